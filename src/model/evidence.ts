@@ -1,0 +1,60 @@
+import { z } from "zod";
+import { Call } from "./call.js";
+import { RunChange } from "./change.js";
+import { Expectation } from "./expectation.js";
+import { Json, Row } from "./json.js";
+
+/** Asks for the rows in which every named column equals one of its listed values. */
+export const LookupRequest = z.object({
+  table: z.string(),
+  where: z.record(z.string(), z.array(Json)),
+  at: z.enum(["start", "end"]),
+});
+export type LookupRequest = z.infer<typeof LookupRequest>;
+
+/** A request with its rows in key order, or with the reason why they cannot be known. */
+export const Lookup = LookupRequest.extend({ rows: z.array(Row).optional(), error: z.string().optional() });
+export type Lookup = z.infer<typeof Lookup>;
+
+/** What capture could have seen of a run. Outside of it, absence proves nothing. */
+export const Coverage = z.object({
+  /** Tables whose every marked write is seen. A recorded run has "all". */
+  tables: z.union([z.literal("all"), z.array(z.string())]),
+  /** Every commit before this time has been seen: the time of the fence. */
+  seenThroughMs: z.number(),
+  /** Tools of this run that have been seen with a marker at some time. */
+  markedTools: z.array(z.string()),
+  /** Why changes may be missing: a capture gap, a snapshot that never came. Each is a sentence. */
+  gaps: z.array(z.string()),
+});
+export type Coverage = z.infer<typeof Coverage>;
+
+export const RunFacts = z.object({
+  id: z.string(),
+  agent: z.string(),
+  agentVersion: z.string().optional(),
+  startMs: z.number(),
+  endMs: z.number(),
+  /** `signalled`: the agent said that it was done. `assumed`: it went quiet. */
+  ending: z.enum(["open", "signalled", "assumed"]),
+  /** The run itself ended with an error. */
+  failed: z.boolean(),
+  /** What the agent said last. */
+  reply: z.string().optional(),
+  /** Calls that the end signal lists and whose spans never came. */
+  missingCalls: z.array(z.string()).optional(),
+});
+export type RunFacts = z.infer<typeof RunFacts>;
+
+/** All that a verdict rests on. With the same rules it gives the same verdict, at any time. */
+export const Evidence = z.object({
+  run: RunFacts,
+  /** In start order. */
+  calls: z.array(Call),
+  /** In commit order. */
+  changes: z.array(RunChange),
+  lookups: z.array(Lookup),
+  expectation: Expectation.optional(),
+  coverage: Coverage,
+});
+export type Evidence = z.infer<typeof Evidence>;

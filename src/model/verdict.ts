@@ -1,0 +1,63 @@
+import { z } from "zod";
+import { Evidence } from "./evidence.js";
+import { Json, Row } from "./json.js";
+
+export const FindingKind = z.enum(["wrong_value", "extra_effect", "missing_effect"]);
+export type FindingKind = z.infer<typeof FindingKind>;
+
+/** `critical` and `error` fail the run. `warning` is recorded, and pages nobody. */
+export const Severity = z.enum(["critical", "error", "warning"]);
+export type Severity = z.infer<typeof Severity>;
+
+/** One broken rule. */
+export const Finding = z.object({
+  kind: FindingKind,
+  rule: z.string(),
+  severity: Severity,
+  /** One sentence that a person on call can act on. */
+  message: z.string(),
+  call: z.string().nullable(),
+  tool: z.string().nullable(),
+  table: z.string().nullable(),
+  key: Row.nullable(),
+  column: z.string().nullable(),
+  expected: Json.optional(),
+  actual: Json.optional(),
+  runbook: z.string().optional(),
+  /** The rule is on trial. */
+  shadow: z.boolean().optional(),
+  /** The same run put the row right. */
+  mended: z.boolean().optional(),
+});
+export type Finding = z.infer<typeof Finding>;
+
+export function failsRun(finding: Finding): boolean {
+  return finding.severity !== "warning" && !finding.shadow && !finding.mended;
+}
+
+export const Outcome = z.enum(["pending", "pass", "fail", "inconclusive", "unchecked"]);
+export type Outcome = z.infer<typeof Outcome>;
+
+export const Verdict = z.object({
+  verdict: Outcome,
+  /** A fail in a run that ended cleanly, with no final tool error. */
+  silent: z.boolean(),
+  findings: z.array(Finding),
+  /** What could not be judged, and why. Any reason keeps a run from passing. */
+  reasons: z.array(z.string()),
+  /** Limits of this verdict, such as an end that was assumed. */
+  notes: z.array(z.string()),
+  /** Ids of the calls that nothing checked. */
+  uncheckedCalls: z.array(z.string()),
+  /** Rules that threw or ran too long. */
+  brokenRules: z.array(z.object({ rule: z.string(), error: z.string() })),
+  /** When a `within` window closes, and the run is to be judged again. */
+  recheckAtMs: z.number().optional(),
+  rulesVersion: z.string(),
+  judgeVersion: z.string(),
+});
+export type Verdict = z.infer<typeof Verdict>;
+
+/** A verdict as stored: the payload of a `verdict` audit entry. */
+export const Judgement = z.object({ revision: z.number(), verdict: Verdict, evidence: Evidence });
+export type Judgement = z.infer<typeof Judgement>;

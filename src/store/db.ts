@@ -1,0 +1,67 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import pg from "pg";
+
+/** Runs SQL. `bigint` columns arrive as numbers, `timestamptz` as dates, `json` and `jsonb` parsed. */
+export interface Sql {
+  query<T = Record<string, unknown>>(text: string, values?: unknown[]): Promise<T[]>;
+  /** Several statements, without parameters. */
+  script(text: string): Promise<void>;
+}
+
+/** The store: Postgres, or PGlite in process. PGlite has one connection, so inside a transaction use only `tx`. */
+export interface Db extends Sql {
+  readonly embedded: boolean;
+  transaction<T>(work: (tx: Sql) => Promise<T>): Promise<T>;
+  close(): Promise<void>;
+}
+
+const DEADLOCK = "40P01";
+
+export function connectPostgres(url: string, poolSize = 10): Db {
+  const types = new pg.TypeOverrides();
+  types.setTypeParser(pg.types.builtins.INT8, Number);
+  const pool = new pg.Pool({
+    connectionString: url,
+    max: poolSize,
+    types,
+    connectionTimeoutMillis: 10_000,
+    keepAlive: true,
+    fallback_application_name: "writewatch",
+  });
+  // A lost connection also fails the query that uses it, and is reported there.
+  pool.on("error", () => {});
+  pool.on("connect", (client) => client.on("error", () => {}));
+
+  async function transaction<T>(work: (tx: Sql) => Promise<T>, triesLeft = 3): Promise<T> {
+    const client = await pool.connect();
+    try {
+      await client.query("BEGIN");
+      const result = await work(sqlOn(client));
+      await client.query("COMMIT");
+      client.release();
+      return result;
+    } catch (error) {
+      await client.query("ROLLBACK").then(
+        () => client.release(),
+        () => client.release(true),
+      );
+      if ((error as { code?: string }).code !== DEADLOCK || triesLeft === 0) throw error;
+      await sleep(Math.random() * 50);
+      return transaction(work, triesLeft - 1);
+    }
+  }
+
+  return { ...sqlOn(pool), embedded: false, transaction, close: () => pool.end() };
+}
+
+function sqlOn(client: pg.Pool | pg.PoolClient): Sql {
+  return {
+    query: async (text, values) => (await client.query(text, values)).rows,
+    script: async (text) => void (await client.query(text)),
+  };
+}
+
+/** Text as Postgres can hold it in a column of its own. JSON text needs none of this, since it escapes both. */
+export function storable(text: string): string {
+  return Buffer.from(text).toString().replaceAll("\0", "\uFFFD");
+}

@@ -1,0 +1,41 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { PGlite, type Transaction, types } from "@electric-sql/pglite";
+import { lock } from "proper-lockfile";
+import { InputError, messageOf } from "../model/errors.js";
+import type { Db, Sql } from "./db.js";
+
+/** The holder renews its lock while it lives. After a kill, the next start waits this long. */
+const LOCK_STALE_MS = 10_000;
+
+/** Opens PGlite in `<dataDir>/store`. PGlite would let a second process in, so the folder is locked. */
+export async function openEmbedded(dataDir: string): Promise<Db> {
+  const dir = join(dataDir, "store");
+  const unlock = await lockFolder(dir);
+  const lite = await PGlite.create(dir, { parsers: { [types.INT8]: Number } });
+  return {
+    ...sqlOn(lite),
+    embedded: true,
+    transaction: (work) => lite.transaction((tx) => work(sqlOn(tx))),
+    close: () => lite.close().finally(unlock),
+  };
+}
+
+async function lockFolder(dir: string): Promise<() => Promise<void>> {
+  try {
+    mkdirSync(dir, { recursive: true });
+    const retries = { retries: LOCK_STALE_MS / 500 + 4, factor: 1, minTimeout: 500 };
+    return await lock(dir, { stale: LOCK_STALE_MS, update: 1000, retries });
+  } catch (cause) {
+    const locked = (cause as { code?: string }).code === "ELOCKED";
+    const why = locked ? "another writewatch process has it open. Stop that one first" : messageOf(cause);
+    throw new InputError(`cannot open the store in ${dir}: ${why}`, { cause });
+  }
+}
+
+function sqlOn(lite: PGlite | Transaction): Sql {
+  return {
+    query: async <T>(text: string, values?: unknown[]) => (await lite.query<T>(text, values)).rows,
+    script: async (text) => void (await lite.exec(text)),
+  };
+}

@@ -1,0 +1,86 @@
+// A throwaway Postgres server on loopback, with logical replication on.
+import { execFile, execFileSync } from "node:child_process";
+import {
+  appendFileSync,
+  chownSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  realpathSync,
+  rmSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { freePort, fromConda, installOnce, onPath, TOOLS } from "./tools.js";
+
+const NOBODY = 65534;
+
+function debianBin(root: string) {
+  const dir = join(root, "usr/lib/postgresql");
+  const versions = existsSync(dir) ? readdirSync(dir).sort((a, b) => Number(b) - Number(a)) : [];
+  return versions.map((version) => join(dir, version, "bin")).find((bin) => existsSync(join(bin, "initdb")));
+}
+
+/** Unpacks Debian's packages, which needs no root. */
+async function unpackDebian() {
+  const root = join(TOOLS, "postgresql-debian");
+  await installOnce(join(root, "usr"), () => {
+    mkdirSync(root, { recursive: true });
+    const version = /postgresql-(\d+)/.exec(execFileSync("apt-cache", ["depends", "postgresql"]).toString())?.[1];
+    execFileSync("apt-get", ["download", `postgresql-${version}`, `postgresql-client-${version}`], { cwd: root });
+    for (const file of readdirSync(root)) execFileSync("dpkg-deb", ["-x", file, "."], { cwd: root });
+  });
+  return debianBin(root) as string;
+}
+
+/** The folder of initdb, pg_ctl and pgbench: the machine's own, else conda-forge's, else Debian's. */
+export async function postgresBin() {
+  const initdb = onPath("initdb");
+  const installed = debianBin("/") ?? (initdb && dirname(realpathSync(initdb)));
+  if (installed) return installed;
+  return fromConda("postgresql", "initdb").then(dirname, (error) => {
+    if (!onPath("apt-get")) throw error;
+    return unpackDebian();
+  });
+}
+
+export async function startPostgres(settings: Record<string, string | number> = {}) {
+  const bin = await postgresBin();
+  const dir = mkdtempSync(join(tmpdir(), "writewatch-pg-"));
+  // Postgres refuses to run as root.
+  const user = process.getuid?.() === 0 ? { uid: NOBODY, gid: NOBODY } : undefined;
+  if (user) chownSync(dir, user.uid, user.gid);
+  const run = (program: string, ...args: string[]) =>
+    promisify(execFile)(join(bin, program), ["-D", join(dir, "data"), ...args], { cwd: dir, ...user });
+  const port = await freePort();
+  await run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync");
+  const conf = {
+    port,
+    listen_addresses: "127.0.0.1",
+    unix_socket_directories: "",
+    wal_level: "logical",
+    max_connections: 300,
+    max_replication_slots: 100,
+    max_wal_senders: 100,
+    max_slot_wal_keep_size: "4GB",
+    fsync: "off",
+    ...settings,
+  };
+  const lines = Object.entries(conf).map(([name, value]) => `${name} = '${value}'\n`);
+  appendFileSync(join(dir, "data", "postgresql.conf"), lines.join(""));
+  const start = () => run("pg_ctl", "-w", "-t", "120", "-l", join(dir, "log"), "start");
+  const stop = (mode: "fast" | "immediate" = "fast") => run("pg_ctl", "-w", "-m", mode, "stop");
+  await start();
+  return {
+    url: `postgres://postgres@127.0.0.1:${port}/postgres`,
+    bin,
+    start,
+    stop,
+    async remove() {
+      await stop("immediate").catch(() => {});
+      rmSync(dir, { recursive: true, force: true });
+    },
+  };
+}
