@@ -23,6 +23,8 @@ export interface Span {
   call?: Omit<Call, "id" | "traceId" | "startMs" | "endMs">;
   /** Calls that this span describes for another span, which lacks their name, id or arguments. */
   announces?: { toolCallId?: string; tool: string; args?: Json }[];
+  /** Shared by a call and its announcement where a dialect leaves them in traces of their own. */
+  link?: string;
   /** The end signal: the span ids of all the run's calls. */
   end?: { calls: string[] };
   expectation?: Expectation;

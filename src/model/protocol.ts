@@ -1,0 +1,32 @@
+// The names that agents, databases and the monitor agree on. This file imports nothing, since the SDK loads it.
+
+/** Span attributes. */
+export const ATTRIBUTE = {
+  runId: "writewatch.run.id",
+  /** The end signal, on the run's span: the span ids of all its calls, as a JSON list. */
+  runCalls: "writewatch.run.calls",
+  /** An Expectation, as JSON. */
+  runExpectation: "writewatch.run.expectation",
+  runReply: "writewatch.run.reply",
+  /** The schema of the run's tables, where it is not `public`. Rules then name them without it. */
+  runSchema: "writewatch.run.schema",
+  /** True on a tool span whose writes carry a marker. */
+  callMarked: "writewatch.call.marked",
+  callReadOnly: "writewatch.call.read_only",
+  /** The table of each snapshot that the call posts, as a JSON list. */
+  callSnapshots: "writewatch.call.snapshots",
+} as const;
+
+/**
+ * A marker is `pg_logical_emit_message(true, MARKER_PREFIX, traceparent)` together with the transaction-local
+ * setting MARKER_SETTING holding the same text. WAL capture reads the first and triggers the second.
+ * Empty text means "nobody's from here on".
+ */
+export const MARKER_PREFIX = "writewatch";
+export const MARKER_SETTING = "writewatch.marker";
+
+/** The W3C baggage entry that carries a call's traceparent through other services. */
+export const BAGGAGE_KEY = "writewatch.call";
+
+/** The HTTP or Kafka header that holds a canary scope's secret. */
+export const SCOPE_HEADER = "writewatch-scope";

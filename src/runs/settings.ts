@@ -1,0 +1,21 @@
+import { z } from "zod";
+import { Duration } from "../model/duration.js";
+
+export const RunSettings = z.strictObject({
+  /** How long a run that is no conversation stays open after its agent span, for spans still on their way. */
+  grace: Duration.prefault("10s"),
+  /** How long any other run stays open after its last evidence. It also parts a conversation's episodes. */
+  quiet: Duration.prefault("2m"),
+  /** How long an open run gathers evidence before its calls so far are judged. */
+  settle: Duration.prefault("2s"),
+  /** How long a verdict waits for capture before it is `inconclusive`. It is revised when capture catches up. */
+  captureWait: Duration.prefault("10m"),
+  /** A run with more spans, changes or bytes of them than this is `inconclusive`. */
+  maxSpans: z.int().positive().default(20_000),
+  maxChanges: z.int().positive().default(10_000),
+  maxBytes: z
+    .int()
+    .positive()
+    .default(32 * 1024 * 1024),
+});
+export type RunSettings = z.infer<typeof RunSettings>;

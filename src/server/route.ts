@@ -1,0 +1,50 @@
+import type { Request, Response } from "express";
+import type { z } from "zod";
+import type { Monitor } from "../service/monitor.js";
+
+/** `viewer` < `reviewer` < `admin`. `ingest` may only send evidence, which `admin` may too. */
+export type Role = "ingest" | "viewer" | "reviewer" | "admin";
+
+export interface Principal {
+  name: string;
+  role: Role;
+}
+
+export interface RouteContext<Query, Body> {
+  monitor: Monitor;
+  principal: Principal;
+  params: Record<string, string>;
+  query: Query;
+  body: Body;
+  request: Request;
+  response: Response;
+}
+
+/** One route. Its access check, its validation and its part of /openapi.json all come from this. */
+export interface Route<Query = unknown, Body = unknown, Reply = unknown> {
+  method: "get" | "post" | "put" | "delete";
+  /** As Express writes it: /api/v1/runs/:id */
+  path: string;
+  summary: string;
+  role: Role | "public";
+  query?: z.ZodType<Query>;
+  /** The JSON body. Without it the request is left unread. */
+  body?: z.ZodType<Body>;
+  /** The JSON reply. Without it the handler answers by itself. */
+  reply?: z.ZodType<Reply>;
+  handle(context: RouteContext<Query, Body>): Promise<NoInfer<Reply>>;
+}
+
+export function route<Query = undefined, Body = undefined, Reply = void>(spec: Route<Query, Body, Reply>): Route {
+  return spec as Route;
+}
+
+/** Ends a request with a status and a message for the caller. */
+export class HttpError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}

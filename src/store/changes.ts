@@ -1,0 +1,42 @@
+import { hash } from "node:crypto";
+import type { Change, Marker } from "../model/change.js";
+import { canonicalJson, type Row } from "../model/json.js";
+import type { ScopeKind } from "../model/scope.js";
+import type { Sql } from "./db.js";
+import { markDirty } from "./dirty-traces.js";
+
+export type MarkedChange = Change & { marker: Marker };
+
+/** Names a row in the index of changes. Key 7 and key "7" are the same row. */
+export function rowRef(table: string, key: Row): string {
+  const values = Object.entries(key).map(([column, value]) => [
+    column,
+    typeof value === "string" ? value : canonicalJson(value),
+  ]);
+  return hash("sha1", canonicalJson([table, Object.fromEntries(values)]), "base64url").slice(0, 16);
+}
+
+/** Stores marked changes in the caller's transaction. Storing one twice changes nothing. */
+export async function insertChanges(tx: Sql, changes: MarkedChange[], kind: ScopeKind): Promise<void> {
+  if (changes.length === 0) return;
+  const rows = changes.map((change) => ({
+    trace: change.marker.traceId,
+    source: change.source,
+    position: change.position,
+    ref: rowRef(change.table, change.key),
+    body: JSON.stringify(change),
+  }));
+  const inserted = await tx.query<{ trace_id: string }>(
+    `WITH inserted AS (
+       INSERT INTO changes (trace_id, source, position, canary, row_ref, body)
+       SELECT trace, source, position, $2, ref, body
+       FROM json_to_recordset($1::text::json) AS c(trace text, source text, position text, ref text, body text)
+       ON CONFLICT DO NOTHING RETURNING trace_id)
+     SELECT DISTINCT trace_id FROM inserted`,
+    [JSON.stringify(rows), kind === "canary"],
+  );
+  await markDirty(
+    tx,
+    inserted.map((row) => row.trace_id),
+  );
+}
