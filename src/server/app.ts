@@ -1,7 +1,9 @@
 import { readdirSync } from "node:fs";
-import express, { type Express } from "express";
+import express, { type ErrorRequestHandler, type Express } from "express";
 import type { Monitor } from "../service/monitor.js";
-import type { Route } from "./route.js";
+import { sendFailure } from "./failures.js";
+import { readJsonBody, storableParameters, validate } from "./input.js";
+import { HttpError, type Route } from "./route.js";
 
 const ROUTES = new URL("./routes/", import.meta.url);
 
@@ -13,24 +15,29 @@ export async function loadRoutes(): Promise<Route[]> {
 }
 
 export async function createApp(monitor: Monitor): Promise<Express> {
-  const app = express();
-  for (const spec of await loadRoutes()) {
-    app[spec.method](
-      spec.path,
-      spec.body ? [express.json({ limit: "16mb" })] : [],
-      async (request: express.Request, response: express.Response) => {
-        const reply = await spec.handle({
+  const app = express().disable("x-powered-by");
+  for (const route of await loadRoutes()) {
+    app[route.method](route.path, async (request, response) => {
+      try {
+        const reply = await route.handle({
           monitor,
           principal: { name: "local", role: "admin" },
-          params: request.params as Record<string, string>,
-          query: spec.query?.parse(request.query),
-          body: spec.body?.parse(request.body),
+          params: storableParameters(request.params as Record<string, string>),
+          query: route.query && validate(route.query, storableParameters(request.query), "query"),
+          body: route.body && validate(route.body, await readJsonBody(request, response), "body"),
           request,
           response,
         });
-        if (spec.reply) response.json(reply);
-      },
-    );
+        if (route.reply) response.json(reply);
+      } catch (error) {
+        sendFailure(monitor.log, error, request, response, route);
+      }
+    });
   }
+  app.use((request) => {
+    throw new HttpError(404, `there is no route ${request.method} ${request.path}`);
+  });
+  app.use(((error, request, response, _next) =>
+    sendFailure(monitor.log, error, request, response)) satisfies ErrorRequestHandler);
   return app;
 }

@@ -33,6 +33,8 @@ export interface Route<Query = unknown, Body = unknown, Reply = unknown> {
   /** The JSON reply. Without it the handler answers by itself. */
   reply?: z.ZodType<Reply>;
   handle(context: RouteContext<Query, Body>): Promise<NoInfer<Reply>>;
+  /** Writes this route's failures, refused access included, where a protocol wants other than `{"error"}`. */
+  sendError?(request: Request, response: Response, status: number, message: string): void;
 }
 
 export function route<Query = undefined, Body = undefined, Reply = void>(spec: Route<Query, Body, Reply>): Route {

@@ -1,0 +1,59 @@
+import { promisify } from "node:util";
+import express, { type Request, type Response } from "express";
+import { z } from "zod";
+import { InputError, messageOf } from "../model/errors.js";
+import { type Json, parseJson } from "../model/json.js";
+import { storable } from "../store/db.js";
+import { HttpError } from "./route.js";
+
+const MAX_BODY_MIB = 16;
+const MAX_DEPTH = 64;
+const MAX_PROBLEMS = 5;
+
+const readText = promisify(express.text({ type: () => true, limit: `${MAX_BODY_MIB}mb` }));
+
+/** Reads a JSON body without rounding its numbers. No body reads as `{}`. */
+export async function readJsonBody(request: Request, response: Response): Promise<Json> {
+  await readText(request, response).catch((error) => {
+    throw error.status === 413 ? new HttpError(413, `the body is larger than ${MAX_BODY_MIB} MiB`) : error;
+  });
+  const text: string | undefined = request.body;
+  if (!text) return {};
+  if (!request.is(["json", "+json"])) throw new HttpError(415, "expected Content-Type: application/json");
+  if (isTooDeep(text)) throw new InputError(`the body is nested more than ${MAX_DEPTH} levels deep`);
+  try {
+    return parseJson(text);
+  } catch (cause) {
+    throw new InputError(`the body is not JSON: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** Looks at the text, since parsing and validating both recurse. */
+function isTooDeep(text: string): boolean {
+  let depth = 0;
+  let inString = false;
+  for (let index = 0; index < text.length; index++) {
+    const character = text[index];
+    if (character === '"') inString = !inString;
+    else if (inString) index += character === "\\" ? 1 : 0;
+    else if (character === "]" || character === "}") depth--;
+    else if ((character === "[" || character === "{") && ++depth > MAX_DEPTH) return true;
+  }
+  return false;
+}
+
+/** Path or query parameters, spelled as the store spells the ids and names that they are compared with. */
+export function storableParameters<T extends object>(parameters: T): T {
+  const clean = (value: unknown): unknown => (Array.isArray(value) ? value.map(clean) : storable(String(value)));
+  return Object.fromEntries(Object.entries(parameters).map(([name, value]) => [name, clean(value)])) as T;
+}
+
+/** Checks one part of a request, and names the fields that are wrong. */
+export function validate<T>(schema: z.ZodType<T>, value: unknown, part: "query" | "body"): T {
+  const parsed = schema.safeParse(value);
+  if (parsed.success) return parsed.data;
+  const problems = parsed.error.issues.slice(0, MAX_PROBLEMS);
+  throw new InputError(
+    problems.map(({ path, message }) => `${z.core.toDotPath([part, ...path])}: ${message}`).join("; "),
+  );
+}
