@@ -1,0 +1,82 @@
+import { z } from "zod";
+import { Judgement, Outcome } from "../../model/verdict.js";
+import { listRuns, namesInUse } from "../../store/run-lists.js";
+import { cutPage, Limit, pageOf, ScopeQuery, Time } from "../paging.js";
+import { type Route, route } from "../route.js";
+import { Decision, RunDetail, RunSummary } from "../run-replies.js";
+import { detailOf, requireJudgement, requireRun, summarise } from "../run-views.js";
+
+const When = Time.transform((text) => new Date(text)).optional();
+
+const RunsQuery = ScopeQuery.extend({
+  verdict: Outcome.optional(),
+  silent: z.stringbool().optional(),
+  review: z
+    .enum(["open", "any", ...Decision.options])
+    .optional()
+    .describe("`open` is the review queue: failed or inconclusive, and not reviewed. `any` is every reviewed run"),
+  agent: z.string().optional(),
+  rule: z.string().optional().describe("A finding names this rule"),
+  tool: z.string().optional().describe("A finding names this tool"),
+  from: When.describe("Started at or after this time"),
+  to: When.describe("Started before this time"),
+  q: z
+    .string()
+    .trim()
+    .max(500)
+    .optional()
+    .describe("The start of a run's id, a trace id, or part of the name of its agent or of a finding's rule or tool"),
+  limit: Limit,
+  cursor: z
+    .string()
+    .regex(/^-?\d{1,18}_\d{1,18}$/, "expected the `next` of an earlier page")
+    .optional(),
+});
+
+const RevisionQuery = ScopeQuery.extend({
+  revision: z.coerce.number().int().min(1).optional().describe("The latest by default"),
+});
+
+export const routes: Route[] = [
+  route({
+    method: "get",
+    path: "/api/v1/runs",
+    summary: "List runs, newest first",
+    role: "viewer",
+    query: RunsQuery,
+    reply: pageOf(RunSummary),
+    async handle({ monitor: { db }, query }) {
+      const { rows, next } = cutPage(await listRuns(db, query, query.limit + 1), query.limit);
+      return { items: await summarise(db, rows), next };
+    },
+  }),
+  route({
+    method: "get",
+    path: "/api/v1/runs/:id",
+    summary: "A run: its calls, changes, findings, revisions and reviews. A merged run gives the one it became",
+    role: "viewer",
+    query: RevisionQuery,
+    reply: RunDetail,
+    handle: async ({ monitor, params, query }) =>
+      detailOf(monitor, await requireRun(monitor.db, query.scope, params.id), query.revision),
+  }),
+  route({
+    method: "get",
+    path: "/api/v1/runs/:id/evidence",
+    summary: "A verdict with all the evidence that it rests on. 410 once that has expired or was erased",
+    role: "viewer",
+    query: RevisionQuery,
+    reply: Judgement,
+    handle: async ({ monitor: { db }, params, query }) =>
+      requireJudgement(db, await requireRun(db, query.scope, params.id), query.revision),
+  }),
+  route({
+    method: "get",
+    path: "/api/v1/run-filters",
+    summary: "The agents, rules and tools that runs can be filtered by",
+    role: "viewer",
+    query: ScopeQuery,
+    reply: z.object({ agents: z.array(z.string()), rules: z.array(z.string()), tools: z.array(z.string()) }),
+    handle: ({ monitor, query }) => namesInUse(monitor.db, query.scope),
+  }),
+];
