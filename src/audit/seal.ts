@@ -1,0 +1,26 @@
+import { entryHeads, insertBatch, latestCheckpoint, lockChain, unsealedIds } from "../store/audit-chain.js";
+import type { Db } from "../store/db.js";
+import { LEAF_BYTES, leafOf, nextBatch } from "./chain.js";
+import type { SigningKey } from "./keys.js";
+
+export const BATCH_SIZE = 500;
+
+/** Seals one batch, and gives its size. Without `wait` it leaves the work to a node that is sealing already. */
+export async function sealBatch(db: Db, key: SigningKey, { wait }: { wait: boolean }): Promise<number> {
+  if ((await unsealedIds(db, 0, 1)).length === 0) return 0;
+  return db.transaction(async (tx) => {
+    if (!(await lockChain(tx, wait))) return 0;
+    const ids = await unsealedIds(tx, 0, BATCH_SIZE);
+    if (ids.length === 0) return 0;
+    const leaves = new Map((await entryHeads(tx, ids)).map((head) => [head.id, leafOf(head)]));
+    // An entry that has vanished is sealed too, so that its loss stays on record.
+    const joined = Buffer.concat(ids.map((id) => leaves.get(id) ?? Buffer.alloc(LEAF_BYTES)));
+    await insertBatch(tx, nextBatch(await latestCheckpoint(tx), ids, joined, key));
+    return ids.length;
+  });
+}
+
+/** Seals every entry that was committed before this call. */
+export async function sealAll(db: Db, key: SigningKey): Promise<void> {
+  while ((await sealBatch(db, key, { wait: true })) === BATCH_SIZE);
+}
