@@ -1,6 +1,18 @@
 import type { Evidence, LookupRequest } from "../model/evidence.js";
-import type { Verdict } from "../model/verdict.js";
+import { failsRun, type Outcome, type Verdict } from "../model/verdict.js";
 import type { RuleSet } from "../rules/rule-set.js";
+import { judgeBuiltIns } from "./built-ins.js";
+import { judgeExpectation } from "./expectation.js";
+import { hasEffect } from "./net-changes.js";
+import { neverMarked } from "./sight.js";
+import { Trial } from "./trial.js";
+import { plural } from "./words.js";
+
+/** Raised whenever the same evidence and rules could give another verdict. */
+export const JUDGE_VERSION = "1";
+export const MAX_CHANGES = 50_000;
+export const MAX_CALLS = 10_000;
+const MAX_FINDINGS = 200;
 
 export interface Judged {
   verdict: Verdict;
@@ -8,6 +20,74 @@ export interface Judged {
   needs: LookupRequest[];
 }
 
-export function judge(_evidence: Evidence, _rules: RuleSet): Judged {
-  throw new Error("the judge is not built yet");
+/** Pure: the same evidence and rules give the same verdict. */
+export function judge(evidence: Evidence, rules: RuleSet): Judged {
+  if (evidence.changes.length > MAX_CHANGES || evidence.calls.length > MAX_CALLS) {
+    const trial = new Trial({ ...evidence, calls: [], changes: [] });
+    trial.report.reasons.add(
+      `The run is too large to judge: the limits are ${MAX_CALLS} calls and ${MAX_CHANGES} changes.`,
+    );
+    return { verdict: conclude(trial, rules), needs: [] };
+  }
+  const trial = new Trial(evidence);
+  judgeBuiltIns(trial, new Set());
+  if (evidence.run.ending !== "open" && evidence.expectation) judgeExpectation(trial, evidence.expectation);
+  return { verdict: conclude(trial, rules), needs: [] };
+}
+
+function conclude(trial: Trial, rules: RuleSet): Verdict {
+  const { report, evidence } = trial;
+  noteLimits(trial);
+  const uncheckedCalls = findUncheckedCalls(trial);
+  const verdict = outcomeOf(trial, uncheckedCalls);
+  const ordered = [...report.findings.filter(failsRun), ...report.findings.filter((finding) => !failsRun(finding))];
+  if (ordered.length > MAX_FINDINGS) report.notes.add(`Only ${MAX_FINDINGS} of ${ordered.length} findings are listed.`);
+  return {
+    verdict,
+    silent: verdict === "fail" && !evidence.run.failed && evidence.calls.at(-1)?.ok !== false,
+    findings: ordered.slice(0, MAX_FINDINGS),
+    reasons: [...report.reasons].slice(0, MAX_FINDINGS),
+    notes: [...report.notes],
+    uncheckedCalls,
+    brokenRules: report.brokenRules,
+    ...(report.recheckAtMs === undefined ? {} : { recheckAtMs: report.recheckAtMs }),
+    rulesVersion: rules.version,
+    judgeVersion: JUDGE_VERSION,
+  };
+}
+
+function outcomeOf({ report, evidence }: Trial, uncheckedCalls: string[]): Outcome {
+  if (report.findings.some(failsRun)) return "fail";
+  if (evidence.run.ending === "open" || report.recheckAtMs !== undefined) return "pending";
+  if (report.reasons.size > 0) return "inconclusive";
+  return report.applied && uncheckedCalls.length === 0 ? "pass" : "unchecked";
+}
+
+function noteLimits({ report, evidence, sight }: Trial): void {
+  const { run, coverage, calls, changes } = evidence;
+  for (const gap of coverage.gaps) report.reasons.add(gap);
+  if (run.missingCalls?.length) {
+    report.reasons.add(`The run's end lists ${plural(run.missingCalls.length, "call")} whose span never arrived.`);
+  }
+  if (!sight.hasSource) {
+    (report.applied ? report.reasons : report.notes).add("No database is watched, so the run's writes cannot be seen.");
+  } else {
+    for (const call of sight.blindCalls) report.notes.add(`Writes may be unseen: ${neverMarked(call)}.`);
+  }
+  if (run.ending === "assumed") report.notes.add("The run gave no end signal, so its end was assumed.");
+  if (calls.some((call) => call.snapshots?.length) || changes.some(({ source }) => source === "snapshots")) {
+    report.notes.add("Some changes come from snapshots, which cannot show stray writes to other records.");
+  }
+}
+
+/** The calls that wrote, or may have unseen, something that no rule looked at. */
+function findUncheckedCalls(trial: Trial): string[] {
+  const { checkedCalls, checkedTables, checkedEveryWrite } = trial.report;
+  const blind = new Set(trial.sight.blindCalls);
+  const unchecked = trial.evidence.calls.filter((call) => {
+    if (checkedCalls.has(call.id)) return false;
+    if (blind.has(call)) return true;
+    return !checkedEveryWrite && trial.netOfCall(call).some((net) => hasEffect(net) && !checkedTables.has(net.table));
+  });
+  return unchecked.map(({ id }) => id);
 }

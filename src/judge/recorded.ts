@@ -1,0 +1,82 @@
+// Judges a run that was recorded in a pack, with no database.
+import type { Call } from "../model/call.js";
+import type { RowChange, RunChange } from "../model/change.js";
+import type { Evidence, Lookup, LookupRequest } from "../model/evidence.js";
+import type { Json, Row } from "../model/json.js";
+import type { Verdict } from "../model/verdict.js";
+import type { Domain, RecordedRun, Task } from "../pack/format.js";
+import { answerKey, domainOf, keyOf, type Pack, startingRows, taskOf } from "../pack/pack.js";
+import { compileRules, type RuleSet } from "../rules/rule-set.js";
+import { judge } from "./judge.js";
+import { rowId } from "./net-changes.js";
+import { applyChanges, selectRows } from "./rows.js";
+
+const BUILT_INS_ALONE = compileRules([]);
+
+/** A recorded run is complete, and has no clock: its calls stand a millisecond apart, from 1970. */
+export function recordedEvidence(run: Pick<RecordedRun, "id" | "calls" | "reply">, agent: string): Evidence {
+  const calls = run.calls.map(({ tool, args, ok, result, error }, index): Call => {
+    const failure = typeof error === "string" ? error : JSON.stringify(error ?? "failed");
+    const outcome = ok ? { result } : { error: failure };
+    return { id: `call-${index + 1}`, tool, args, ok, ...outcome, startMs: index, endMs: index + 1, marked: true };
+  });
+  const changes = run.calls
+    .flatMap((call, index) => call.changes.map((change) => ({ change, index })))
+    .map(({ change, index }, place): RunChange => {
+      const position = String(place).padStart(8, "0");
+      return { ...change, source: "recorded", position, committedAtMs: index, call: `call-${index + 1}` };
+    });
+  const reply = run.reply ?? undefined;
+  return {
+    run: { id: run.id, agent, startMs: 0, endMs: calls.length, ending: "signalled", failed: false, reply },
+    calls,
+    changes,
+    lookups: [],
+    coverage: { tables: "all", seenThroughMs: Number.MAX_SAFE_INTEGER, markedTools: [], gaps: [] },
+  };
+}
+
+/** Answers lookups from a task's starting rows and a run's changes. */
+export function recordedLookups(
+  domain: Domain,
+  task: Task,
+  changes: readonly RowChange[],
+): (request: LookupRequest) => Lookup {
+  return (request) => {
+    const { table, where, at } = request;
+    if (!Object.hasOwn(domain.tables, table)) return { ...request, error: `the pack has no table ${table}` };
+    const start = rowsAtStart(domain, task, table);
+    return { ...request, rows: selectRows(at === "start" ? start : applyChanges(start, table, changes), where) };
+  };
+}
+
+const startingTables = new WeakMap<Task, Map<string, Row[]>>();
+
+function rowsAtStart(domain: Domain, task: Task, table: string): Row[] {
+  const tables = startingTables.get(task) ?? new Map<string, Row[]>();
+  startingTables.set(task, tables);
+  const known = tables.get(table);
+  if (known) return known;
+  const { key = [], schema } = domain.tables[table] ?? {};
+  const rows = startingRows(domain, task, table);
+  // A recorded row is whole, so a column that it leaves out is NULL.
+  const columns = [schema?.properties ?? {}, ...rows].flatMap((row) => Object.keys(row));
+  const blank: Record<string, Json> = Object.fromEntries(columns.map((column) => [column, null]));
+  const keyed = rows.map((row) => ({ id: rowId(table, keyOf(key, row)), row: { ...blank, ...row } }));
+  const sorted = keyed.sort((a, b) => (a.id < b.id ? -1 : 1)).map(({ row }) => row);
+  tables.set(table, sorted);
+  return sorted;
+}
+
+/** By the task's answer key, or by rules alone. The evidence holds every lookup that the verdict rests on. */
+export function judgeRecorded(
+  pack: Pack,
+  run: RecordedRun,
+  by: RuleSet | "answer-key",
+): { verdict: Verdict; evidence: Evidence } {
+  const task = taskOf(pack, run);
+  const domain = domainOf(pack, task);
+  const evidence = recordedEvidence(run, task.domain);
+  if (by === "answer-key") evidence.expectation = answerKey(domain, task);
+  return { verdict: judge(evidence, by === "answer-key" ? BUILT_INS_ALONE : by).verdict, evidence };
+}

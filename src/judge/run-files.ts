@@ -1,0 +1,29 @@
+import { readJsonLines } from "../files/jsonl.js";
+import { InputError } from "../model/errors.js";
+import { RecordedRun } from "../pack/format.js";
+import { printable } from "./verdict-text.js";
+
+/** Visits each run in some files. Bad input is reported and passed over; the result says whether there was none. */
+export async function visitRuns(files: string[], visit: (run: RecordedRun) => void): Promise<boolean> {
+  let clean = true;
+  const complain = (error: unknown, where = ""): void => {
+    if (!(error instanceof InputError)) throw error;
+    console.error(`writewatch: ${printable(where + error.message)}`);
+    clean = false;
+  };
+  for (const file of files) {
+    try {
+      for await (const line of readJsonLines(file, RecordedRun)) {
+        try {
+          if ("error" in line) complain(line.error);
+          else visit(line.value);
+        } catch (error) {
+          complain(error, `${line.where}: `);
+        }
+      }
+    } catch (error) {
+      complain(error);
+    }
+  }
+  return clean;
+}
