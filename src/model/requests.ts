@@ -33,6 +33,8 @@ export const SnapshotsRequest = z.object({ snapshots: z.array(Snapshot).max(1000
 export const VerifyRequest = z.object({
   traceId: TraceId,
   runId: z.string().optional(),
+  /** For a run that has made no call, and so has sent no span yet. */
+  agent: z.string().optional(),
   /** The span ids of the calls so far. The monitor waits for them. */
   calls: z.array(SpanId).max(10_000).default([]),
   expectation: Expectation.optional(),

@@ -40,3 +40,24 @@ export async function insertChanges(tx: Sql, changes: MarkedChange[], kind: Scop
     inserted.map((row) => row.trace_id),
   );
 }
+
+/** The changes of these traces from sources of one kind, each source's in its own order. */
+export async function changesOfTraces(sql: Sql, traceIds: string[], kind: ScopeKind): Promise<MarkedChange[]> {
+  const rows = await sql.query<{ body: string }>(
+    "SELECT body FROM changes WHERE trace_id = ANY ($1) AND canary = $2 ORDER BY source, position",
+    [traceIds, kind === "canary"],
+  );
+  return rows.map(({ body }) => JSON.parse(body));
+}
+
+/** Of each trace that has production changes, the first one and how long it has been in the store. */
+export async function firstChanges(sql: Sql, traceIds: string[]): Promise<{ change: MarkedChange; ageMs: number }[]> {
+  if (traceIds.length === 0) return [];
+  const rows = await sql.query<{ body: string; age_ms: number }>(
+    `SELECT body, extract(epoch FROM now() - stored_at)::float8 * 1000 AS age_ms
+     FROM unnest($1::text[]) AS t(id),
+       LATERAL (SELECT * FROM changes WHERE trace_id = t.id AND NOT canary ORDER BY source, position LIMIT 1) AS first`,
+    [traceIds],
+  );
+  return rows.map((row) => ({ change: JSON.parse(row.body), ageMs: row.age_ms }));
+}

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 
@@ -64,4 +65,12 @@ function sqlOn(client: pg.Pool | pg.PoolClient): Sql {
 /** Text as Postgres can hold it in a column of its own. JSON text needs none of this, since it escapes both. */
 export function storable(text: string): string {
   return Buffer.from(text).toString().replaceAll("\0", "\uFFFD");
+}
+
+const MAX_LABEL_LENGTH = 200;
+
+/** A name from outside as an indexed column can hold it. Long names that differ stay different. */
+export function label(text: string): string {
+  if (text.length <= MAX_LABEL_LENGTH) return storable(text);
+  return `${storable(text.slice(0, MAX_LABEL_LENGTH - 17))}…${hash("sha256", text).slice(0, 16)}`;
 }

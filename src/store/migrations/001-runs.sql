@@ -26,7 +26,7 @@ CREATE TABLE changes (
 CREATE INDEX changes_by_row ON changes (row_ref);
 CREATE INDEX changes_by_age ON changes USING brin (stored_at);
 
--- Traces with evidence that has not been gathered into runs.
+-- Traces with evidence that has not been gathered into runs. One marked in the future waits until then.
 CREATE TABLE dirty_traces (
   trace_id text COLLATE "C" PRIMARY KEY,
   marked_at timestamptz NOT NULL DEFAULT now()
@@ -37,7 +37,7 @@ CREATE INDEX dirty_traces_by_age ON dirty_traces (marked_at);
 CREATE TABLE runs (
   pk bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
   scope text COLLATE "C" NOT NULL,
-  -- The name, with "~2" and so on where another agent or an earlier episode has it.
+  -- The name, with a suffix where another agent or an earlier episode has it.
   id text COLLATE "C" NOT NULL,
   name text COLLATE "C" NOT NULL,
   agent text NOT NULL,
@@ -55,11 +55,13 @@ CREATE TABLE runs (
   judged_at timestamptz,
   -- Of the latest revision, to tell whether judging again has brought anything new.
   fingerprint text,
+  -- The version of the evidence at which nothing was left to wait for.
+  settled_version text,
   -- Set when late spans showed that this run is part of another. Lists leave it out.
   merged_into bigint,
   UNIQUE (scope, id)
 ) WITH (fillfactor = 90);
-CREATE INDEX runs_by_name ON runs (scope, name);
+CREATE INDEX runs_by_name ON runs (scope, name) WHERE name <> id;
 CREATE INDEX runs_by_start ON runs (scope, started_at, pk);
 
 CREATE TABLE run_traces (
@@ -75,8 +77,7 @@ CREATE TABLE run_queue (
   due_at timestamptz NOT NULL,
   leased_until timestamptz,
   -- Counts the times that evidence arrived for the run.
-  arrivals integer NOT NULL DEFAULT 1,
-  last_arrival_at timestamptz NOT NULL DEFAULT now()
+  arrivals integer NOT NULL DEFAULT 1
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
 CREATE INDEX run_queue_by_due ON run_queue (due_at);
 
@@ -108,6 +109,11 @@ CREATE TABLE rule_sets (
   version text PRIMARY KEY,
   files text NOT NULL,
   first_seen_at timestamptz NOT NULL DEFAULT now()
+);
+
+CREATE TABLE rules_in_force (
+  only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+  version text NOT NULL
 );
 
 CREATE TABLE broken_rules (

@@ -1,0 +1,97 @@
+// Which traces make up which runs.
+import type { Scope } from "../model/scope.js";
+import type { Sql } from "./db.js";
+import type { RunRow } from "./runs.js";
+
+export interface NewRun {
+  scope: Scope;
+  id: string;
+  name: string;
+  agent: string;
+  agent_version: string | null;
+  started_at: Date;
+  ended_at: Date;
+  tools: string[];
+  call_count: number;
+}
+
+export interface Membership {
+  runPk: number;
+  traceId: string;
+}
+
+/** The runs that have one of these names or ids. The names stay locked, so two nodes cannot both make a run. */
+export async function lockNames(tx: Sql, names: { scope: Scope; name: string }[]): Promise<RunRow[]> {
+  if (names.length === 0) return [];
+  const values = [names.map(({ scope }) => scope), names.map(({ name }) => name)];
+  await tx.query(
+    `SELECT count(pg_advisory_xact_lock(key)) FROM (
+       SELECT DISTINCT hashtextextended(scope || name, 0) AS key FROM unnest($1::text[], $2::text[]) AS n(scope, name)
+       ORDER BY 1) AS keys`,
+    values,
+  );
+  return tx.query(
+    `SELECT found.* FROM (SELECT DISTINCT * FROM unnest($1::text[], $2::text[])) AS n(scope, name), LATERAL (
+       SELECT * FROM runs WHERE scope = n.scope AND id = n.name
+       UNION ALL (SELECT * FROM runs WHERE scope = n.scope AND name = n.name AND name <> id ORDER BY pk DESC LIMIT 1000)
+     ) AS found ORDER BY pk`,
+    values,
+  );
+}
+
+/** Gives the new runs' keys, in order. */
+export async function insertRuns(tx: Sql, runs: NewRun[]): Promise<number[]> {
+  if (runs.length === 0) return [];
+  const rows = await tx.query<{ pk: number }>(
+    `INSERT INTO runs (scope, id, name, agent, agent_version, started_at, ended_at, tools, call_count)
+     SELECT * FROM json_to_recordset($1::text::json) AS r(scope text, id text, name text, agent text, agent_version text,
+       started_at timestamptz, ended_at timestamptz, tools text[], call_count integer)
+     RETURNING pk`,
+    [JSON.stringify(runs)],
+  );
+  return rows.map(({ pk }) => pk);
+}
+
+/** Widens runs to cover more time. */
+export async function widenRuns(tx: Sql, runs: Pick<RunRow, "pk" | "started_at" | "ended_at">[]): Promise<void> {
+  if (runs.length === 0) return;
+  await tx.query(
+    `UPDATE runs SET started_at = least(runs.started_at, r.started_at), ended_at = greatest(runs.ended_at, r.ended_at)
+     FROM json_to_recordset($1::text::json) AS r(pk bigint, started_at timestamptz, ended_at timestamptz)
+     WHERE runs.pk = r.pk AND runs.pk = ANY ($2)`,
+    [
+      JSON.stringify(runs.map(({ pk, started_at, ended_at }) => ({ pk, started_at, ended_at }))),
+      runs.map(({ pk }) => pk),
+    ],
+  );
+}
+
+const columnsOf = (members: Membership[]): unknown[] => [
+  members.map(({ runPk }) => runPk),
+  members.map(({ traceId }) => traceId),
+];
+
+export async function addMembers(tx: Sql, members: Membership[]): Promise<void> {
+  if (members.length === 0) return;
+  await tx.query(
+    "INSERT INTO run_traces (run_pk, trace_id) SELECT * FROM unnest($1::bigint[], $2::text[]) ON CONFLICT DO NOTHING",
+    columnsOf(members),
+  );
+}
+
+/** Takes a trace out of a run. Gives the run, locked, if that was its last. */
+export async function removeMember(tx: Sql, { runPk, traceId }: Membership): Promise<RunRow | undefined> {
+  const [run] = await tx.query<RunRow>("SELECT * FROM runs WHERE pk = $1 FOR UPDATE", [runPk]);
+  await tx.query("DELETE FROM run_traces WHERE run_pk = $1 AND trace_id = $2", [runPk, traceId]);
+  const left = await tx.query("SELECT FROM run_traces WHERE run_pk = $1 LIMIT 1", [runPk]);
+  return left.length === 0 ? run : undefined;
+}
+
+/** Retires a run that has lost its last trace. One with entries in the audit trail is kept, pointing at its heir. */
+export async function retireRun(tx: Sql, pk: number, heirPk: number): Promise<"deleted" | "merged"> {
+  await tx.query("DELETE FROM run_queue WHERE run_pk = $1", [pk]);
+  await tx.query("DELETE FROM findings WHERE run_pk = $1", [pk]);
+  await tx.query("DELETE FROM runs WHERE pk = $1 AND NOT EXISTS (SELECT FROM audit_entries WHERE run_pk = $1)", [pk]);
+  const kept = await tx.query("UPDATE runs SET merged_into = $2 WHERE pk = $1 RETURNING pk", [pk, heirPk]);
+  return kept.length > 0 ? "merged" : "deleted";
+}

@@ -1,0 +1,67 @@
+import type { Sql } from "./db.js";
+import type { RunRow } from "./runs.js";
+
+/** A node that dies holds its runs no longer than this. */
+const LEASE = "interval '10 seconds'";
+
+export interface ClaimedRun extends RunRow {
+  arrivals: number;
+  /** The store's clock at the claim. */
+  now_ms: number;
+}
+
+/** Has runs judged after a delay, or sooner if they are due sooner already. */
+export async function enqueueRuns(tx: Sql, runs: { pk: number; afterMs: number }[]): Promise<void> {
+  if (runs.length === 0) return;
+  await tx.query(
+    `INSERT INTO run_queue (run_pk, due_at)
+     SELECT pk, now() + min(ms) * interval '1 ms' FROM unnest($1::bigint[], $2::float8[]) AS r(pk, ms) GROUP BY pk ORDER BY pk
+     ON CONFLICT (run_pk) DO UPDATE SET due_at = least(run_queue.due_at, excluded.due_at), arrivals = run_queue.arrivals + 1`,
+    [runs.map(({ pk }) => pk), runs.map(({ afterMs }) => afterMs)],
+  );
+}
+
+/** Leases the runs that have been due longest. */
+export function claimRuns(sql: Sql, limit: number): Promise<ClaimedRun[]> {
+  return sql.query(
+    `WITH claimed AS (
+       UPDATE run_queue SET leased_until = now() + ${LEASE}
+       WHERE run_pk = ANY (ARRAY(
+         SELECT run_pk FROM run_queue WHERE due_at <= now() AND (leased_until IS NULL OR leased_until < now())
+         ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED))
+       RETURNING run_pk, arrivals)
+     SELECT runs.*, arrivals, extract(epoch FROM now())::float8 * 1000 AS now_ms
+     FROM claimed, LATERAL (SELECT * FROM runs WHERE pk = run_pk OFFSET 0) AS runs`,
+    [limit],
+  );
+}
+
+export interface Release {
+  run: ClaimedRun;
+  /** By the store's clock. Without it, the run leaves the queue. */
+  dueAtMs?: number;
+}
+
+/** Ends leases. A run for which evidence arrived meanwhile stays due. */
+export async function releaseRuns(tx: Sql, releases: Release[]): Promise<void> {
+  if (releases.length === 0) return;
+  await tx.query(
+    `WITH r AS (SELECT * FROM unnest($1::bigint[], $2::integer[], $3::float8[]) AS r(pk, arrivals, due_ms)),
+     done AS (
+       DELETE FROM run_queue q USING r
+       WHERE q.run_pk = ANY ($1) AND q.run_pk = r.pk AND q.arrivals = r.arrivals AND r.due_ms IS NULL RETURNING q.run_pk)
+     UPDATE run_queue q
+     SET leased_until = NULL, due_at = CASE WHEN q.arrivals = r.arrivals THEN to_timestamp(r.due_ms / 1000) ELSE q.due_at END
+     FROM r WHERE q.run_pk = ANY ($1) AND q.run_pk = r.pk AND q.run_pk NOT IN (SELECT run_pk FROM done)`,
+    [
+      releases.map(({ run }) => run.pk),
+      releases.map(({ run }) => run.arrivals),
+      releases.map(({ dueAtMs }) => dueAtMs ?? null),
+    ],
+  );
+}
+
+export async function storeClockMs(sql: Sql): Promise<number> {
+  const [row] = await sql.query<{ ms: number }>("SELECT extract(epoch FROM clock_timestamp())::float8 * 1000 AS ms");
+  return row?.ms as number;
+}
