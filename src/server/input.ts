@@ -4,19 +4,25 @@ import { z } from "zod";
 import { InputError, messageOf } from "../model/errors.js";
 import { type Json, parseJson } from "../model/json.js";
 import { storable } from "../store/db.js";
-import { HttpError } from "./route.js";
+import { HttpError, type Route } from "./route.js";
 
-const MAX_BODY_MIB = 16;
 const MAX_DEPTH = 64;
 const MAX_PROBLEMS = 5;
 
-const readText = promisify(express.text({ type: () => true, limit: `${MAX_BODY_MIB}mb` }));
+function bodyReader(limit: string): (request: Request, response: Response) => Promise<void> {
+  const read = promisify(express.text({ type: () => true, limit }));
+  return (request, response) =>
+    read(request, response).catch((error) => {
+      throw error.status === 413 ? new HttpError(413, `the body is larger than ${limit}`) : error;
+    });
+}
+
+const readFromAnyone = bodyReader("16 KB");
+const readFromKnown = bodyReader("16 MB");
 
 /** Reads a JSON body without rounding its numbers. No body reads as `{}`. */
-export async function readJsonBody(request: Request, response: Response): Promise<Json> {
-  await readText(request, response).catch((error) => {
-    throw error.status === 413 ? new HttpError(413, `the body is larger than ${MAX_BODY_MIB} MiB`) : error;
-  });
+export async function readJsonBody(request: Request, response: Response, route: Route): Promise<Json> {
+  await (route.role === "public" ? readFromAnyone : readFromKnown)(request, response);
   const text: string | undefined = request.body;
   if (!text) return {};
   if (!request.is(["json", "+json"])) throw new HttpError(415, "expected Content-Type: application/json");
@@ -49,7 +55,7 @@ export function storableParameters<T extends object>(parameters: T): T {
 }
 
 /** Checks one part of a request, and names the fields that are wrong. */
-export function validate<T>(schema: z.ZodType<T>, value: unknown, part: "query" | "body"): T {
+export function validate<T>(schema: z.ZodType<T>, value: unknown, part: string): T {
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;
   const problems = parsed.error.issues.slice(0, MAX_PROBLEMS);

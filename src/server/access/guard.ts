@@ -1,0 +1,78 @@
+// Decides who a request is from, and whether a route admits them.
+import type { Request } from "express";
+import { InputError } from "../../model/errors.js";
+import type { Monitor } from "../../service/monitor.js";
+import type { Settings } from "../../settings/schema.js";
+import { hasLogin } from "../auth-settings.js";
+import { HttpError, type Principal, type Role } from "../route.js";
+import { isLoopback } from "./loopback.js";
+import { signedIn } from "./sessions.js";
+import { digestOf, holderOf } from "./tokens.js";
+
+const LOCAL: Principal = { name: "local", role: "admin" };
+/** What a public route is given. It may read nothing. */
+const ANONYMOUS: Principal = { name: "anonymous", role: "ingest" };
+
+const ADMITTED: Record<Role, Role[]> = {
+  ingest: ["ingest", "admin"],
+  viewer: ["viewer", "reviewer", "admin"],
+  reviewer: ["reviewer", "admin"],
+  admin: ["admin"],
+};
+
+export function checkExposure({ host, auth, publicUrl }: Settings): void {
+  if (isLoopback(host)) return;
+  if (!hasLogin(auth)) {
+    throw new InputError(
+      `host ${host} can be reached from other machines, and no login is set up. ` +
+        "Set auth.tokens or auth.oidc in the settings file, or listen on 127.0.0.1",
+    );
+  }
+  if (auth.oidc && !publicUrl)
+    throw new InputError("auth.oidc needs publicUrl, to which the provider sends people back");
+}
+
+export async function identify(monitor: Monitor, request: Request): Promise<Principal | undefined> {
+  if (!hasLogin(monitor.settings.auth)) return LOCAL;
+  const token = bearerOf(request);
+  return token ? holderOf(monitor, digestOf(token)) : signedIn(monitor, request);
+}
+
+export async function admit(monitor: Monitor, request: Request, role: Role | "public"): Promise<Principal> {
+  checkSite(monitor.settings, request);
+  if (role === "public") return ANONYMOUS;
+  const principal = await identify(monitor, request);
+  if (!principal) {
+    const refusal = "the token is unknown, expired or revoked";
+    throw new HttpError(401, bearerOf(request) ? refusal : "sign in, or send `Authorization: Bearer <API token>`");
+  }
+  if (!ADMITTED[role].includes(principal.role)) {
+    throw new HttpError(403, `this needs the role ${role}, and ${principal.name} has ${principal.role}`);
+  }
+  return principal;
+}
+
+/**
+ * Keeps other web pages from acting through a person's browser. With no login that takes the Host too, since a page
+ * can point its own name at 127.0.0.1. A browser never adds a bearer token by itself, so those need no check.
+ */
+function checkSite({ auth, publicUrl }: Settings, request: Request): void {
+  const ours = publicUrl ? new URL(publicUrl) : undefined;
+  const host = request.get("host")?.toLowerCase() ?? "";
+  const origin = request.get("origin");
+  if (hasLogin(auth)) {
+    if (bearerOf(request) || request.method === "GET" || request.method === "HEAD") return;
+    if (origin === undefined && request.get("cookie")) {
+      throw new HttpError(403, "a change that is sent with a cookie needs an Origin header");
+    }
+  } else if (host !== ours?.host && !isLoopback(host.replace(/:\d+$/, ""))) {
+    throw new HttpError(403, "no login is set up, so the Host must be localhost or that of publicUrl");
+  }
+  if (origin !== undefined && ![ours?.origin, `http://${host}`, `https://${host}`].includes(origin)) {
+    throw new HttpError(403, "the request comes from another site");
+  }
+}
+
+function bearerOf(request: Request): string | undefined {
+  return /^Bearer +(\S+)$/i.exec(request.get("authorization") ?? "")?.[1];
+}

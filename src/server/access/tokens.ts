@@ -1,0 +1,97 @@
+import { hash, randomBytes } from "node:crypto";
+import { z } from "zod";
+import { appendAudit } from "../../audit/entries.js";
+import { Duration } from "../../model/duration.js";
+import { InputError } from "../../model/errors.js";
+import { PRODUCTION } from "../../model/scope.js";
+import { insertToken, markRevoked, presentToken, type StoredToken, selectTokens } from "../../store/access.js";
+import type { Db, Sql } from "../../store/db.js";
+import { type AuthSettings, RoleName, TokenName } from "../auth-settings.js";
+import { Time } from "../paging.js";
+import type { Principal } from "../route.js";
+
+const TEN_YEARS_MS = 3650 * 86_400_000;
+
+export const NewToken = z.strictObject({
+  name: TokenName,
+  role: RoleName,
+  expiresIn: Duration.refine((ms) => ms <= TEN_YEARS_MS, "expected at most 3650d").optional(),
+});
+export type NewToken = z.infer<typeof NewToken>;
+
+export const Token = z.object({
+  name: z.string(),
+  role: RoleName,
+  createdBy: z.string().nullable().describe("Null for a token in the settings, which only they can revoke"),
+  createdAt: Time.nullable(),
+  expiresAt: Time.nullable(),
+  lastUsedAt: Time.nullable(),
+  revokedAt: Time.nullable(),
+});
+export type Token = z.infer<typeof Token>;
+
+export const IssuedToken = Token.extend({ token: z.string().describe("Shown this once") });
+export type IssuedToken = z.infer<typeof IssuedToken>;
+
+/** Where tokens are kept: some in the settings, the rest in the store. */
+export interface Keyring {
+  db: Db;
+  settings: { auth: AuthSettings };
+}
+
+export const newSecret = (): string => randomBytes(32).toString("base64url");
+
+/** Secrets are long and random, so a fast hash is enough. Comparing digests also tells nothing by its timing. */
+export const digestOf = (secret: string): string => hash("sha256", secret);
+
+export async function holderOf({ db, settings }: Keyring, digest: string): Promise<Principal | undefined> {
+  const token =
+    settings.auth.tokens.find(({ token }) => digestOf(token) === digest) ?? (await presentToken(db, digest));
+  return token && { name: `token:${token.name}`, role: token.role };
+}
+
+export async function createToken({ db, settings }: Keyring, wanted: NewToken, actor: string): Promise<IssuedToken> {
+  const { name, role, expiresIn } = wanted;
+  const token = `ww_${newSecret()}`;
+  const expiresAt = expiresIn === undefined ? null : new Date(Date.now() + expiresIn);
+  return db.transaction(async (tx) => {
+    const stored = await insertToken(tx, { name, role, expiresAt, createdBy: actor }, digestOf(token));
+    if (!stored || settings.auth.tokens.some((fixed) => fixed.name === name)) {
+      throw new InputError(`there is or was a token named ${name}. Choose another name`);
+    }
+    return { ...(await record(tx, "created", stored, actor)), token };
+  });
+}
+
+export function revokeToken({ db, settings }: Keyring, name: string, actor: string): Promise<Token> {
+  return db.transaction(async (tx) => {
+    const revoked = await markRevoked(tx, name);
+    if (revoked) return record(tx, "revoked", revoked, actor);
+    const fixed = settings.auth.tokens.some((token) => token.name === name);
+    throw new InputError(
+      fixed ? `token ${name} is in the settings. Remove it there` : `no token named ${name} is in force`,
+    );
+  });
+}
+
+export async function listTokens({ db, settings }: Keyring): Promise<Token[]> {
+  const unknown = { createdBy: null, createdAt: null, expiresAt: null, lastUsedAt: null, revokedAt: null };
+  const fixed = settings.auth.tokens.map(({ name, role }) => ({ name, role, ...unknown }));
+  return [...fixed, ...(await selectTokens(db)).map(tokenOf)];
+}
+
+async function record(tx: Sql, action: string, stored: StoredToken, actor: string): Promise<Token> {
+  const payload = { action, name: stored.name, role: stored.role, expiresAt: stored.expiresAt };
+  await appendAudit(tx, [{ kind: "token", scope: PRODUCTION, actor, payload }]);
+  return tokenOf(stored);
+}
+
+function tokenOf(stored: StoredToken): Token {
+  return {
+    ...stored,
+    createdAt: stored.createdAt.toISOString(),
+    expiresAt: stored.expiresAt?.toISOString() ?? null,
+    lastUsedAt: stored.lastUsedAt?.toISOString() ?? null,
+    revokedAt: stored.revokedAt?.toISOString() ?? null,
+  };
+}
