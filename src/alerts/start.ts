@@ -1,8 +1,53 @@
+import { startLoop } from "../service/loop.js";
 import type { Monitor, Part } from "../service/monitor.js";
+import { pruneDeliveries } from "../store/deliveries.js";
+import { announceDue } from "./announce.js";
+import { deliverDue } from "./deliver.js";
+import { publishVerdicts } from "./publish.js";
 
 /** Sends messages to the verdicts topic, and resolves once the broker has them. */
 export type Publish = (messages: { key: string; value: string }[]) => Promise<void>;
 
-export async function startAlerts(_monitor: Monitor, _publish?: Publish): Promise<Part & { wake(): void }> {
-  return { stop: async () => {}, wake() {} };
+/** A node is woken for its own verdicts. It finds retries, reviews and a dead node's messages this often. */
+const POLL_MS = 1000;
+const SWEEP_MS = 2000;
+const PRUNE_MS = 60_000;
+const KEEP_DELIVERIES_MS = 30 * 24 * 3600_000;
+/** How long requests in flight get to finish when the node stops. */
+const STOP_GRACE_MS = 2000;
+
+export async function startAlerts(monitor: Monitor, publish?: Publish): Promise<Part & { wake(): void }> {
+  const { db, log } = monitor;
+  const { receivers, giveUpAfter } = monitor.settings.alerts;
+  const stopping = new AbortController();
+
+  // A loop for each receiver, so that one that hangs holds up no other.
+  const senders = receivers.map((receiver) =>
+    startLoop(`delivery to ${receiver.name}`, log, POLL_MS, () => deliverDue(monitor, receiver, stopping.signal)),
+  );
+  if (publish) senders.push(startLoop("publishing verdicts", log, POLL_MS, () => publishVerdicts(monitor, publish)));
+  const wake = (): void => {
+    for (const sender of senders) sender.wake();
+  };
+
+  const sweep = async (): Promise<boolean> => {
+    const queued = await announceDue(monitor);
+    if (queued) wake();
+    return queued;
+  };
+  const names = receivers.map(({ name }) => name);
+  const loops = [
+    ...senders,
+    ...(receivers.length > 0 ? [startLoop("announcing incidents", log, SWEEP_MS, sweep)] : []),
+    startLoop("pruning deliveries", log, PRUNE_MS, () => pruneDeliveries(db, KEEP_DELIVERIES_MS, names, giveUpAfter)),
+  ];
+
+  return {
+    wake,
+    async stop() {
+      const timer = setTimeout(() => stopping.abort(), STOP_GRACE_MS);
+      await Promise.all(loops.map((loop) => loop.stop()));
+      clearTimeout(timer);
+    },
+  };
 }

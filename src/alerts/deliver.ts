@@ -1,0 +1,71 @@
+// Empties one receiver's outbox. No transaction is open while a request is.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Monitor } from "../service/monitor.js";
+import { type Attempt, type ClaimedDelivery, claimDeliveries, finishAttempts } from "../store/deliveries.js";
+import { baseUrlOf, composeMessage } from "./message.js";
+import { type SendFailure, send, TIMEOUT_MS } from "./send.js";
+import type { Receiver } from "./settings.js";
+
+const LEASE_MS = TIMEOUT_MS + 5000;
+const MAX_RETRY_AFTER_MS = 15 * 60_000;
+/** A receiver that takes nothing is left alone this long, however many messages wait for it. */
+const REST_AFTER_FAILURE_MS = 1000;
+
+/** Slack takes a message a second. PagerDuty's limit is by the minute, and it answers 429 past it. */
+const PACES: Record<Receiver["type"], { atOnce: number; restMs: number }> = {
+  webhook: { atOnce: 16, restMs: 0 },
+  slack: { atOnce: 1, restMs: 1000 },
+  pagerduty: { atOnce: 1, restMs: 500 },
+  alertmanager: { atOnce: 16, restMs: 0 },
+};
+
+const askedDelay = (failure?: SendFailure): number => Math.min(failure?.retryAfterMs ?? 0, MAX_RETRY_AFTER_MS);
+
+/** Doubles up to 30 s while a page is fresh, and later up to 5 minutes. Jitter spreads the tries. */
+function backoffMs({ attempts, ageMs }: ClaimedDelivery): number {
+  const longest = ageMs < 60 * 60_000 ? 30_000 : 300_000;
+  return Math.min(500 * 2 ** attempts, longest) * (0.75 + Math.random() / 4);
+}
+
+function attemptOf(delivery: ClaimedDelivery, failure: SendFailure | undefined, giveUpAfterMs: number): Attempt {
+  const { id, attempts } = delivery;
+  if (!failure) return { id, attempts, state: "delivered" };
+  const { error, final } = failure;
+  if (final || delivery.ageMs >= giveUpAfterMs) return { id, attempts, state: "failed", error };
+  return { id, attempts, state: "pending", error, retryInMs: Math.max(backoffMs(delivery), askedDelay(failure)) };
+}
+
+/** Sends one batch. True if there was one. */
+export async function deliverDue(monitor: Monitor, receiver: Receiver, stop: AbortSignal): Promise<boolean> {
+  const settings = monitor.settings.alerts;
+  const pace = PACES[receiver.type];
+  const batch = await claimDeliveries(monitor.db, receiver.name, pace.atOnce, LEASE_MS);
+  if (batch.length === 0) return false;
+  const site = { baseUrl: baseUrlOf(monitor), traceUrl: settings.traceUrl };
+  const failures = await Promise.all(
+    batch.map(({ messageId, type, createdAt, incident, page }) => {
+      const parts = { id: messageId, type, createdAt, incident: JSON.parse(incident), run: JSON.parse(page ?? "null") };
+      return send(receiver, composeMessage(parts, site), settings, stop);
+    }),
+  );
+  const attempts = batch.map((delivery, index) => attemptOf(delivery, failures[index], settings.giveUpAfter));
+  await finishAttempts(monitor.db, attempts);
+  report(monitor, receiver.name, attempts);
+
+  const restMs = Math.max(
+    pace.restMs,
+    failures.every(Boolean) ? REST_AFTER_FAILURE_MS : 0,
+    ...failures.map(askedDelay),
+  );
+  if (restMs > 0) await sleep(restMs, undefined, { signal: stop }).catch(() => {});
+  return true;
+}
+
+function report({ log, metrics }: Monitor, receiver: string, attempts: Attempt[]): void {
+  for (const { id, state, error } of attempts) {
+    metrics.countDelivery(receiver, state === "pending" ? "retried" : state);
+    if (state === "failed") log.error({ receiver, delivery: id, error }, "an alert was given up on");
+  }
+  const retried = attempts.find(({ state }) => state === "pending");
+  if (retried) log.warn({ receiver, error: retried.error }, "an alert was not delivered, and will be tried again");
+}

@@ -1,0 +1,180 @@
+// Counts failed runs into incidents, and takes them out again.
+import { hash } from "node:crypto";
+import { canonicalJson } from "../model/json.js";
+import { type Finding, failsRun } from "../model/verdict.js";
+import type { Monitor } from "../service/monitor.js";
+import { type Sql, storable } from "../store/db.js";
+import { type NewDelivery, queueDeliveries } from "../store/deliveries.js";
+import { addMemberships, type Membership, membershipsOf, settleMemberships } from "../store/incident-runs.js";
+import {
+  ensureIncidents,
+  lockIncidentKeys,
+  type NewIncident,
+  openIncidents,
+  type TrackedIncident,
+} from "../store/incidents.js";
+import { activeSilences } from "../store/silences.js";
+import { announce, deliveryOf, resolve } from "./announce.js";
+import { pageOf } from "./page.js";
+import type { VerdictEvent } from "./record.js";
+import { receives, silencedUntil } from "./routing.js";
+import type { Resolution, Silence } from "./schemas.js";
+import type { Receiver } from "./settings.js";
+
+/** The findings of one run that belong to one incident. */
+interface Failure {
+  event: VerdictEvent;
+  group: NewIncident;
+  findings: Finding[];
+  cells: string[];
+}
+
+/** The failures of one run, each with its incident. */
+type FailedRun = { event: VerdictEvent; parts: { findings: Finding[]; incident: TrackedIncident }[] };
+
+const digest = (value: unknown): string => hash("sha256", canonicalJson(value), "base64url").slice(0, 20);
+
+function failuresOf(event: VerdictEvent): Failure[] {
+  if (event.verdict.verdict !== "fail") return [];
+  const failures = new Map<string, Failure>();
+  for (const finding of event.verdict.findings.filter(failsRun)) {
+    const { rule, severity } = finding;
+    // A rule that was made critical has other receivers, so it starts an incident of its own.
+    const key = `runs:${digest([event.agent, rule, severity])}`;
+    const group: NewIncident = { key, kind: "runs", agent: storable(event.agent), rule: storable(rule), severity };
+    const failure = failures.get(key) ?? { event, group, findings: [], cells: [] };
+    failure.findings.push(finding);
+    failure.cells.push(digest([finding.kind, finding.table, finding.key, finding.column]));
+    failures.set(key, failure);
+  }
+  return [...failures.values()];
+}
+
+/** Whether a finding that this verdict lacks is known to be gone. With evidence missing, it may only be unseen. */
+function isComplete({ verdict }: VerdictEvent): boolean {
+  return verdict.verdict !== "pending" && verdict.verdict !== "inconclusive" && verdict.reasons.length === 0;
+}
+
+/** Whether a failure names a wrong cell that nobody has been told of. */
+function isNews({ event, group, cells }: Failure, memberships: Membership[]): boolean {
+  const told = memberships.filter(({ key, resolution }) => key === group.key && resolution !== "revised");
+  const known = new Set(told.flatMap((membership) => membership.cells));
+  return !event.rejudged && cells.some((cell) => !known.has(cell));
+}
+
+export async function countIntoIncidents(tx: Sql, monitor: Monitor, events: VerdictEvent[]): Promise<void> {
+  const runs = events.map((event) => ({ event, failures: failuresOf(event) }));
+  const revised = events.filter(({ revision, previous }) => revision > 1 || previous !== "pending");
+  const before = await membershipsOf(
+    tx,
+    revised.map(({ runPk }) => runPk),
+  );
+  const keys = [
+    ...runs.flatMap(({ event, failures }) => (event.rejudged ? [] : failures.map(({ group }) => group.key))),
+    ...before.map(({ key }) => key),
+  ];
+  if (keys.length === 0) return;
+  await lockIncidentKeys(tx, keys);
+
+  // Read again, as a review may have settled a run while this waited for the locks.
+  const byRun = new Map<number, Membership[]>();
+  for (const membership of await membershipsOf(
+    tx,
+    before.map(({ runPk }) => runPk),
+  )) {
+    byRun.set(membership.runPk, [...(byRun.get(membership.runPk) ?? []), membership]);
+  }
+  const joining: Failure[] = [];
+  const leaving: Membership[] = [];
+  for (const { event, failures } of runs) {
+    const memberships = byRun.get(event.runPk) ?? [];
+    joining.push(...failures.filter((failure) => isNews(failure, memberships)));
+    if (!isComplete(event)) continue;
+    leaving.push(...memberships.filter(({ key }) => !failures.some(({ group }) => group.key === key)));
+  }
+  // Joining first keeps an incident open when one run leaves it as another comes.
+  await join(tx, monitor, joining);
+  await leave(tx, leaving, "revised");
+}
+
+async function join(tx: Sql, { settings, log }: Monitor, failures: Failure[]): Promise<void> {
+  if (failures.length === 0) return;
+  const opened = await ensureIncidents(
+    tx,
+    failures.map(({ group }) => group),
+  );
+  const ids = new Map(opened.map(({ key, id }) => [key, id]));
+  await addMemberships(
+    tx,
+    failures.map(({ event, group, findings, cells }) => ({
+      incidentId: ids.get(group.key) as number,
+      runPk: event.runPk,
+      runId: storable(event.runId),
+      cells,
+      page: JSON.stringify(pageOf(event, findings)),
+    })),
+  );
+  const incidents = await openIncidents(tx, [...ids.keys()]);
+  const silences = await activeSilences(tx);
+  await announce(tx, settings.alerts, incidents, silences);
+
+  const runs = failedRuns(failures, incidents);
+  const perRun = settings.alerts.receivers.filter((receiver) => receiver.type === "webhook" && receiver.perRun);
+  await queueDeliveries(
+    tx,
+    perRun.flatMap((receiver) => runs.flatMap((run) => runMessage(receiver, run, silences))),
+  );
+  for (const { event, parts } of runs) {
+    const run = pageOf(
+      event,
+      parts.flatMap(({ findings }) => findings),
+    );
+    log.warn({ run, incidents: parts.map(({ incident }) => incident.id) }, "run failed");
+  }
+}
+
+function failedRuns(failures: Failure[], incidents: TrackedIncident[]): FailedRun[] {
+  const byKey = new Map(incidents.map((incident) => [incident.key, incident]));
+  const runs = new Map<VerdictEvent, FailedRun>();
+  for (const { event, group, findings } of failures) {
+    const run = runs.get(event) ?? { event, parts: [] };
+    run.parts.push({ findings, incident: byKey.get(group.key) as TrackedIncident });
+    runs.set(event, run);
+  }
+  return [...runs.values()];
+}
+
+/** One message with all the findings of a run that are this receiver's, under the incident of the first. */
+function runMessage(receiver: Receiver, { event, parts }: FailedRun, silences: Silence[]): NewDelivery[] {
+  const heard = parts.filter(({ incident }) => receives(receiver, incident) && !silencedUntil(silences, incident));
+  if (!heard[0]) return [];
+  const page = JSON.stringify(
+    pageOf(
+      event,
+      heard.flatMap(({ findings }) => findings),
+    ),
+  );
+  return [{ ...deliveryOf(heard[0].incident, receiver.name, "run.failed"), runPk: event.runPk, page }];
+}
+
+async function leave(tx: Sql, memberships: Membership[], resolution: Resolution): Promise<void> {
+  const open = memberships.filter((membership) => membership.resolution === null);
+  if (open.length === 0) return;
+  await settleMemberships(tx, open, resolution);
+  await resolve(
+    tx,
+    open.map(({ incidentId }) => incidentId),
+    resolution,
+  );
+}
+
+/** Takes runs out of every incident that they are in. */
+export async function leaveIncidents(tx: Sql, runPks: number[], resolution: Resolution): Promise<void> {
+  const memberships = await membershipsOf(tx, runPks);
+  if (memberships.length === 0) return;
+  await lockIncidentKeys(
+    tx,
+    memberships.map(({ key }) => key),
+  );
+  await leave(tx, memberships, resolution);
+}

@@ -1,0 +1,95 @@
+// A message as every kind of receiver gets it, before it takes that receiver's shape.
+import type { Json } from "../model/json.js";
+import type { Finding } from "../model/verdict.js";
+import type { Monitor } from "../service/monitor.js";
+import { storable } from "../store/db.js";
+import { clip } from "./page.js";
+import type { Incident, MessageType, Resolution, RunPage } from "./schemas.js";
+
+export interface Links {
+  run?: string;
+  incident: string;
+  trace?: string;
+  runbook?: string;
+}
+
+export interface Message {
+  /** The same at every attempt. */
+  id: string;
+  type: MessageType;
+  createdAt: Date;
+  /** One line. */
+  summary: string;
+  /** What is wrong, as plain text. */
+  details: string;
+  incident: Incident;
+  run: RunPage | null;
+  links: Links;
+}
+
+const ENDINGS: Record<Resolution, string> = {
+  reviewed: "Its last open run was reviewed.",
+  revised: "A revised verdict cleared its last open run.",
+  erased: "Its last open run was erased or has expired.",
+  cleared: "The problem is no longer seen.",
+};
+
+export function baseUrlOf({ settings, url }: Pick<Monitor, "settings" | "url">): string {
+  return (settings.publicUrl ?? url).replace(/\/+$/, "");
+}
+
+export function runUrl(baseUrl: string, runId: string): string {
+  return `${baseUrl}/runs/${encodeURIComponent(storable(runId))}`;
+}
+
+export function composeMessage(
+  parts: Pick<Message, "id" | "type" | "createdAt" | "incident" | "run">,
+  site: { baseUrl: string; traceUrl?: string },
+): Message {
+  const { incident, run } = parts;
+  const [traceId] = run?.traceIds ?? [];
+  const runbook = run?.findings.find((finding) => /^https?:\/\//.test(finding.runbook ?? ""))?.runbook;
+  const links: Links = {
+    run: run ? runUrl(site.baseUrl, run.id) : undefined,
+    incident: site.baseUrl + (incident.link ?? `/incidents/${incident.id}`),
+    trace: traceId && site.traceUrl?.replaceAll("{traceId}", encodeURIComponent(traceId)),
+    runbook,
+  };
+  return { ...parts, summary: summaryOf(parts.type, incident, run), details: detailsOf(incident, run), links };
+}
+
+function summaryOf(type: MessageType, incident: Incident, run: RunPage | null): string {
+  const rule = clip(incident.rule, 200);
+  const runs = type === "run.failed" || incident.runCount === 1 ? "a run" : `${incident.runCount} runs`;
+  const what = incident.kind === "notice" ? rule : `${clip(incident.agent ?? "", 200)} broke ${rule} in ${runs}`;
+  const why = incident.message ?? run?.findings[0]?.message;
+  const line = `${incident.state === "resolved" ? "Resolved: " : ""}${what}${why ? `: ${why}` : ""}`;
+  return clip(line.replace(/\s+/g, " "), 1000);
+}
+
+function detailsOf(incident: Incident, run: RunPage | null): string {
+  if (incident.resolution) return ENDINGS[incident.resolution];
+  if (!run) return incident.message ?? "The run was erased or has expired.";
+  const version = run.agentVersion === null ? "" : `, version ${run.agentVersion}`;
+  const silent = run.silent ? " It ended cleanly, with no final tool error." : "";
+  const unlisted = run.findingCount - run.findings.length;
+  return [
+    `Run ${clip(run.id, 200)} of ${run.agent}${version}.${silent}`,
+    ...run.findings.map(findingLine),
+    ...(unlisted > 0 ? [`And ${unlisted} more.`] : []),
+  ].join("\n");
+}
+
+function findingLine({ kind, table, key, column, expected, actual, message }: Finding): string {
+  if (table === null) return message;
+  const labelled = (label: string, value: Json | undefined): string[] =>
+    value === undefined ? [] : [`${label} ${JSON.stringify(value)}`];
+  const place = [table, key && JSON.stringify(key), column].filter(Boolean).join(" ");
+  return `${place}: ${[kind.replace("_", " "), ...labelled("expected", expected), ...labelled("actual", actual)].join(", ")}`;
+}
+
+/** The links that a message has, each with its label. */
+export function labelledLinks({ run, incident, trace, runbook }: Links): { text: string; href: string }[] {
+  const links = { Run: run, Incident: incident, Trace: trace, Runbook: runbook };
+  return Object.entries(links).flatMap(([text, href]) => (href ? [{ text, href }] : []));
+}

@@ -1,0 +1,87 @@
+// What the API and the webhook say of incidents. The console imports this too, so it stays free of Node.
+import { z } from "zod";
+import { Finding, Severity } from "../model/verdict.js";
+
+const Time = z.iso.datetime();
+
+/** Why a run left an incident, or why the incident ended: as its last run left, or a notice was `cleared`. */
+export const Resolution = z.enum(["reviewed", "revised", "erased", "cleared"]);
+export type Resolution = z.infer<typeof Resolution>;
+
+export const Incident = z.object({
+  id: z.int(),
+  /** `runs` groups failed runs. A `notice` is about the monitor or the canary. */
+  kind: z.enum(["runs", "notice"]),
+  agent: z.string().nullable(),
+  rule: z.string(),
+  severity: Severity,
+  state: z.enum(["open", "resolved"]),
+  /** A notice's text, and its path in the console. */
+  message: z.string().nullable(),
+  link: z.string().nullable(),
+  runCount: z.int(),
+  openRunCount: z.int(),
+  openedAt: Time,
+  lastFailedAt: Time,
+  resolvedAt: Time.nullable(),
+  resolution: Resolution.nullable(),
+});
+export type Incident = z.infer<typeof Incident>;
+
+/** What a page says of one run: its first findings, cut to size, with no redacted value. */
+export const RunPage = z.object({
+  id: z.string(),
+  agent: z.string(),
+  agentVersion: z.string().nullable(),
+  revision: z.int(),
+  silent: z.boolean(),
+  traceIds: z.array(z.string()),
+  findingCount: z.int(),
+  findings: z.array(Finding),
+});
+export type RunPage = z.infer<typeof RunPage>;
+
+export const IncidentView = Incident.extend({
+  /** When the last silence that covers it expires. */
+  silencedUntil: Time.nullable(),
+  /** The latest of its runs that is still open. */
+  example: RunPage.nullable(),
+});
+export type IncidentView = z.infer<typeof IncidentView>;
+
+export const IncidentRun = z.object({ id: z.string(), addedAt: Time, resolution: Resolution.nullable() });
+export type IncidentRun = z.infer<typeof IncidentRun>;
+
+export const MessageType = z.enum([
+  "incident.opened",
+  "incident.updated",
+  "incident.repeated",
+  "incident.resolved",
+  "run.failed",
+]);
+export type MessageType = z.infer<typeof MessageType>;
+
+export const Delivery = z.object({
+  id: z.int(),
+  receiver: z.string(),
+  type: MessageType,
+  state: z.enum(["pending", "delivered", "failed"]),
+  attempts: z.int(),
+  lastError: z.string().nullable(),
+  createdAt: Time,
+  endedAt: Time.nullable(),
+});
+export type Delivery = z.infer<typeof Delivery>;
+
+export const Silence = z.object({
+  id: z.int(),
+  /** Null covers every agent, or every rule. */
+  agent: z.string().nullable(),
+  rule: z.string().nullable(),
+  reason: z.string(),
+  createdBy: z.string(),
+  createdAt: Time,
+  expiresAt: Time,
+  active: z.boolean(),
+});
+export type Silence = z.infer<typeof Silence>;

@@ -1,0 +1,59 @@
+import { messageOf } from "../model/errors.js";
+import { exchange, type Outgoing } from "./http.js";
+import type { Message } from "./message.js";
+import { clip } from "./page.js";
+import { alertmanagerRequest } from "./receivers/alertmanager.js";
+import { pagerDutyRequest } from "./receivers/pagerduty.js";
+import { slackRequest } from "./receivers/slack.js";
+import { webhookRequest } from "./receivers/webhook.js";
+import type { AlertSettings, Receiver } from "./settings.js";
+
+export const TIMEOUT_MS = 15_000;
+
+export interface SendFailure {
+  /** It never holds the receiver's URL, which may be a secret. */
+  error: string;
+  /** The receiver will never take this message. */
+  final: boolean;
+  retryAfterMs?: number;
+}
+
+function requestFor(receiver: Receiver, message: Message, settings: AlertSettings): Outgoing {
+  switch (receiver.type) {
+    case "webhook":
+      return webhookRequest(receiver, message);
+    case "slack":
+      return slackRequest(receiver, message);
+    case "pagerduty":
+      return pagerDutyRequest(receiver, message);
+    case "alertmanager":
+      return alertmanagerRequest(receiver, message, settings.resendEvery);
+  }
+}
+
+/** Gives nothing when the receiver answers 2xx. */
+export async function ask(receiver: Receiver, request: Outgoing, stop?: AbortSignal): Promise<SendFailure | undefined> {
+  const timeout = AbortSignal.timeout(TIMEOUT_MS);
+  try {
+    const { status, text, retryAfterMs } = await exchange(request, stop ? AbortSignal.any([timeout, stop]) : timeout);
+    if (status >= 200 && status < 300) return undefined;
+    // A webhook may answer 400 for a secret that is being replaced. The others mean the message itself.
+    const final = status === (receiver.type === "webhook" ? 410 : 400);
+    const said = text.replace(/[\s\p{Cc}]+/gu, " ");
+    return { error: clip(`HTTP ${status} ${said}`.trim(), 200), final, retryAfterMs };
+  } catch (error) {
+    return {
+      error: timeout.aborted ? `no answer in ${TIMEOUT_MS / 1000} s` : clip(messageOf(error), 200),
+      final: false,
+    };
+  }
+}
+
+export function send(
+  receiver: Receiver,
+  message: Message,
+  settings: AlertSettings,
+  stop?: AbortSignal,
+): Promise<SendFailure | undefined> {
+  return ask(receiver, requestFor(receiver, message, settings), stop);
+}
