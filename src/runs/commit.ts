@@ -6,6 +6,7 @@ import type { Evidence } from "../model/evidence.js";
 import type { Judgement, Verdict } from "../model/verdict.js";
 import type { Monitor } from "../service/monitor.js";
 import { label, type Sql } from "../store/db.js";
+import { reopenReviews } from "../store/reviews.js";
 import { evidenceVersion, measureRuns, type RunRow, type RunSize } from "../store/runs.js";
 import { lockRuns, noteBrokenRules, replaceFindings, updateRuns } from "../store/verdicts.js";
 
@@ -101,6 +102,7 @@ async function store(tx: Sql, monitor: Monitor, reached: Reached[], options: Com
   );
   await replaceFindings(tx, events);
   await noteBrokenRules(tx, events);
+  await reopenReviews(tx, events);
   if (events.length > 0) await recordVerdicts(tx, monitor, events);
   return events;
 }

@@ -10,7 +10,7 @@ import type { Monitor } from "../service/monitor.js";
 import { nameInSource } from "./table-names.js";
 
 /** Each round follows one hop of a chain of lookups, or one branch that an earlier answer opened. */
-const MAX_ROUNDS = 24;
+const MAX_ROUNDS = 32;
 const TURN_MS = 20;
 
 export interface Question {

@@ -14,18 +14,19 @@ import {
   type NewRun,
   removeMember,
   retireRun,
+  setAgent,
   widenRuns,
 } from "../store/run-membership.js";
 import { enqueueRuns } from "../store/run-queue.js";
 import { type RunRow, runsOfTraces } from "../store/runs.js";
 import { readTraces, traceSizes } from "../store/spans.js";
 import { groupBy, piecesOf } from "./batches.js";
-import { emptyPart, partsOf, type RunPart } from "./parts.js";
+import { emptyPart, partsOf, type RunPart, UNKNOWN_AGENT } from "./parts.js";
 
 const BATCH = 300;
 
 /** A run in the store, or one that is about to be. */
-type Home = NewRun & { pk?: number; merged_into?: number | null };
+type Home = NewRun & { pk?: number; merged_into?: number | null; archived?: boolean };
 
 interface Placement {
   scope: Scope;
@@ -81,12 +82,14 @@ async function readPlacements(
 /** Finds or makes each part's run. Gives the runs that lost a trace and still have others. */
 async function place(tx: Sql, monitor: Monitor, placements: Placement[]): Promise<number[]> {
   if (placements.length === 0) return [];
-  const linked = await runsOfTraces(tx, [...new Set(placements.map(({ part }) => part.traceId))]);
+  const traceIds = [...new Set(placements.map(({ part }) => part.traceId))];
+  const linked = (await runsOfTraces(tx, traceIds)).filter((run) => !run.archived);
   const linkedByTrace = groupBy(linked, (run) => run.trace_id);
   for (const placement of placements) {
     const { scope, part } = placement;
     placement.home = linkedByTrace.get(part.traceId)?.find((run) => run.scope === scope && run.name === part.name);
   }
+  await nameAgents(tx, placements);
   const homeless = placements.filter(({ home }) => !home);
   await findHomes(tx, homeless, monitor.settings.runs.quiet);
 
@@ -107,6 +110,14 @@ async function place(tx: Sql, monitor: Monitor, placements: Placement[]): Promis
     if (await leave(tx, monitor, run, homes[0] as Home)) left.push(run.pk);
   }
   return left;
+}
+
+/** A run that began as a lone write learns its agent from its first span. The agent decides which sources it waits for. */
+async function nameAgents(tx: Sql, placements: Placement[]): Promise<void> {
+  for (const { home, part } of placements) {
+    if (home?.agent === UNKNOWN_AGENT && part.agent !== UNKNOWN_AGENT)
+      await setAgent(tx, home.pk as number, part.agent);
+  }
 }
 
 async function findHomes(tx: Sql, homeless: Placement[], quietMs: number): Promise<void> {
@@ -134,7 +145,7 @@ async function findHomes(tx: Sql, homeless: Placement[], quietMs: number): Promi
 
 /** Two agents may use one id, and a conversation is cut into episodes where it was quiet. */
 function belongs(part: RunPart, run: Home, quietMs: number): boolean {
-  if (run.merged_into || run.agent !== part.agent) return false;
+  if (run.merged_into || run.archived || run.agent !== part.agent) return false;
   if (part.namedBy !== "conversation") return true;
   return part.startMs <= run.ended_at.getTime() + quietMs && part.endMs >= run.started_at.getTime() - quietMs;
 }

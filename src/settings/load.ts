@@ -60,6 +60,7 @@ function treeOf(file: YamlFile, env: NodeJS.ProcessEnv): Tree {
   for (const [parent, name] of [
     [tree, "dataDir"],
     [tree, "rules"],
+    [tree.audit, "checkpointFile"],
     [tree.canary, "pack"],
     [tree.canary, "rules"],
   ]) {

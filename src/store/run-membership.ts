@@ -66,6 +66,10 @@ export async function widenRuns(tx: Sql, runs: Pick<RunRow, "pk" | "started_at" 
   );
 }
 
+export async function setAgent(tx: Sql, pk: number, agent: string): Promise<void> {
+  await tx.query("UPDATE runs SET agent = $2 WHERE pk = $1", [pk, agent]);
+}
+
 const columnsOf = (members: Membership[]): unknown[] => [
   members.map(({ runPk }) => runPk),
   members.map(({ traceId }) => traceId),

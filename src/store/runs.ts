@@ -22,6 +22,8 @@ export interface RunRow {
   fingerprint: string | null;
   settled_version: string | null;
   merged_into: number | null;
+  /** Its spans have expired or were erased, so late evidence cannot join it. */
+  archived: boolean;
 }
 
 export async function findRun(sql: Sql, scope: Scope, id: string): Promise<RunRow | undefined> {

@@ -1,0 +1,30 @@
+import type { Command } from "commander";
+import { InputError } from "../../model/errors.js";
+import type { Rejudged } from "../../runs/rejudge.js";
+import { apiClient } from "../api-client.js";
+
+export function register(program: Command): void {
+  program
+    .command("rejudge")
+    .summary("judge stored runs again by the rules now in force")
+    .description(
+      "Have a running monitor judge its stored runs again by the rules now in force. Each run gets a new revision.\n" +
+        "That can clear an incident, and never pages. To try a draft first, use `rules backtest`.",
+    )
+    .requiredOption("--since <duration>", "how far back, such as 6h or 7d")
+    .option("--url <url>", "the monitor; an admin token goes in WRITEWATCH_TOKEN", "http://127.0.0.1:4318")
+    .action(async (flags: { since: string; url: string }) => {
+      const { Duration } = await import("../../model/duration.js");
+      const ageMs = Duration.safeParse(flags.since);
+      if (!ageMs.success) throw new InputError(`--since: ${ageMs.error.issues[0]?.message}`);
+      const since = new Date(Math.max(Date.now() - ageMs.data, 0)).toISOString();
+      const api = apiClient(flags.url);
+      const total = { judged: 0, revised: 0, skipped: 0 };
+      for (let cursor: number | null = 0; cursor !== null; ) {
+        const page: Rejudged = await api.post("/api/v1/rejudge", { since, cursor });
+        for (const count of ["judged", "revised", "skipped"] as const) total[count] += page[count];
+        cursor = page.next;
+      }
+      console.log(`${total.judged} runs judged, ${total.revised} revised, ${total.skipped} left as they were.`);
+    });
+}
