@@ -7,6 +7,8 @@ export interface Span {
   traceId: string;
   spanId: string;
   parentId?: string;
+  /** The span that stands for this one in the application's own tracing. What lies under it lies under this one. */
+  standInId?: string;
   startMs: number;
   endMs: number;
   service?: string;
@@ -21,13 +23,25 @@ export interface Span {
   isAgent?: boolean;
   reply?: string;
   call?: Omit<Call, "id" | "traceId" | "startMs" | "endMs">;
+  /** Who reported the call. One call can have a span from each layer, and never two from the same. */
+  layer?: string;
+  /** What the call's span lost, and an announcement can give back: the tool's name, or the key of a lone argument. */
+  lacks?: "name" | "key";
   /** Calls that this span describes for another span, which lacks their name, id or arguments. */
-  announces?: { toolCallId?: string; tool: string; args?: Json }[];
+  announces?: Announcement[];
   /** Shared by a call and its announcement where a dialect leaves them in traces of their own. */
   link?: string;
   /** The end signal: the span ids of all the run's calls. */
   end?: { calls: string[] };
   expectation?: Expectation;
+  /** Evidence that the span carried and that could not be read. Each is a sentence. */
+  gaps?: string[];
+}
+
+export interface Announcement {
+  toolCallId?: string;
+  tool: string;
+  args?: Json;
 }
 
 /** The share of one trace that belongs to one run. */
@@ -49,4 +63,6 @@ export interface TracePart {
   failed: boolean;
   reply?: string;
   expectation?: Expectation;
+  /** Evidence that could not be read, such as a broken expectation. It belongs in the run's coverage gaps. */
+  gaps?: string[];
 }

@@ -1,0 +1,27 @@
+// The bodies that OTLP/HTTP answers with, in the encoding of the request.
+import protobuf from "protobufjs/minimal.js";
+import type { Batch, Encoding } from "./otlp.js";
+
+const INVALID_ARGUMENT = 3;
+const RPC_CODES: Record<number, number> = { 413: 8, 503: 14 };
+
+/** An ExportTraceServiceResponse. */
+export function exportResponse({ rejected, message }: Batch, encoding: Encoding): Buffer {
+  if (encoding === "json") {
+    const partialSuccess = message && { rejectedSpans: String(rejected), errorMessage: message };
+    return Buffer.from(JSON.stringify({ partialSuccess }));
+  }
+  if (!message) return Buffer.alloc(0);
+  return Buffer.from(protobuf.Writer.create().uint32(0x0a).bytes(numberAndText(rejected, message)).finish());
+}
+
+/** A google.rpc.Status. */
+export function rpcStatus(httpStatus: number, message: string, encoding: Encoding): Buffer {
+  const code = RPC_CODES[httpStatus] ?? INVALID_ARGUMENT;
+  return Buffer.from(encoding === "json" ? JSON.stringify({ code, message }) : numberAndText(code, message));
+}
+
+/** Both messages are an integer in field 1 and a string in field 2. */
+function numberAndText(number: number, text: string): Uint8Array {
+  return protobuf.Writer.create().uint32(0x08).uint32(number).uint32(0x12).string(text).finish();
+}

@@ -1,0 +1,62 @@
+import type { Span } from "../model/span.js";
+
+/** The spans of one trace that have arrived. A parent may be missing. */
+export interface Tree {
+  /** In start order, each once. */
+  spans: Span[];
+  parentOf(span: Span): Span | undefined;
+  /** For every span, the value of the nearest span that has one: itself or an ancestor. */
+  inherit<T>(own: (span: Span) => T | undefined): Map<Span, T | undefined>;
+}
+
+export function byStart(a: Span, b: Span): number {
+  return a.startMs - b.startMs || a.endMs - b.endMs || (a.spanId < b.spanId ? -1 : 1);
+}
+
+export function treeOf(arrived: Span[]): Tree {
+  const byId = new Map(arrived.map((span) => [span.spanId, span]));
+  const spans = [...byId.values()].sort(byStart);
+  const stoodFor = new Map(spans.flatMap((span) => (span.standInId ? [[span.standInId, span]] : [])));
+  const parentOf = ({ spanId, parentId = "" }: Span): Span | undefined =>
+    stoodFor.get(spanId) ?? stoodFor.get(parentId) ?? byId.get(parentId);
+
+  function inherit<T>(own: (span: Span) => T | undefined): Map<Span, T | undefined> {
+    const values = new Map<Span, T | undefined>();
+    for (const start of spans) {
+      const path: Span[] = [];
+      let value: T | undefined;
+      for (let span: Span | undefined = start; span && value === undefined; span = parentOf(span)) {
+        if (values.has(span)) {
+          value = values.get(span);
+          break;
+        }
+        // Noted at once, so that parents that form a loop end the walk.
+        values.set(span, undefined);
+        path.push(span);
+        value = own(span);
+      }
+      for (const span of path) values.set(span, value);
+    }
+    return values;
+  }
+  return { spans, parentOf, inherit };
+}
+
+/** Instrumentations read their clocks apart from each other, some to the whole millisecond. */
+export const CLOCK_SLACK_MS = 10;
+
+export function encloses(outer: Span, inner: Span): boolean {
+  return outer.startMs - CLOCK_SLACK_MS <= inner.startMs && inner.endMs <= outer.endMs + CLOCK_SLACK_MS;
+}
+
+export function groupBy<T, Key>(items: Iterable<T>, keyOf: (item: T) => Key | undefined): Map<Key, T[]> {
+  const groups = new Map<Key, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (key === undefined) continue;
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
