@@ -18,8 +18,7 @@ export function groupCalls(tree: Tree): Map<Span, ToolSpan[]> {
   if (new Set(tools.map((span) => span.layer)).size < 2) return groups;
   const runIds = tree.inherit((span) => span.runId);
   const differ = (a?: string, b?: string): boolean => a !== undefined && b !== undefined && a !== b;
-  const clash = (a: ToolSpan, b: ToolSpan): boolean =>
-    a.layer === b.layer || differ(runIds.get(a), runIds.get(b));
+  const clash = (a: ToolSpan, b: ToolSpan): boolean => a.layer === b.layer || differ(runIds.get(a), runIds.get(b));
 
   function join(a: Span, b: Span): boolean {
     const [ours = [], theirs = []] = [groups.get(a), groups.get(b)];

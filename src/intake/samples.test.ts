@@ -17,7 +17,10 @@ function load(folder) {
     .filter((name) => /^\d/.test(name))
     .flatMap((name) => {
       const bytes = readFileSync(join(root, folder, name));
-      const batch = readOtlp(expected.contentEncoding ? gunzipSync(bytes) : bytes, name.endsWith("pb") ? "protobuf" : "json");
+      const batch = readOtlp(
+        expected.contentEncoding ? gunzipSync(bytes) : bytes,
+        name.endsWith("pb") ? "protobuf" : "json",
+      );
       expect(batch.rejected).toBe(0);
       return batch.spans;
     });

@@ -43,8 +43,8 @@ export function readSpan(raw: RawSpan, maxDepth: number): Span | string {
     traceId: raw.traceId,
     spanId: raw.spanId,
     parentId: raw.parentId || undefined,
-    startMs,
-    endMs: Math.max(startMs, raw.endMs),
+    startMs: toMicrosecond(startMs),
+    endMs: toMicrosecond(Math.max(startMs, raw.endMs)),
     service: nameOf(textOf(raw.resource, "service.name")),
     conversationId: nameOf(conversationOf(raw, said !== undefined)),
     agentVersion: nameOf(textOf(raw.attributes, "gen_ai.agent.version") ?? textOf(raw.resource, "service.version")),
@@ -58,6 +58,11 @@ export function readSpan(raw: RawSpan, maxDepth: number): Span | string {
   span.reply = span.reply?.slice(0, MAX_REPLY_CHARS);
   for (const named of [span.call, ...(span.announces ?? [])]) if (named) named.tool = nameOf(named.tool);
   return span;
+}
+
+/** A double holds nanoseconds since 1970 only to the nearest 256, which would turn a whole millisecond into .9998. */
+function toMicrosecond(ms: number): number {
+  return Math.round(ms * 1000) / 1000;
 }
 
 function conversationOf({ attributes }: RawSpan, hasDialect: boolean): string | undefined {

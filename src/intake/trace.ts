@@ -19,7 +19,8 @@ interface Trace {
  */
 export function splitTrace(spans: Span[], linked: Span[] = []): TracePart[] {
   if (!spans.some(showsAgent)) return [];
-  const tree = treeOf(withAnnouncements(spans, linked));
+  const distinct = [...new Map(spans.map((span) => [span.spanId, span])).values()];
+  const tree = treeOf(withAnnouncements(distinct, linked));
   const groups = groupCalls(tree);
   const trace: Trace = { tree, groups, enclosingCall: tree.inherit((span) => groups.get(span)), linked };
   const parts: TracePart[] = [];
@@ -57,7 +58,9 @@ function namesOf(trace: Trace, spans: Span[], key: "runId" | "conversationId"): 
   // Children arrive before their parents, and the children of a missing parent belong together.
   const missingParent = tree.inherit((span) => (tree.parentOf(span) ? undefined : span.parentId));
   const kin = groupBy(spans, (span) => (inherited.get(span) === undefined ? undefined : missingParent.get(span)));
-  const namesOfKin = new Map([...kin].map(([id, members]) => [id, new Set(members.map((span) => inherited.get(span)))]));
+  const namesOfKin = new Map(
+    [...kin].map(([id, members]) => [id, new Set(members.map((span) => inherited.get(span)))]),
+  );
 
   function nameOf(span: Span): string | undefined {
     const call = groups.get(span) ?? (inherited.get(span) ? undefined : enclosingCall.get(span));

@@ -2,7 +2,7 @@ import type { Span } from "../model/span.js";
 
 /** The spans of one trace that have arrived. A parent may be missing. */
 export interface Tree {
-  /** In start order, each once. */
+  /** In start order. */
   spans: Span[];
   parentOf(span: Span): Span | undefined;
   /** For every span, the value of the nearest span that has one: itself or an ancestor. */
@@ -15,7 +15,7 @@ export function byStart(a: Span, b: Span): number {
 
 export function treeOf(arrived: Span[]): Tree {
   const byId = new Map(arrived.map((span) => [span.spanId, span]));
-  const spans = [...byId.values()].sort(byStart);
+  const spans = arrived.toSorted(byStart);
   const stoodFor = new Map(spans.flatMap((span) => (span.standInId ? [[span.standInId, span]] : [])));
   const parentOf = ({ spanId, parentId = "" }: Span): Span | undefined =>
     stoodFor.get(spanId) ?? stoodFor.get(parentId) ?? byId.get(parentId);
