@@ -1,17 +1,17 @@
 // Puts a run's row, audit entries and evidence together into what the API says of it.
 import { type AuditEntry, entriesOfRun } from "../audit/entries.js";
-import type { Evidence } from "../model/evidence.js";
 import type { Scope } from "../model/scope.js";
 import { failsRun, type Judgement, type Verdict } from "../model/verdict.js";
+import { liveEvidence } from "../runs/live.js";
 import type { Monitor } from "../service/monitor.js";
 import type { Sql } from "../store/db.js";
 import { reviewsOfRun } from "../store/reviews.js";
 import { type ListedRun, payloadsOf, resolveRun, traceIdsOf } from "../store/run-lists.js";
+import { findRun } from "../store/runs.js";
 import { HttpError } from "./route.js";
 import type { Decision, Review, RunDetail, RunSummary, Step } from "./run-replies.js";
 
-/** A list reads no larger evidence than this for a headline. */
-const HEADLINE_MAX_BYTES = 256 * 1024;
+const LIST_MAX_BYTES = 256 * 1024;
 
 export async function requireRun(sql: Sql, scope: Scope, id: string | undefined): Promise<ListedRun> {
   const run = await resolveRun(sql, scope, id ?? "");
@@ -19,14 +19,21 @@ export async function requireRun(sql: Sql, scope: Scope, id: string | undefined)
   return run;
 }
 
-export async function summarise(sql: Sql, runs: ListedRun[]): Promise<RunSummary[]> {
-  const withNews = runs.filter((run) => run.rules.length > 0 || run.verdict === "inconclusive");
-  const entryIds = withNews.flatMap((run) => run.entryId ?? []);
-  const payloads = entryIds.length > 0 ? await payloadsOf(sql, entryIds, HEADLINE_MAX_BYTES) : undefined;
-  return runs.map((run) => summaryOf(run, parsed<Judgement>(payloads?.get(run.entryId ?? 0))?.verdict));
+/** The latest judgement of each run, by pk, where its evidence is still there and small enough to read for a list. */
+export async function judgementsAtHand(sql: Sql, runs: ListedRun[]): Promise<Map<number, Judgement | undefined>> {
+  if (runs.length === 0) return new Map();
+  const entryIds = runs.flatMap((run) => run.entryId ?? []);
+  const payloads = await payloadsOf(sql, entryIds, LIST_MAX_BYTES);
+  return new Map(runs.map((run) => [run.pk, parsed<Judgement>(payloads.get(run.entryId ?? 0))]));
 }
 
-function summaryOf(run: ListedRun, verdict: Verdict | undefined): RunSummary {
+export async function summarise(sql: Sql, runs: ListedRun[]): Promise<RunSummary[]> {
+  const withNews = runs.filter((run) => run.rules.length > 0 || run.verdict === "inconclusive");
+  const judgements = await judgementsAtHand(sql, withNews);
+  return runs.map((run) => summaryOf(run, judgements.get(run.pk)?.verdict));
+}
+
+export function summaryOf(run: ListedRun, verdict: Verdict | undefined): RunSummary {
   const { pk: _pk, entryId: _entryId, cursor: _cursor, ...row } = run;
   return {
     ...row,
@@ -52,7 +59,8 @@ export async function detailOf(monitor: Monitor, run: ListedRun, revision?: numb
   const judgement = wanted > 0 ? parsed<Judgement>(revisionEntry(entries, run, wanted).payload) : undefined;
   const verdict = judgement?.verdict;
   const live = revision === undefined && (run.verdict === "pending" || run.revision === 0);
-  const evidence: Evidence | undefined = judgement?.evidence;
+  const row = live ? await findRun(db, run.scope, run.id) : undefined;
+  const evidence = row ? await liveEvidence(monitor, row) : judgement?.evidence;
   const ofKind = (kind: string): AuditEntry[] => entries.filter((entry) => entry.kind === kind);
   return {
     ...summaryOf(run, verdict),

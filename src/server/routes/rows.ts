@@ -1,0 +1,76 @@
+import { z } from "zod";
+import { Change } from "../../model/change.js";
+import { parseJson, Row } from "../../model/json.js";
+import { Finding } from "../../model/verdict.js";
+import { rowRef } from "../../store/changes.js";
+import { type ListedRun, runsByPk, writesToRow } from "../../store/run-lists.js";
+import { cutPage, Limit, pageOf } from "../paging.js";
+import { type Route, route } from "../route.js";
+import { RunSummary } from "../run-replies.js";
+import { judgementsAtHand, summaryOf } from "../run-views.js";
+
+const Key = z
+  .string()
+  .max(2000)
+  .describe('The primary key as JSON, such as {"id":7}. 7 and "7" name the same row')
+  .transform((text, context) => {
+    try {
+      return Row.parse(parseJson(text));
+    } catch {
+      context.addIssue('expected a JSON object, such as {"id":7}');
+      return z.NEVER;
+    }
+  });
+
+export const RowEvent = z.object({
+  run: RunSummary,
+  tool: z.string().nullable(),
+  change: Change.omit({ marker: true }),
+  findings: z.array(Finding).describe("The run's findings on this row"),
+});
+export type RowEvent = z.infer<typeof RowEvent>;
+
+export const routes: Route[] = [
+  route({
+    method: "get",
+    path: "/api/v1/row-history",
+    summary: "The production runs that changed one row, newest change first",
+    role: "viewer",
+    query: z.object({
+      table: z.string().min(1),
+      key: Key,
+      limit: Limit,
+      cursor: z
+        .string()
+        .regex(/^\d{1,17}_/, "expected the `next` of an earlier page")
+        .optional(),
+    }),
+    reply: pageOf(RowEvent),
+    async handle({ monitor: { db }, query }) {
+      const ref = rowRef(query.table, query.key);
+      const { rows, next } = cutPage(await writesToRow(db, ref, query.cursor, query.limit + 1), query.limit);
+      const runs = await runsByPk(db, [...new Set(rows.flatMap((row) => row.runPks))]);
+      const judgements = await judgementsAtHand(db, runs);
+      const items = rows.flatMap(({ body, runPks }) => {
+        const { marker: _marker, ...change }: Change = JSON.parse(body);
+        const asJudged = ({ pk }: ListedRun) =>
+          judgements
+            .get(pk)
+            ?.evidence.changes.find((c) => c.source === change.source && c.position === change.position);
+        const owners = runs.filter(({ pk }) => runPks.includes(String(pk)));
+        const run = owners.find(asJudged) ?? owners[0];
+        if (!run) return [];
+        const { verdict, evidence } = judgements.get(run.pk) ?? {};
+        const judged = asJudged(run);
+        const onRow = ({ table, key }: Finding) => table === judged?.table && key && rowRef(query.table, key) === ref;
+        return {
+          run: summaryOf(run, verdict),
+          tool: evidence?.calls.find(({ id }) => id === judged?.call)?.tool ?? null,
+          change,
+          findings: verdict?.findings.filter(onRow) ?? [],
+        };
+      });
+      return { items, next };
+    },
+  }),
+];

@@ -1,0 +1,102 @@
+import { z } from "zod";
+import { messageOf } from "../../model/errors.js";
+import { Severity } from "../../model/verdict.js";
+import { compileRules, type RuleSummary } from "../../rules/rule-set.js";
+import type { Monitor } from "../../service/monitor.js";
+import { ruleFilesOf } from "../../store/rule-sets.js";
+import { brokenRulesOf, countRuleHits } from "../../store/statistics.js";
+import { ScopeQuery, Time } from "../paging.js";
+import { HttpError, type Route, route } from "../route.js";
+
+const DAY_MS = 86_400_000;
+
+export const RuleText = z.object({
+  id: z.string(),
+  file: z.string(),
+  line: z.number(),
+  severity: Severity,
+  shadow: z.boolean(),
+  text: z.string(),
+});
+export type RuleText = z.infer<typeof RuleText>;
+
+export const RuleRecord = z.object({
+  id: z.string(),
+  source: RuleText.nullable().describe("Null for a rule that has hits and is not in the rule files in force"),
+  hits: z.number().describe("Runs whose latest revision has a finding of this rule"),
+  reviewed: z.number(),
+  falseAlarms: z.number(),
+  falseAlarmRate: z.number().nullable().describe("Of the reviewed hits. Null with none"),
+  lastHitAt: Time.nullable(),
+});
+export type RuleRecord = z.infer<typeof RuleRecord>;
+
+export const RulesReply = z.object({
+  version: z.string(),
+  reloadError: z.string().nullable().describe("Why the rules folder, as it is now, is not in force"),
+  broken: z.array(
+    z.object({
+      rule: z.string(),
+      error: z.string(),
+      at: Time,
+      runId: z.string().nullable(),
+      scope: z.string().nullable(),
+    }),
+  ),
+  items: z.array(RuleRecord),
+});
+export type RulesReply = z.infer<typeof RulesReply>;
+
+async function summariesOf({ db, rules }: Monitor, version: string): Promise<RuleSummary[]> {
+  if (version === rules.current.version) return rules.current.summaries;
+  const files = await ruleFilesOf(db, version);
+  if (!files) throw new HttpError(404, `there is no rule version ${version}`);
+  try {
+    return compileRules(files).summaries;
+  } catch (error) {
+    throw new HttpError(409, `this release cannot read rule version ${version}: ${messageOf(error)}`);
+  }
+}
+
+export const routes: Route[] = [
+  route({
+    method: "get",
+    path: "/api/v1/rules",
+    summary: "The rules in force, with their hits and false alarms, the most hits first",
+    role: "viewer",
+    query: ScopeQuery.extend({ days: z.coerce.number().int().min(1).max(3650).default(30) }),
+    reply: RulesReply,
+    async handle({ monitor: { db, rules }, query }) {
+      const { version, summaries } = rules.current;
+      const counts = await countRuleHits(db, query.scope, new Date(Date.now() - query.days * DAY_MS));
+      const countOf = new Map(counts.map((count) => [count.rule, count]));
+      const sourceOf = new Map(summaries.map((summary) => [summary.id, summary]));
+      const items = [...new Set([...sourceOf.keys(), ...countOf.keys()])].map((id) => {
+        const { hits = 0, reviewed = 0, falseAlarms = 0, lastHitAt } = countOf.get(id) ?? {};
+        return {
+          id,
+          source: sourceOf.get(id) ?? null,
+          hits,
+          reviewed,
+          falseAlarms,
+          falseAlarmRate: reviewed > 0 ? falseAlarms / reviewed : null,
+          lastHitAt: lastHitAt?.toISOString() ?? null,
+        };
+      });
+      return {
+        version,
+        reloadError: rules.reloadError ?? null,
+        broken: (await brokenRulesOf(db, version)).map((rule) => ({ ...rule, at: rule.at.toISOString() })),
+        items: items.sort((a, b) => b.hits - a.hits),
+      };
+    },
+  }),
+  route({
+    method: "get",
+    path: "/api/v1/rule-versions/:version",
+    summary: "The rules as they were written in the version that a verdict names",
+    role: "viewer",
+    reply: z.object({ items: z.array(RuleText) }),
+    handle: async ({ monitor, params }) => ({ items: await summariesOf(monitor, params.version ?? "") }),
+  }),
+];
