@@ -11,7 +11,7 @@ const MAX_RETRY_AFTER_MS = 15 * 60_000;
 /** A receiver that takes nothing is left alone this long, however many messages wait for it. */
 const REST_AFTER_FAILURE_MS = 1000;
 
-/** Slack takes a message a second. PagerDuty's limit is by the minute, and it answers 429 past it. */
+/** Slack takes a message a second, and PagerDuty about 120 a minute. */
 const PACES: Record<Receiver["type"], { atOnce: number; restMs: number }> = {
   webhook: { atOnce: 16, restMs: 0 },
   slack: { atOnce: 1, restMs: 1000 },

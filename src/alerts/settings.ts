@@ -72,7 +72,7 @@ export const AlertSettings = z.strictObject({
   giveUpAfter: Interval.prefault("3d"),
   /** How long capture may lag or be broken before that is an incident. */
   stalledAfter: Interval.prefault("5m"),
-  /** Agents that are expected to keep running, each with the longest time that it may send nothing. */
+  /** Agents that are expected to keep running, each with the longest time that it may start no run. */
   quietAfter: z.record(z.string().min(1), Interval).default({}),
 });
 export type AlertSettings = z.infer<typeof AlertSettings>;

@@ -2,6 +2,7 @@ import { startLoop } from "../service/loop.js";
 import type { Monitor, Part } from "../service/monitor.js";
 import { pruneDeliveries } from "../store/deliveries.js";
 import { announceDue } from "./announce.js";
+import { watchBlindness } from "./blindness.js";
 import { deliverDue } from "./deliver.js";
 import { publishVerdicts } from "./publish.js";
 
@@ -36,8 +37,10 @@ export async function startAlerts(monitor: Monitor, publish?: Publish): Promise<
     return queued;
   };
   const names = receivers.map(({ name }) => name);
+  monitor.metrics.addReceivers(names);
   const loops = [
     ...senders,
+    watchBlindness(monitor, wake),
     ...(receivers.length > 0 ? [startLoop("announcing incidents", log, SWEEP_MS, sweep)] : []),
     startLoop("pruning deliveries", log, PRUNE_MS, () => pruneDeliveries(db, KEEP_DELIVERIES_MS, names, giveUpAfter)),
   ];

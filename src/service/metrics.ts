@@ -9,9 +9,12 @@ export interface Metrics {
   registry: Registry;
   /** Counts verdicts once they are committed. */
   countVerdicts(events: VerdictEvent[]): void;
-  countDelivery(receiver: string, result: "delivered" | "retried" | "failed"): void;
+  /** Starts the receivers' counts at zero. */
+  addReceivers(names: string[]): void;
+  countDelivery(receiver: string, result: (typeof DELIVERY_RESULTS)[number]): void;
 }
 
+const DELIVERY_RESULTS = ["delivered", "retried", "failed"] as const;
 const MAX_AGENTS = 100;
 const MAX_RULES = 500;
 const MAX_REMEMBERED_FAILS = 10_000;
@@ -62,6 +65,9 @@ export function createMetrics(): Metrics {
         if (!verdict.silent) notYetSilent.add(runPk);
         if (notYetSilent.size > MAX_REMEMBERED_FAILS) notYetSilent.delete(notYetSilent.values().next().value as number);
       }
+    },
+    addReceivers(names) {
+      for (const receiver of names) for (const result of DELIVERY_RESULTS) deliveries.inc({ receiver, result }, 0);
     },
     countDelivery: (receiver, result) => deliveries.inc({ receiver, result }),
   };

@@ -10,9 +10,12 @@ export function activeSilences(sql: Sql): Promise<Silence[]> {
 }
 
 /** Newest first. */
-export function listSilences(sql: Sql, query: { state?: string; cursor?: number; limit: number }): Promise<Silence[]> {
+export function listSilences(
+  sql: Sql,
+  query: { state?: string; cursor?: number; limit: number },
+): Promise<(Silence & { cursor: string })[]> {
   return sql.query(
-    `SELECT ${COLUMNS} FROM silences
+    `SELECT ${COLUMNS}, id::text AS cursor FROM silences
      WHERE ($1::text IS NULL OR (expires_at > now()) = ($1 = 'active')) AND ($2::bigint IS NULL OR id < $2)
      ORDER BY id DESC LIMIT $3`,
     [query.state ?? null, query.cursor ?? null, query.limit],

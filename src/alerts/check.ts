@@ -1,0 +1,88 @@
+// Tries receivers from the command line, with no store and no outbox.
+import { randomBytes, randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { connect, isIP } from "node:net";
+import { connect as connectTls } from "node:tls";
+import { messageOf } from "../model/errors.js";
+import type { Settings } from "../settings/schema.js";
+import { baseUrlOf, composeMessage } from "./message.js";
+import { alertmanagerApi } from "./receivers/alertmanager.js";
+import type { Incident, RunPage } from "./schemas.js";
+import { ask, send } from "./send.js";
+import type { Receiver } from "./settings.js";
+
+const CONNECT_TIMEOUT_MS = 5000;
+
+/**
+ * What keeps a receiver from being reached, or nothing. It sends no page, so only Alertmanager is asked anything:
+ * for the others a connection is opened and closed, which does not try their keys or paths.
+ */
+export async function checkReceiver(receiver: Receiver): Promise<string | undefined> {
+  if (receiver.type === "alertmanager") return (await ask(receiver, alertmanagerApi(receiver, "status")))?.error;
+  const url = new URL(receiver.url);
+  const host = url.hostname.replace(/^\[|\]$/g, "");
+  const secure = url.protocol === "https:";
+  const socket = secure
+    ? connectTls({ host, port: Number(url.port || 443), servername: isIP(host) ? undefined : host })
+    : connect({ host, port: Number(url.port || 80) });
+  socket.setTimeout(CONNECT_TIMEOUT_MS, () => socket.destroy(new Error(`no answer in ${CONNECT_TIMEOUT_MS / 1000} s`)));
+  try {
+    await once(socket, secure ? "secureConnect" : "connect");
+    return undefined;
+  } catch (error) {
+    return `cannot connect to ${url.host}: ${messageOf(error)}`;
+  } finally {
+    socket.destroy();
+  }
+}
+
+/** Sends a made-up page. Gives what went wrong, or nothing. */
+export async function sendSample(settings: Settings, receiver: Receiver): Promise<string | undefined> {
+  const createdAt = new Date();
+  const subject = { agent: "writewatch-test", rule: "sample-alert", severity: "error" } as const;
+  const incident: Incident = {
+    id: 0,
+    kind: "runs",
+    ...subject,
+    state: "open",
+    message: null,
+    link: "/",
+    runCount: 1,
+    openRunCount: 1,
+    openedAt: createdAt.toISOString(),
+    lastFailedAt: createdAt.toISOString(),
+    resolvedAt: null,
+    resolution: null,
+  };
+  const run: RunPage = {
+    id: "sample",
+    agent: subject.agent,
+    agentVersion: "1.0.0",
+    revision: 1,
+    silent: true,
+    traceIds: [randomBytes(16).toString("hex")],
+    findingCount: 1,
+    findings: [
+      {
+        kind: "wrong_value",
+        rule: subject.rule,
+        severity: subject.severity,
+        message: "This is a test, sent by `writewatch alerts test`. Nothing is wrong.",
+        call: null,
+        tool: "create_refund",
+        table: "refunds",
+        key: { id: 7 },
+        column: "amount",
+        expected: "12.00",
+        actual: "120.00",
+      },
+    ],
+  };
+  const host = isIP(settings.host) === 6 ? `[${settings.host}]` : settings.host;
+  const site = {
+    baseUrl: baseUrlOf({ settings, url: `http://${host}:${settings.port}` }),
+    traceUrl: settings.alerts.traceUrl,
+  };
+  const message = composeMessage({ id: randomUUID(), type: "incident.opened", createdAt, incident, run }, site);
+  return (await send(receiver, message, settings.alerts))?.error;
+}

@@ -1,0 +1,86 @@
+import { z } from "zod";
+import { silencedUntil } from "../../alerts/routing.js";
+import { Delivery, Incident, IncidentRun, IncidentView } from "../../alerts/schemas.js";
+import { type Sql, storable } from "../../store/db.js";
+import { findIncident, listDeliveries, listIncidentRuns, listIncidents } from "../../store/incident-lists.js";
+import { examplesOf } from "../../store/incident-runs.js";
+import { activeSilences } from "../../store/silences.js";
+import { IdPageQuery, idOf, readPage } from "../id-paging.js";
+import { pageOf } from "../paging.js";
+import { HttpError, type Route, route } from "../route.js";
+
+const Name = z.string().transform(storable).optional();
+
+async function incidentAt(sql: Sql, params: Record<string, string>): Promise<Incident> {
+  const incident = await findIncident(sql, idOf(params.id, "incident"));
+  if (!incident) throw new HttpError(404, "no such incident");
+  return incident;
+}
+
+async function viewsOf(sql: Sql, incidents: Incident[]): Promise<IncidentView[]> {
+  const silences = await activeSilences(sql);
+  const examples = await examplesOf(
+    sql,
+    incidents.map(({ id }) => id),
+  );
+  return incidents.map((incident) => ({
+    ...incident,
+    silencedUntil: incident.state === "open" ? silencedUntil(silences, incident) : null,
+    example: JSON.parse(examples.get(incident.id)?.page ?? "null"),
+  }));
+}
+
+export const routes: Route[] = [
+  route({
+    method: "get",
+    path: "/api/v1/incidents",
+    summary: "Incidents, newest first",
+    role: "viewer",
+    query: IdPageQuery.extend({
+      state: Incident.shape.state.optional(),
+      agent: Name,
+      rule: Name,
+      run: Name.describe("Only those that this run is or was in"),
+    }),
+    reply: pageOf(IncidentView),
+    async handle({ monitor: { db }, query }) {
+      const { items, next } = await readPage(query, (page) => listIncidents(db, page));
+      return { items: await viewsOf(db, items), next };
+    },
+  }),
+  route({
+    method: "get",
+    path: "/api/v1/incidents/:id",
+    summary: "One incident",
+    role: "viewer",
+    reply: IncidentView,
+    async handle({ monitor: { db }, params }) {
+      const [view] = await viewsOf(db, [await incidentAt(db, params)]);
+      return view as IncidentView;
+    },
+  }),
+  route({
+    method: "get",
+    path: "/api/v1/incidents/:id/runs",
+    summary: "An incident's runs, newest first",
+    role: "viewer",
+    query: IdPageQuery.extend({ state: z.enum(["open", "settled"]).optional() }),
+    reply: pageOf(IncidentRun),
+    async handle({ monitor: { db }, params, query }) {
+      const { id } = await incidentAt(db, params);
+      return readPage(query, (page) => listIncidentRuns(db, id, page));
+    },
+  }),
+  route({
+    method: "get",
+    path: "/api/v1/incidents/:id/deliveries",
+    summary: "The messages about an incident, newest first, and how each fared",
+    role: "viewer",
+    query: IdPageQuery,
+    reply: pageOf(Delivery),
+    async handle({ monitor: { db }, params, query }) {
+      const { id } = await incidentAt(db, params);
+      return readPage(query, (page) => listDeliveries(db, id, page));
+    },
+  }),
+];
