@@ -4,19 +4,28 @@ import type { Db } from "./db.js";
 
 const MIGRATIONS = new URL("./migrations/", import.meta.url);
 
-/** Applies the numbered migrations that the store lacks, in one transaction. Nodes may race to do so. */
+/**
+ * Applies the numbered migrations that the store lacks, in one transaction. Nodes may race to do so.
+ * Older nodes keep running during an upgrade, so a migration that they cannot work with starts with `-- breaking`.
+ */
 export async function migrate(db: Db): Promise<void> {
   const files = readdirSync(MIGRATIONS).filter((file) => file.endsWith(".sql"));
   await db.transaction(async (tx) => {
+    // The timeout keeps a migration that waits for a table from holding up all that queues behind it.
     await tx.script(`
       SELECT pg_advisory_xact_lock(hashtext('writewatch migrations'));
-      CREATE TABLE IF NOT EXISTS writewatch_migrations (name text PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())`);
-    const applied = (await tx.query<{ name: string }>("SELECT name FROM writewatch_migrations")).map((row) => row.name);
-    const unknown = applied.find((name) => !files.includes(name));
-    if (unknown) throw new InputError(`the store was migrated by a newer Writewatch (${unknown}). Upgrade this one`);
-    for (const file of files.sort().filter((name) => !applied.includes(name))) {
-      await tx.script(readFileSync(new URL(file, MIGRATIONS), "utf8"));
-      await tx.query("INSERT INTO writewatch_migrations (name) VALUES ($1)", [file]);
+      SET LOCAL lock_timeout = '10s';
+      CREATE TABLE IF NOT EXISTS writewatch_migrations (
+        name text PRIMARY KEY, breaking boolean NOT NULL, applied_at timestamptz NOT NULL DEFAULT now())`);
+    const applied = await tx.query<{ name: string; breaking: boolean }>(
+      "SELECT name, breaking FROM writewatch_migrations",
+    );
+    const tooNew = applied.find(({ name, breaking }) => breaking && !files.includes(name));
+    if (tooNew) throw new InputError(`it was migrated by a newer Writewatch (${tooNew.name}). Upgrade this one`);
+    for (const file of files.sort().filter((file) => !applied.some(({ name }) => name === file))) {
+      const text = readFileSync(new URL(file, MIGRATIONS), "utf8");
+      await tx.script(text);
+      await tx.query("INSERT INTO writewatch_migrations VALUES ($1, $2)", [file, text.startsWith("-- breaking")]);
     }
   });
 }

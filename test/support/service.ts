@@ -19,10 +19,11 @@ export async function startNode(settings = {}) {
 }
 
 /** A node in a process of its own, for tests that kill it. The settings are taken as they are. */
-export async function spawnNode(settings = {}, nodeFlags: string[] = []) {
+export async function spawnNode(settings = {}, nodeFlags: string[] = [], env = {}) {
   const dir = folderWith({ "writewatch.yaml": stringify({ port: 0, ...settings }) });
   const child = spawn(process.execPath, [...nodeFlags, CLI, "serve", "--config", join(dir, "writewatch.yaml")], {
     cwd: dir,
+    env: { ...process.env, ...env },
   });
   const exited = once(child, "exit");
   const output: string[] = [];

@@ -1,0 +1,10 @@
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "writewatch.metadata" . | nindent 2 }}
+spec:
+  type: {{ .Values.service.type }}
+  selector:
+    {{- include "writewatch.selector" . | nindent 4 }}
+  ports:
+    - { name: http, port: {{ .Values.service.port }}, targetPort: http }
