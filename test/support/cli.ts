@@ -16,10 +16,15 @@ export function writewatch(args: string[], options: { env?: Record<string, strin
   });
 }
 
+const folders: string[] = [];
+process.once("exit", () => {
+  for (const dir of folders) rmSync(dir, { recursive: true, force: true });
+});
+
 /** A temporary folder that holds the given files. */
 export function folderWith(files: Record<string, string | Uint8Array> = {}) {
   const dir = mkdtempSync(join(tmpdir(), "writewatch-"));
-  process.once("exit", () => rmSync(dir, { recursive: true, force: true }));
+  folders.push(dir);
   for (const [name, content] of Object.entries(files)) {
     mkdirSync(dirname(join(dir, name)), { recursive: true });
     writeFileSync(join(dir, name), content);
