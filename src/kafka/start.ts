@@ -1,7 +1,76 @@
+import { Counter, Gauge } from "prom-client";
 import type { Publish } from "../alerts/start.js";
+import { messageOf } from "../model/errors.js";
 import type { Monitor, Part } from "../service/monitor.js";
-import type { KafkaSettings } from "./settings.js";
+import { registerCodecs } from "./codecs.js";
+import { type BatchHandler, startConsumer } from "./consumer.js";
+import { sendDeadLetters } from "./dead-letters.js";
+import { openProducer, type Producer } from "./producer.js";
+import type { Encoding, KafkaSettings } from "./settings.js";
+import { storeMessages } from "./store-messages.js";
 
-export async function startKafka(_monitor: Monitor, _settings: KafkaSettings): Promise<Part & { publish?: Publish }> {
-  return { stop: async () => {} };
+const SEND_TIMEOUT_MS = 10_000;
+
+/** Reads the settings' topics into the monitor. It returns at once, and is not ready until it has joined its group. */
+export async function startKafka(monitor: Monitor, settings: KafkaSettings): Promise<Part & { publish?: Publish }> {
+  registerCodecs();
+  const { topics, verdictsTopic } = settings;
+  const producer = openProducer(settings, { timeoutMs: SEND_TIMEOUT_MS });
+  const consumer =
+    topics.length > 0 ? startConsumer(settings, monitor.log, batchHandler(monitor, settings, producer)) : undefined;
+  return {
+    notReady: consumer?.notReady,
+    publish: verdictsTopic === undefined ? undefined : publisher(monitor, producer, verdictsTopic),
+    async stop() {
+      await consumer?.stop();
+      await producer.close();
+    },
+  };
+}
+
+function batchHandler(monitor: Monitor, settings: KafkaSettings, producer: Producer): BatchHandler {
+  const encodings = new Map(settings.topics.map(({ name, encoding }) => [name, encoding]));
+  const registers = [monitor.metrics.registry];
+  const handled = new Counter({
+    name: "writewatch_kafka_messages_total",
+    help: "Kafka messages read, by outcome: stored or dead_letter.",
+    labelNames: ["topic", "outcome"],
+    registers,
+  });
+  const lag = new Gauge({
+    name: "writewatch_kafka_lag_messages",
+    help: "Messages behind the last batch that this node stored, as of its fetch.",
+    labelNames: ["topic", "partition"],
+    registers,
+  });
+  // From zero, so that a rate sees the first dead letter.
+  for (const topic of encodings.keys()) handled.inc({ topic, outcome: "dead_letter" }, 0);
+
+  return {
+    onJoin: () => lag.reset(),
+    async handle(batch) {
+      const { topic, partition, messages } = batch;
+      const refusals = await storeMessages(monitor, encodings.get(topic) as Encoding, messages);
+      if (refusals.size > 0) {
+        await sendDeadLetters(producer, settings.deadLetterTopic, batch, refusals).catch((cause) => {
+          throw new Error(`cannot write to ${settings.deadLetterTopic}: ${messageOf(cause)}`, { cause });
+        });
+        // A reason may quote the unredacted input, so it stays out of the log.
+        const where = { topic, partition, offset: [...refusals.keys()][0]?.offset, count: refusals.size };
+        monitor.log.warn(where, `messages were set aside in ${settings.deadLetterTopic}`);
+      }
+      handled.inc({ topic, outcome: "stored" }, messages.length - refusals.size);
+      handled.inc({ topic, outcome: "dead_letter" }, refusals.size);
+      lag.set({ topic, partition }, Number(batch.offsetLag()));
+    },
+  };
+}
+
+function publisher({ log }: Monitor, producer: Producer, topic: string): Publish {
+  return async (messages) => {
+    // Trying again cannot help a verdict that is too large, and would hold up all that come after it.
+    for (const { key } of await producer.send(topic, messages)) {
+      log.error({ topic, key }, "a verdict is over the topic's max.message.bytes, and was not published");
+    }
+  };
 }

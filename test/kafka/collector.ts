@@ -1,0 +1,72 @@
+// The Collector takes minutes to build, so these run only when WRITEWATCH_TEST_COLLECTOR names its binary.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-proto";
+import { expect, onTestFinished, test } from "vitest";
+import { folderWith } from "../support/cli.js";
+import { startNode } from "../support/service.js";
+import { freePort, ROOT } from "../support/tools.js";
+import { exportTrace, ownSettings } from "./support.js";
+
+const BINARY = process.env.WRITEWATCH_TEST_COLLECTOR;
+const ARGS = { "gen_ai.tool.call.arguments": '{"id":9007199254740993,"note":"é"}' };
+
+async function startCollector(files: string[], variables: Record<string, string>, more = "{}") {
+  const address = `127.0.0.1:${await freePort()}`;
+  const env = { COLLECTOR_HTTP_ADDRESS: address, COLLECTOR_GRPC_ADDRESS: "127.0.0.1:0", ...variables };
+  const dir = folderWith({ "quiet.yaml": "service: { telemetry: { metrics: { level: none } } }", "more.yaml": more });
+  const configs = [...files.map((file) => join(ROOT, "deploy", file)), join(dir, "quiet.yaml"), join(dir, "more.yaml")];
+  const child = spawn(
+    BINARY,
+    configs.map((config) => `--config=${config}`),
+    { env: { COLLECTOR_QUEUE_DIR: dir, ...env } },
+  );
+  const exited = once(child, "exit");
+  const kill = async () => void (child.kill("SIGKILL") && (await exited));
+  onTestFinished(kill);
+  let output = "";
+  child.stderr.on("data", (chunk) => {
+    output += chunk;
+  });
+  await expect.poll(() => output).toContain("Everything is ready");
+  const send = () => exportTrace(new OTLPTraceExporter({ url: `http://${address}/v1/traces` }), ["refund"], ARGS);
+  return { kill, send, output: () => output };
+}
+
+async function expectRun(settings, traceId: string) {
+  const node = await startNode(settings);
+  onTestFinished(node.stop);
+  await expect
+    .poll(() => node.get(`/api/v1/runs/${traceId}`))
+    .toMatchObject({ calls: [{ tool: "refund", args: { id: "9007199254740993", note: "é" } }] });
+}
+
+export function collector(rig) {
+  test.skipIf(!BINARY)("delivers by HTTP, though the monitor was down and the Collector was killed", async () => {
+    const port = await freePort();
+    const variables = { WRITEWATCH_URL: `http://127.0.0.1:${port}`, COLLECTOR_QUEUE_DIR: folderWith() };
+    const first = await startCollector(["collector.yaml"], variables);
+    const traceId = await first.send();
+    await expect.poll(first.output).toContain("Will retry");
+    await first.kill();
+    await startCollector(["collector.yaml"], variables);
+    await expectRun({ port }, traceId);
+  });
+
+  test.skipIf(!BINARY).each([
+    ["otlp_proto", "lz4", true],
+    ["otlp_json", "snappy", true],
+    ["otlp_proto", "zstd", false],
+    ["otlp_json", "gzip", false],
+  ])("delivers through Kafka as %s with %s, keyed by trace: %s", async (encoding, compression, keyed) => {
+    const kafka = ownSettings(rig.broker.brokers, encoding);
+    const exporter = { partition_traces_by_id: keyed, producer: { compression } };
+    const { send } = await startCollector(
+      ["collector.yaml", "collector-kafka.yaml"],
+      { KAFKA_BROKER: kafka.brokers[0], KAFKA_TOPIC: kafka.group, KAFKA_ENCODING: encoding },
+      JSON.stringify({ exporters: { "kafka/writewatch": exporter } }),
+    );
+    await expectRun({ kafka }, await send());
+  });
+}

@@ -1,0 +1,45 @@
+import { expect, onTestFinished, test } from "vitest";
+import { freshDatabase } from "../support/postgres.js";
+import { spawnNode } from "../support/service.js";
+import { freePort } from "../support/tools.js";
+import { hex, ownSettings, toolEvent } from "./support.js";
+
+export function service(rig) {
+  async function serve(kafka) {
+    const node = await spawnNode({ storeUrl: await freshDatabase(), kafka });
+    onTestFinished(() => node.stop("SIGKILL"));
+    return node;
+  }
+
+  test("plain events, repeated and out of order, make one run whose verdict is published", async () => {
+    const settings = ownSettings(rig.broker.brokers, "event_json", { verdictsTopic: hex(4) });
+    const node = await serve(settings);
+    const calls = [
+      toolEvent("find_order", { args: { id: 7 }, result: { total: "10.10" } }),
+      toolEvent("refund", { ok: false, error: "declined", startedAt: "2026-01-31T09:30:00.500Z" }),
+    ];
+    const traceparents = calls.map((call) => JSON.parse(call).traceparent);
+    const end = toolEvent(undefined, { type: "run_end", ok: undefined, calls: traceparents });
+    await rig.peer.send(settings.group, calls[1], end, calls[0], calls[1], end);
+    const verdicts = await rig.peer.follow(settings.verdictsTopic);
+    await expect.poll(() => verdicts.map(({ value }) => value).join()).toContain('"unchecked"');
+    await expect
+      .poll(() => node.get("/api/v1/runs/r"))
+      .toMatchObject({
+        verdict: "unchecked",
+        calls: [
+          { tool: "find_order", args: { id: 7 }, ok: true, result: { total: "10.10" } },
+          { tool: "refund", ok: false },
+        ],
+      });
+    expect((await node.get("/api/v1/runs")).items).toHaveLength(1);
+    expect((await fetch(`${node.url}/readyz`)).status).toBe(200);
+    expect(await node.stop()).toBe(0);
+  });
+
+  test("with no broker it starts, says why it is not ready, and exits cleanly", async () => {
+    const node = await serve({ brokers: [`127.0.0.1:${await freePort()}`] });
+    await expect.poll(async () => (await fetch(`${node.url}/readyz`)).text()).toMatch(/kafka: .*ECONNREFUSED/);
+    expect(await node.stop()).toBe(0);
+  });
+}
