@@ -4,19 +4,20 @@ import type { RunChange } from "../model/change.js";
 import type { RunFacts } from "../model/evidence.js";
 import type { Expectation } from "../model/expectation.js";
 import { canonicalJson } from "../model/json.js";
+import type { TracePart } from "../model/span.js";
 import type { MarkedChange } from "../store/changes.js";
-import { emptyPart, type RunPart } from "./parts.js";
+import { emptyPart } from "./parts.js";
 
 /** All that is stored of one trace. */
 export interface TraceEvidence {
   traceId: string;
-  parts: RunPart[];
+  parts: TracePart[];
   changes: MarkedChange[];
 }
 
 export interface Assembled {
   facts: Omit<RunFacts, "ending">;
-  parts: RunPart[];
+  parts: TracePart[];
   calls: Call[];
   /** Tables are named as their sources name them. */
   changes: RunChange[];
@@ -29,7 +30,7 @@ export interface Assembled {
 
 /** Undefined when the traces hold nothing of this run, as when a late span has just given them another name. */
 export function assemble(run: { id: string; name: string }, traces: TraceEvidence[]): Assembled | undefined {
-  const parts: RunPart[] = [];
+  const parts: TracePart[] = [];
   const changes: RunChange[] = [];
   for (const trace of traces) {
     const [first] = trace.changes;
@@ -49,7 +50,7 @@ export function assemble(run: { id: string; name: string }, traces: TraceEvidenc
   const calls = parts.flatMap((part) => part.calls).sort((a, b) => a.startMs - b.startMs);
   const missingCalls = parts.flatMap((part) => part.end?.calls.filter((id) => !part.callOfSpan.has(id)) ?? []);
   const snapshotGaps = calls.flatMap((call) => missingSnapshots(call, changes));
-  const latest = <K extends keyof RunPart>(key: K): RunPart[K] | undefined =>
+  const latest = <K extends keyof TracePart>(key: K): TracePart[K] | undefined =>
     parts.findLast((part) => part[key])?.[key];
   return {
     facts: {
@@ -67,13 +68,13 @@ export function assemble(run: { id: string; name: string }, traces: TraceEvidenc
     changes: changes.filter((change) => !isSnapshotOfNothing(change)),
     expectation: latest("expectation"),
     schema: latest("schema"),
-    gaps: [...parts.flatMap((part) => part.unreadable ?? []), ...snapshotGaps],
+    gaps: [...parts.flatMap((part) => part.gaps ?? []), ...snapshotGaps],
     incomplete: missingCalls.length > 0 || snapshotGaps.length > 0 || changes.some(({ call }) => call === null),
   };
 }
 
 /** The parts that a write may belong to. While its span is missing, that can be several. */
-function ownersOf(spanId: string, parts: RunPart[]): RunPart[] {
+function ownersOf(spanId: string, parts: TracePart[]): TracePart[] {
   if (parts.length === 1) return parts;
   const owner =
     parts.find((part) => part.callOfSpan.has(spanId)) ?? parts.find((part) => part.end?.calls.includes(spanId));

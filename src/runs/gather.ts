@@ -3,6 +3,7 @@ import { randomBytes } from "node:crypto";
 import { settleRuns } from "../alerts/record.js";
 import { appendAudit } from "../audit/entries.js";
 import { PRODUCTION, type Scope } from "../model/scope.js";
+import type { TracePart } from "../model/span.js";
 import type { Monitor } from "../service/monitor.js";
 import { firstChanges } from "../store/changes.js";
 import { label, type Sql } from "../store/db.js";
@@ -21,7 +22,7 @@ import { enqueueRuns } from "../store/run-queue.js";
 import { type RunRow, runsOfTraces } from "../store/runs.js";
 import { readTraces, traceSizes } from "../store/spans.js";
 import { groupBy, piecesOf } from "./batches.js";
-import { emptyPart, partsOf, type RunPart, UNKNOWN_AGENT } from "./parts.js";
+import { emptyPart, partsOf, UNKNOWN_AGENT } from "./parts.js";
 
 const BATCH = 300;
 
@@ -30,7 +31,7 @@ type Home = NewRun & { pk?: number; merged_into?: number | null; archived?: bool
 
 interface Placement {
   scope: Scope;
-  part: RunPart;
+  part: TracePart;
   home?: Home;
 }
 
@@ -144,13 +145,13 @@ async function findHomes(tx: Sql, homeless: Placement[], quietMs: number): Promi
 }
 
 /** Two agents may use one id, and a conversation is cut into episodes where it was quiet. */
-function belongs(part: RunPart, run: Home, quietMs: number): boolean {
+function belongs(part: TracePart, run: Home, quietMs: number): boolean {
   if (run.merged_into || run.archived || run.agent !== part.agent) return false;
   if (part.namedBy !== "conversation") return true;
   return part.startMs <= run.ended_at.getTime() + quietMs && part.endMs >= run.started_at.getTime() - quietMs;
 }
 
-function newRun(scope: Scope, id: string, part: RunPart): Home {
+function newRun(scope: Scope, id: string, part: TracePart): Home {
   return {
     scope,
     id,
@@ -164,7 +165,7 @@ function newRun(scope: Scope, id: string, part: RunPart): Home {
   };
 }
 
-function widen(run: Home, part: RunPart): boolean {
+function widen(run: Home, part: TracePart): boolean {
   const [start, end] = [new Date(part.startMs), new Date(part.endMs)];
   const grew = start < run.started_at || end > run.ended_at;
   if (start < run.started_at) run.started_at = start;
@@ -187,7 +188,7 @@ async function leave(tx: Sql, monitor: Monitor, run: RunRow & { trace_id: string
   if ((await retireRun(tx, run.pk, heir.pk as number)) === "merged") {
     const payload = { run: run.id, into: heir.id };
     await appendAudit(tx, [{ kind: "merge", scope: run.scope, runPk: run.pk, actor: "writewatch", payload }]);
-    await settleRuns(tx, monitor, [run.pk]);
+    await settleRuns(tx, monitor, [run.pk], "revised");
   }
   return false;
 }

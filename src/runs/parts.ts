@@ -6,23 +6,18 @@ import type { StoredTrace } from "../store/spans.js";
 
 export const UNKNOWN_AGENT = "unknown";
 
-export interface RunPart extends TracePart {
-  /** Why the trace's spans could not be put together. */
-  unreadable?: string;
-}
-
 /** A trace's parts, under the names that the store knows them by. One odd trace must not hold up the others. */
-export function partsOf({ traceId, spans, linked }: StoredTrace): RunPart[] {
+export function partsOf({ traceId, spans, linked }: StoredTrace): TracePart[] {
   try {
     return splitTrace(spans, linked).map((part) => ({ ...part, name: label(part.name), agent: label(part.agent) }));
   } catch (error) {
-    const unreadable = `The spans of trace ${traceId} could not be put together: ${messageOf(error)}.`;
-    return [{ ...emptyPart(traceId, spans[0]?.startMs ?? 0), unreadable }];
+    const gap = `The spans of trace ${traceId} could not be put together: ${messageOf(error)}.`;
+    return [{ ...emptyPart(traceId, spans[0]?.startMs ?? 0), gaps: [gap] }];
   }
 }
 
 /** Stands for a trace of which no agent span has come. */
-export function emptyPart(traceId: string, atMs: number): RunPart {
+export function emptyPart(traceId: string, atMs: number): TracePart {
   return {
     traceId,
     name: traceId,

@@ -13,7 +13,12 @@ const PORT = "expected a port from 0 to 65535";
 
 export const Settings = z.strictObject({
   host: z.string().min(1).default("127.0.0.1"),
-  port: z.coerce.number(PORT).int(PORT).min(0, PORT).max(65535, PORT).default(4318),
+  port: z
+    .preprocess(
+      (port) => (typeof port === "string" && /^\d+$/.test(port) ? Number(port) : port),
+      z.int(PORT).min(0, PORT).max(65535, PORT),
+    )
+    .default(4318),
   /** The address that people open, for links in alerts and for sign-in. */
   publicUrl: z.url({ protocol: /^https?$/ }).optional(),
   dataDir: z.string().min(1).default(".writewatch"),

@@ -1,19 +1,10 @@
 // A throwaway Postgres server on loopback, with logical replication on.
-import { execFile, execFileSync } from "node:child_process";
-import {
-  appendFileSync,
-  chownSync,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  realpathSync,
-  rmSync,
-} from "node:fs";
-import { tmpdir } from "node:os";
+import { execFile } from "node:child_process";
+import { appendFileSync, chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync } from "node:fs";
+import { machine, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
-import { freePort, fromConda, installOnce, onPath, TOOLS } from "./tools.js";
+import { aptCache, freePort, fromConda, fromDebian, onPath, TOOLS } from "./tools.js";
 
 const NOBODY = 65534;
 
@@ -23,26 +14,15 @@ function debianBin(root: string) {
   return versions.map((version) => join(dir, version, "bin")).find((bin) => existsSync(join(bin, "initdb")));
 }
 
-/** Unpacks Debian's packages, which needs no root. */
-async function unpackDebian() {
-  const root = join(TOOLS, "postgresql-debian");
-  await installOnce(join(root, "usr"), () => {
-    mkdirSync(root, { recursive: true });
-    const version = /postgresql-(\d+)/.exec(execFileSync("apt-cache", ["depends", "postgresql"]).toString())?.[1];
-    execFileSync("apt-get", ["download", `postgresql-${version}`, `postgresql-client-${version}`], { cwd: root });
-    for (const file of readdirSync(root)) execFileSync("dpkg-deb", ["-x", file, "."], { cwd: root });
-  });
-  return debianBin(root) as string;
-}
-
 /** The folder of initdb, pg_ctl and pgbench: the machine's own, else conda-forge's, else Debian's. */
 export async function postgresBin() {
   const initdb = onPath("initdb");
   const installed = debianBin("/") ?? (initdb && dirname(realpathSync(initdb)));
   if (installed) return installed;
-  return fromConda("postgresql", "initdb").then(dirname, (error) => {
-    if (!onPath("apt-get")) throw error;
-    return unpackDebian();
+  return fromConda("postgresql", "initdb").then(dirname, async (error) => {
+    if (!onPath("apt-cache")) throw error;
+    const version = /postgresql-(\d+)/.exec(aptCache("depends", "postgresql"))?.[1];
+    return debianBin(await fromDebian(`postgresql-${version}`, `postgresql-client-${version}`, "libpq5")) as string;
   });
 }
 
@@ -52,8 +32,11 @@ export async function startPostgres(settings: Record<string, string | number> = 
   // Postgres refuses to run as root.
   const user = process.getuid?.() === 0 ? { uid: NOBODY, gid: NOBODY } : undefined;
   if (user) chownSync(dir, user.uid, user.gid);
+  // Where Debian's packages were only unpacked, their libraries lie beside them.
+  const libraries = join(bin, "../../..", `${machine()}-linux-gnu`);
+  const env = bin.startsWith(TOOLS) ? { ...process.env, LD_LIBRARY_PATH: libraries } : process.env;
   const run = (program: string, ...args: string[]) =>
-    promisify(execFile)(join(bin, program), ["-D", join(dir, "data"), ...args], { cwd: dir, ...user });
+    promisify(execFile)(join(bin, program), ["-D", join(dir, "data"), ...args], { cwd: dir, env, ...user });
   const port = await freePort();
   await run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync");
   const conf = {

@@ -1,6 +1,6 @@
 // Finds or installs the programs that tests run. What is installed goes under the git-ignored .tools/.
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -42,6 +42,27 @@ export function fromConda(name: string, program: string) {
     if (!conda) throw new Error(`${program} is not installed, and there is no micromamba or conda to install it`);
     execFileSync(conda, ["create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge", name]);
   });
+}
+
+let listsUpdated = false;
+
+/** Asks apt about a package. A new machine has no package lists yet, and only root can fetch them. */
+export function aptCache(...args: string[]) {
+  if (!listsUpdated && process.getuid?.() === 0) execFileSync("apt-get", ["update", "-qq"]);
+  listsUpdated = true;
+  return execFileSync("apt-cache", args).toString();
+}
+
+/** The folder into which these Debian packages are unpacked, without their dependencies. That needs no root. */
+export async function fromDebian(...packages: string[]) {
+  const root = join(TOOLS, `debian-${packages[0]}`);
+  await installOnce(join(root, "usr"), () => {
+    aptCache("show", ...packages);
+    mkdirSync(root, { recursive: true });
+    execFileSync("apt-get", ["download", ...packages], { cwd: root, stdio: "pipe" });
+    for (const file of readdirSync(root)) execFileSync("dpkg-deb", ["-x", file, "."], { cwd: root });
+  });
+  return root;
 }
 
 /**

@@ -23,7 +23,7 @@ CREATE TABLE changes (
   stored_at timestamptz NOT NULL DEFAULT now(),
   PRIMARY KEY (trace_id, source, position)
 );
-CREATE INDEX changes_by_row ON changes (row_ref);
+CREATE INDEX changes_by_row ON changes (row_ref, stored_at, position);
 CREATE INDEX changes_by_age ON changes USING brin (stored_at);
 
 -- Traces with evidence that has not been gathered into runs. One marked in the future waits until then.
