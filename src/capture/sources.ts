@@ -1,14 +1,21 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Redactor } from "../audit/redact.js";
 import type { RunChange } from "../model/change.js";
 import type { Lookup, LookupRequest } from "../model/evidence.js";
 import type { ScopeKind } from "../model/scope.js";
-import type { Db } from "../store/db.js";
-import type { SourceSettings } from "./settings.js";
+import { connectPostgres, type Db } from "../store/db.js";
+import { forgetSource } from "../store/sources.js";
+import { lookUp } from "./lookup.js";
+import { SourceSettings, type Watch } from "./settings.js";
+import { applySetUp } from "./setup.js";
+import { gapsOf, Source } from "./source.js";
 
 export interface SourceView {
   /** Tables whose every marked write is seen, named as changes name them. */
   tables: string[];
+  /** When each of them was set up. A run that began earlier may have written to it unseen. */
+  watchedSinceMs?: Record<string, number>;
   /** Times in which changes may have been lost, and the time before capture began. */
   gaps: { fromMs: number; toMs: number; reason: string }[];
 }
@@ -27,9 +34,12 @@ export interface SourceHealth {
   canary: boolean;
   /** What is wrong, with its fix. */
   problem?: string;
-  /** How far the stored watermark is behind. */
+  /** Tables that the settings name and that set-up has not covered, such as new ones. */
+  unwatched?: string[];
+  /** How far the stored watermark is behind. An idle source's moves every 5 seconds. */
   lagMs?: number;
   retainedWalBytes?: number;
+  /** The latest loss. The time before capture began is none. */
   lastGap?: { fromMs: number; toMs: number; reason: string };
 }
 
@@ -45,6 +55,8 @@ export interface Sources {
   health(): Promise<SourceHealth[]>;
   /** Starts capture of a database in this process, by triggers, and sets it up first: the demo's, the canary's. */
   attach(name: string, database: Db, options: { canary: boolean }): Promise<{ detach(): Promise<void> }>;
+  /** Runs set-up with the source's own role, and resolves once its new tables are captured: the canary's schemas. */
+  watchNewTables(source: string): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -59,14 +71,59 @@ export interface CaptureOptions {
   onChanges(): void;
 }
 
-export async function startCapture(_options: CaptureOptions): Promise<Sources> {
+/** Start-up waits this long for capture to begin, so that the first runs are covered. */
+const START_WAIT_MS = 5000;
+const POOL_SIZE = 5;
+/** A connection that hangs must not hold up fences for ever. */
+const QUERY_TIMEOUT_MS = 60_000;
+
+export async function startCapture(options: CaptureOptions): Promise<Sources> {
+  const sources = new Map<string, Source>();
+  const pools = options.settings.map((settings) => {
+    const { url } = settings;
+    const pool = connectPostgres(`${url}${url.includes("?") ? "&" : "?"}query_timeout=${QUERY_TIMEOUT_MS}`, POOL_SIZE);
+    sources.set(settings.name, new Source(settings, pool, options));
+    return pool;
+  });
+  const all = (): Source[] => [...sources.values()];
+  await Promise.race([Promise.all(all().map(({ holder }) => holder.tried)), sleep(START_WAIT_MS, 0, { ref: false })]);
+
   return {
-    namesFor: () => [],
-    fence: async () => false,
-    view: async () => ({ tables: [], gaps: [] }),
-    lookup: async (queries) => queries.map(({ request }) => ({ ...request, error: "no source watches this table" })),
-    health: async () => [],
-    attach: () => Promise.reject(new Error("capture is not built yet")),
-    stop: async () => {},
+    namesFor: (kind, agent) =>
+      all()
+        .map(({ settings }) => settings)
+        .filter(({ canary, agents }) => canary === (kind === "canary") && (agents?.includes(agent) ?? true))
+        .map(({ name }) => name),
+    fence: async (name, timeoutMs) => sources.get(name)?.fence.wait(timeoutMs) ?? false,
+    view: async (name) => sources.get(name)?.view() ?? { tables: [], gaps: gapsOf(undefined) },
+    lookup: (queries) => lookUp(queries, sources, options),
+    health: () => Promise.all(all().map((source) => source.health())),
+    async watchNewTables(name) {
+      const source = sources.get(name);
+      if (!source) throw new Error(`there is no source named ${name}`);
+      await source.watchNewTables();
+    },
+    async attach(name, database, { canary }) {
+      if (sources.has(name)) throw new Error(`there is already a source named ${name}`);
+      if (database.embedded && database === options.db) throw new Error("the embedded store cannot watch itself");
+      const watch: Watch = SourceSettings.omit({ url: true }).parse({ name, mode: "triggers", canary });
+      await applySetUp(watch, database);
+      const source = new Source(watch, database, options);
+      sources.set(name, source);
+      await source.holder.tried;
+      return {
+        async detach() {
+          if (!sources.delete(name)) return;
+          await source.stop();
+          if (canary) await forgetSource(options.db, name);
+        },
+      };
+    },
+    async stop() {
+      const stopping = all();
+      sources.clear();
+      await Promise.all(stopping.map((source) => source.stop()));
+      await Promise.all(pools.splice(0).map((pool) => pool.close()));
+    },
   };
 }

@@ -1,0 +1,95 @@
+import type { Change, Marker, Op } from "../model/change.js";
+import { canonicalJson, type Row } from "../model/json.js";
+import type { Table } from "./catalog.js";
+import { setColumn } from "./values.js";
+
+/** What is known of the table or partition that a row was written to. */
+export interface Shape {
+  oid: number;
+  table: string;
+  key: string[] | null;
+  partitionColumns: string[];
+}
+
+export type Stamp = Pick<Change, "position" | "committedAtMs" | "marker">;
+
+/** A table that has been dropped since the write has only its name. */
+export function shapeOf(oid: number, table: Table | undefined, name: string): Shape {
+  return {
+    oid,
+    table: table?.name ?? name,
+    key: table?.root.key ?? null,
+    partitionColumns: table?.relations.flatMap(({ partitionColumns }) => partitionColumns) ?? [],
+  };
+}
+
+/** A table with no key is keyed by the whole row. */
+export function keyOf(columns: string[] | null, row: Row): Row {
+  if (!columns) return row;
+  const key: Row = {};
+  for (const column of columns) {
+    const value = row[column];
+    if (value !== undefined) setColumn(key, column, value);
+  }
+  return key;
+}
+
+const TRACEPARENT = /^[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-[0-9a-f]{2}$/i;
+
+/** Anything but a traceparent means "nobody's". */
+export function parseMarker(text: string | null, via: Marker["via"]): Marker | null {
+  const [, traceId, spanId] = TRACEPARENT.exec(text ?? "") ?? [];
+  return traceId && spanId ? { traceId: traceId.toLowerCase(), spanId: spanId.toLowerCase(), via } : null;
+}
+
+/** Turns row events into changes. A move between partitions becomes one update, and their truncates one truncate. */
+export class Assembler {
+  #changes: Change[] = [];
+  /** A change that the next event of its transaction may belong to. */
+  #held: { change: Change; shape: Shape } | undefined;
+
+  constructor(private readonly source: string) {}
+
+  get size(): number {
+    return this.#changes.length;
+  }
+
+  add(shape: Shape, op: Op, before: Row | null, after: Row | null, stamp: Stamp): void {
+    const image = after ?? before;
+    const key = image ? keyOf(shape.key, image) : {};
+    const held = this.#held;
+    if (held?.shape.table === shape.table && held.shape.oid !== shape.oid) {
+      const { change } = held;
+      const sameCall = change.marker?.spanId === stamp.marker?.spanId;
+      if (sameCall && op === "truncate" && change.op === "truncate") return;
+      if (sameCall && op === "insert" && change.op === "delete" && isMove(shape, change, after as Row)) {
+        Object.assign(change, { op: "update", key, after });
+        this.release();
+        return;
+      }
+    }
+    this.release();
+    const { position, committedAtMs, marker } = stamp;
+    const change = { source: this.source, table: shape.table, op, key, before, after, position, committedAtMs, marker };
+    if (shape.partitionColumns.length > 0 && !after) this.#held = { change, shape };
+    else this.#changes.push(change);
+  }
+
+  /** Call it at the end of each transaction. */
+  release(): void {
+    if (this.#held) this.#changes.push(this.#held.change);
+    this.#held = undefined;
+  }
+
+  take(): Change[] {
+    return this.#changes.splice(0);
+  }
+}
+
+/** The row is the same one if the rest of its key is, or, where there is no rest, all its other columns. */
+function isMove({ key, partitionColumns }: Shape, { before }: Change, after: Row): boolean {
+  const others = (columns: string[]): string[] => columns.filter((column) => !partitionColumns.includes(column));
+  const restOfKey = others(key ?? []);
+  const columns = restOfKey.length > 0 ? restOfKey : others(Object.keys(after));
+  return columns.every((column) => canonicalJson(before?.[column]) === canonicalJson(after[column]));
+}

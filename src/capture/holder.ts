@@ -1,0 +1,179 @@
+// Captures one source for as long as this node holds its lease.
+import { randomUUID } from "node:crypto";
+import type { Change } from "../model/change.js";
+import { messageOf } from "../model/errors.js";
+import { startLoop } from "../service/loop.js";
+import { insertChanges, type MarkedChange } from "../store/changes.js";
+import { insertJournal, pruneJournal } from "../store/journal.js";
+import {
+  holderTransaction,
+  type Lease,
+  readSource,
+  releaseLease,
+  renewLease,
+  type SourceState,
+  saveGap,
+  saveProgress,
+  takeLease,
+} from "../store/sources.js";
+import { Bell } from "./bell.js";
+import type { Batch, Feed, Watermark } from "./feed.js";
+import { withoutSchema } from "./names.js";
+import type { Watch } from "./settings.js";
+import type { CaptureOptions } from "./sources.js";
+
+/** With the lease of 10 seconds, another node takes over within 12. */
+const RETRY_MS = 2000;
+const RENEW_MS = 2500;
+/** Heartbeats move the slot and the watermark while the watched tables are idle. */
+const HEARTBEAT_MS = 5000;
+const PRUNE_MS = 60_000;
+
+export const BEFORE_CAPTURE = "capture had not begun";
+export const EVERY_TABLE = "*";
+
+/** From when the journal has all of a table's changes. Rules may name it without its schema. */
+export function journalStart(since: Record<string, number>, table: string): number | undefined {
+  const name = [EVERY_TABLE, table, withoutSchema(table)].find((each) => Object.hasOwn(since, each));
+  return name === undefined ? undefined : since[name];
+}
+
+export interface Holder {
+  readonly holding: boolean;
+  /** Resolves when the first try has begun to capture, has failed, or has found another holder. */
+  tried: Promise<void>;
+  /** Tries again at once. */
+  wake(): void;
+  stop(): Promise<void>;
+}
+
+export function startHolder(
+  watch: Watch,
+  feed: Feed,
+  options: CaptureOptions & { alone: boolean; onWatermark(watermark: Watermark): void },
+): Holder {
+  const { db, redactor } = options;
+  const log = options.log.child({ source: watch.name });
+  const stopping = new AbortController();
+  const bell = new Bell();
+  let holding = false;
+  let lastProblem: string | undefined;
+  let markTried = (): void => {};
+  const tried = new Promise<void>((resolve) => (markTried = resolve));
+
+  function redact(change: Change): Change {
+    const { table, key, before, after } = change;
+    return {
+      ...change,
+      key: redactor.row(table, key),
+      before: before && redactor.row(table, before),
+      after: after && redactor.row(table, after),
+    };
+  }
+
+  async function capture(lease: Lease, signal: AbortSignal): Promise<never> {
+    const state = (await readSource(db, watch.name)) as SourceState;
+    let { generation, journalSince } = state;
+    const { from, lost } = await feed.open(state.progress, state.reader);
+    let watermarkMs = from.atMs;
+
+    function keepUnmarked(latestMs: number): (table: string) => boolean {
+      const tables = watch.canary ? [EVERY_TABLE] : options.journalTables();
+      const since = Object.fromEntries(tables.map((table) => [table, journalStart(journalSince, table) ?? latestMs]));
+      journalSince = since;
+      const known = new Map<string, boolean>();
+      return (table) => {
+        if (!known.has(table)) known.set(table, journalStart(since, table) !== undefined);
+        return known.get(table) as boolean;
+      };
+    }
+
+    async function store({ changes, progress }: Batch): Promise<void> {
+      const redacted = changes.map(redact);
+      const marked = redacted.filter((change): change is MarkedChange => change.marker !== null);
+      const journalled = redacted.filter(({ table }) => journalStart(journalSince, table) !== undefined);
+      if (changes.length === 0) await saveProgress(db, lease, progress, journalSince);
+      else {
+        await holderTransaction(db, async (tx) => {
+          await saveProgress(tx, lease, progress, journalSince);
+          await insertJournal(tx, watch.name, journalled);
+          await insertChanges(tx, marked, watch.canary ? "canary" : "production");
+        });
+      }
+      watermarkMs = progress.atMs;
+      lastProblem = undefined;
+      options.onWatermark(progress);
+      if (marked.length > 0) options.onChanges();
+    }
+
+    if (lost || !state.progress) {
+      const gap = state.progress
+        ? { fromMs: state.progress.atMs, toMs: from.atMs, reason: lost as string }
+        : { fromMs: 0, toMs: from.atMs - 1, reason: BEFORE_CAPTURE };
+      generation++;
+      keepUnmarked(0);
+      await holderTransaction(db, async (tx) => {
+        await saveGap(tx, lease, generation, gap);
+        await saveProgress(tx, lease, from, journalSince);
+      });
+      if (state.progress) log.error({ gap }, "changes may have been lost");
+    }
+
+    const chores = [
+      // A source that is down also ends the reading, and is reported there.
+      startLoop("heartbeat", log, HEARTBEAT_MS, () => feed.heartbeat().catch(() => {})),
+      startLoop("pruning the journal", log, Math.min(PRUNE_MS, watch.journal), () =>
+        pruneJournal(db, watch.name, Math.floor(watermarkMs - watch.journal)),
+      ),
+    ];
+    holding = true;
+    markTried();
+    if (!lastProblem) log.info("capturing");
+    try {
+      return await feed.read({ from, generation, keepUnmarked, store, signal });
+    } finally {
+      holding = false;
+      await Promise.all(chores.map((chore) => chore.stop()));
+    }
+  }
+
+  async function takeTurn(): Promise<void> {
+    const lease = { source: watch.name, holder: randomUUID() };
+    if (!(await takeLease(db, lease, options.alone))) return;
+    const turn = new AbortController();
+    const end = (reason: unknown): void => turn.abort(reason);
+    const renewing = setInterval(() => renewLease(db, lease).catch(end), RENEW_MS);
+    stopping.signal.addEventListener("abort", end);
+    if (stopping.signal.aborted) end(stopping.signal.reason);
+    const error = await capture(lease, turn.signal).catch((error: unknown) => error);
+    clearInterval(renewing);
+    stopping.signal.removeEventListener("abort", end);
+    await releaseLease(db, lease, stopping.signal.aborted ? null : messageOf(error));
+    throw error;
+  }
+
+  const running = (async () => {
+    while (!stopping.signal.aborted) {
+      await takeTurn().catch((error) => {
+        if (stopping.signal.aborted || messageOf(error) === lastProblem) return;
+        lastProblem = messageOf(error);
+        log.warn({ problem: lastProblem }, "capture has stopped, and will be tried again");
+      });
+      markTried();
+      if (!stopping.signal.aborted) await bell.wait(RETRY_MS);
+    }
+  })();
+
+  return {
+    get holding() {
+      return holding;
+    },
+    tried,
+    wake: () => bell.ring(),
+    stop() {
+      stopping.abort();
+      bell.ring();
+      return running;
+    },
+  };
+}

@@ -1,0 +1,88 @@
+// Puts rows back as they were at some point, from the journal of what has changed since.
+import { Decimal } from "decimal.js";
+import { canonicalJson, type Json, type Row } from "../model/json.js";
+import type { JournalCut, JournalEntry } from "../store/journal.js";
+import { keyOf } from "./assembler.js";
+import { endOfCommit } from "./names.js";
+import { type Condition, groupBy, matcher } from "./lookup-read.js";
+import type { LookupQuery } from "./sources.js";
+
+/** The changes to put back, and the time from which the journal must be whole for that. */
+export function cutOf({ request, run }: LookupQuery, source: string): JournalCut & { fromMs: number } {
+  const own = run.changes.filter((change) => change.source === source);
+  if (request.at === "start") {
+    const first = own.length > 0 ? own.reduce((a, b) => (b.position < a.position ? b : a)) : undefined;
+    const afterMs = Math.floor(run.startMs);
+    return { fromPosition: first?.position, afterMs, fromMs: Math.min(afterMs, first?.committedAtMs ?? afterMs) };
+  }
+  if (own.length === 0) return { afterMs: Math.floor(run.endMs), fromMs: Math.floor(run.endMs) };
+  const last = own.reduce((a, b) => (b.position > a.position ? b : a));
+  return { fromPosition: endOfCommit(last.position), fromMs: last.committedAtMs };
+}
+
+/** The least cut that takes in all the given ones. */
+export function widestCut(cuts: JournalCut[]): JournalCut {
+  return {
+    fromPosition: cuts.flatMap(({ fromPosition }) => fromPosition ?? []).sort()[0],
+    afterMs: cuts.flatMap(({ afterMs }) => afterMs ?? []).sort((a, b) => a - b)[0],
+  };
+}
+
+function isAfter({ position, committedAtMs }: JournalEntry, { fromPosition, afterMs }: JournalCut): boolean {
+  return (fromPosition !== undefined && position >= fromPosition) || (afterMs !== undefined && committedAtMs > afterMs);
+}
+
+/** What a key held before an entry: a row, or nothing. */
+interface Past {
+  entry: JournalEntry;
+  key: string;
+  row: Row | null;
+}
+
+export type Rewind = (present: Row[], conditions: Condition[], cut: JournalCut) => Row[] | string;
+
+/** Indexes one table's entries for many lookups on the same columns. The result is rows, or why there are none. */
+export function rewinder(keyColumns: string[] | null, entries: JournalEntry[]): Rewind {
+  const keyText = (row: Row): string => canonicalJson(keyOf(keyColumns, row));
+  const truncates = entries.filter(({ op }) => op === "truncate");
+  const pasts = entries.flatMap((entry): Past[] => {
+    const key = canonicalJson(entry.key);
+    if (!entry.before) return [{ entry, key, row: null }];
+    const old = { entry, key: keyText(entry.before), row: entry.before };
+    return old.key === key ? [old] : [old, { entry, key, row: null }];
+  });
+  const byKey = groupBy(pasts, ({ key }) => key);
+  const matchPast = matcher(
+    pasts.filter(({ row }) => row),
+    ({ row }) => row as Row,
+  );
+
+  return (present, conditions, cut) => {
+    if (truncates.some((entry) => isAfter(entry, cut))) return "the table has been truncated since";
+    const earliest = (key: string): Past | undefined => byKey.get(key)?.find(({ entry }) => isAfter(entry, cut));
+    const kept = byKey.size === 0 ? present : present.filter((row) => !earliest(keyText(row)));
+    const restored = matchPast(conditions).filter((past) => earliest(past.key) === past);
+    // Equal rows of a table with no key cannot be told apart.
+    if (!keyColumns && (restored.length > 0 || kept.length < present.length)) {
+      return "the table has no key, and these rows have changed since";
+    }
+    return [...kept, ...restored.map(({ row }) => row as Row)];
+  };
+}
+
+export function keyOrder(columns: { name: string; numeric: boolean }[]): (a: Row, b: Row) => number {
+  return (a, b) => {
+    for (const { name, numeric } of columns) {
+      const order = compare(a[name] ?? null, b[name] ?? null, numeric);
+      if (order !== 0) return order;
+    }
+    return 0;
+  };
+}
+
+function compare(a: Json, b: Json, numeric: boolean): number {
+  if (typeof a === "number" && typeof b === "number") return a - b;
+  const [left, right] = [a, b].map((value) => (typeof value === "string" ? value : canonicalJson(value))) as [string, string];
+  if (numeric && /^-?\d/.test(left) && /^-?\d/.test(right)) return new Decimal(left).comparedTo(right);
+  return left < right ? -1 : Number(left > right);
+}

@@ -1,0 +1,91 @@
+import type { z } from "zod";
+import { InputError, messageOf } from "../model/errors.js";
+import { connectPostgres, type Db, type Sql } from "../store/db.js";
+import { type Catalog, readCatalog, UNDEFINED_TABLE } from "./catalog.js";
+import { slotName } from "./names.js";
+import { SourceSettings, type Watch } from "./settings.js";
+import { planRemoval, planSetUp, type Step } from "./setup-plan.js";
+import { dropSlotSql, freeSlot, readSlot } from "./slot.js";
+
+/** Set-up gives way, since the application's queries would queue behind its wait for a lock. */
+export const LOCK_TIMEOUT = "SET LOCAL lock_timeout = '5s';";
+const OLDEST_SERVER = 140_000;
+const UNDEFINED_SCHEMA = "3F000";
+const DUPLICATE_OBJECT = "42710";
+
+/** The connections that set-up uses: the monitor's own, and that of the tables' owner, which may be the same. */
+export interface Roles {
+  monitor: Db;
+  owner: Db;
+}
+
+/** Sets a database up for capture, or brings its set-up up to date with its tables. */
+export async function setUpSource(source: z.input<typeof SourceSettings> | SourceSettings): Promise<void> {
+  const settings = SourceSettings.parse({ ...source, journal: undefined });
+  const database = connectPostgres(settings.url, 1);
+  await applySetUp(settings, database).finally(() => database.close());
+}
+
+export async function applySetUp(watch: Watch, database: Db): Promise<void> {
+  const roles = { monitor: database, owner: database };
+  await applySteps((await plan(watch, roles, false)).steps, roles);
+}
+
+export async function plan(watch: Watch, roles: Roles, remove: boolean): Promise<{ steps: Step[]; catalog: Catalog }> {
+  const catalog = await readCatalog(roles.owner, watch);
+  const slot = await readSlot(roles.monitor, slotName(watch, catalog.databaseOid));
+  if (remove) return { steps: planRemoval(watch, catalog, slot?.fits ?? false), catalog };
+  const problem = (await serverProblem(roles.monitor, watch)) ?? selectionProblem(catalog, watch);
+  if (problem) throw new InputError(problem);
+  const [monitor, owner] = await Promise.all([roleOf(roles.monitor), roleOf(roles.owner)]);
+  return { steps: planSetUp(watch, catalog, slot?.fits ?? false, monitor === owner ? undefined : monitor), catalog };
+}
+
+export async function roleOf(database: Sql): Promise<string> {
+  const [row] = await database.query<{ role: string }>("SELECT current_user::text AS role");
+  return row?.role as string;
+}
+
+/** What about the server rules this mode out, with its fix. */
+export async function serverProblem(database: Sql, watch: Watch): Promise<string | undefined> {
+  const [server] = await database.query<{ version: number; level: string; standby: boolean }>(
+    `SELECT current_setting('server_version_num')::int AS version, current_setting('wal_level') AS level,
+       pg_is_in_recovery() AS standby`,
+  );
+  if (!server || server.version < OLDEST_SERVER) return "the server is older than Postgres 14. Upgrade it";
+  if (server.standby) return "the server is a standby. Give the source the primary's URL";
+  if (watch.mode === "triggers" || server.level === "logical") return undefined;
+  return `wal_level is ${server.level}. Run ALTER SYSTEM SET wal_level = logical and restart Postgres, or use \`mode: triggers\``;
+}
+
+export function selectionProblem({ tables }: Catalog, watch: Watch): string | undefined {
+  const missing = watch.tables?.filter((name) => !tables.has(name) && !tables.has(name.replace(/^public\./, "")));
+  if (!missing?.length) return undefined;
+  return `the database has no table ${missing.join(", ")}. In \`tables\`, write schema.table outside public, and name no partition`;
+}
+
+export async function applySteps(steps: Step[], { monitor, owner }: Roles): Promise<void> {
+  for (const { title, statements, slot } of steps) {
+    try {
+      if (slot) {
+        if (statements.includes(dropSlotSql(slot))) await freeSlot(monitor, slot);
+        await monitor.script(statements.join("\n"));
+      } else {
+        await owner.transaction((tx) => tx.script([owner.embedded ? "" : LOCK_TIMEOUT, ...statements].join("\n")));
+      }
+    } catch (cause) {
+      const { code } = cause as { code?: string };
+      // A table may be dropped, and a running monitor may make the slot, while set-up is under way.
+      if (slot ? code === DUPLICATE_OBJECT : code === UNDEFINED_TABLE || code === UNDEFINED_SCHEMA) continue;
+      throw new Error(`set-up stopped at "${title}": ${messageOf(cause)}.${adviceFor(code, slot)}`, { cause });
+    }
+  }
+}
+
+function adviceFor(code: string | undefined, slot: string | undefined): string {
+  if (code === "55P03") return " The table is busy. Run set-up again: it goes on from here";
+  if (code !== "42501") return "";
+  return slot
+    ? " The source's role needs the REPLICATION attribute"
+    : " Give --owner-url a role that owns the tables and has CREATE on the database";
+}

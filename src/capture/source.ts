@@ -1,0 +1,99 @@
+// One watched database, as this node sees it.
+import { messageOf } from "../model/errors.js";
+import type { Db } from "../store/db.js";
+import { type Gap, readSource, type SourceState } from "../store/sources.js";
+import { type CatalogReader, catalogReader } from "./catalog.js";
+import { coalesce } from "./coalesce.js";
+import { NOW_MS } from "./feed.js";
+import { Fence } from "./fence.js";
+import { BEFORE_CAPTURE, type Holder, startHolder } from "./holder.js";
+import { slotName } from "./names.js";
+import type { SourceSettings, Watch } from "./settings.js";
+import { applySetUp } from "./setup.js";
+import { readSlot } from "./slot.js";
+import type { CaptureOptions, SourceHealth, SourceView } from "./sources.js";
+import { triggerFeed } from "./trigger-log.js";
+import { walFeed } from "./wal.js";
+
+const WATCH_TIMEOUT_MS = 60_000;
+
+export class Source {
+  readonly catalog: CatalogReader;
+  readonly state: () => Promise<SourceState | undefined>;
+  readonly fence: Fence;
+  readonly holder: Holder;
+  readonly #setUp: () => Promise<unknown>;
+
+  /** A database in this process has no URL. */
+  constructor(
+    readonly settings: Watch | SourceSettings,
+    readonly database: Db,
+    options: CaptureOptions,
+  ) {
+    this.catalog = catalogReader(database, settings);
+    this.state = coalesce(() => readSource(options.db, settings.name));
+    this.#setUp = coalesce(() => applySetUp(settings, database));
+    const feed =
+      "url" in settings && settings.mode === "wal"
+        ? walFeed(settings, database, this.catalog)
+        : triggerFeed(settings, database, this.catalog);
+    this.fence = new Fence(feed.heartbeat, async () =>
+      this.holder.holding ? undefined : (await this.state())?.progress,
+    );
+    this.holder = startHolder(settings, feed, {
+      ...options,
+      alone: options.db.embedded || !("url" in settings),
+      onWatermark: (watermark) => this.fence.advance(watermark),
+    });
+  }
+
+  async watchNewTables(): Promise<void> {
+    await this.#setUp();
+    this.holder.wake();
+    if (await this.fence.wait(WATCH_TIMEOUT_MS)) return;
+    const { problem = "capture is behind" } = await this.health();
+    throw new Error(`source ${this.settings.name}: ${problem}`);
+  }
+
+  async view(): Promise<SourceView> {
+    // Nothing is known to be watched in a database that does not answer.
+    const [catalog, state] = await Promise.all([this.catalog().catch(() => undefined), this.state()]);
+    const watched = [...(catalog?.tables.values() ?? [])].filter((table) => !table.fault);
+    return {
+      tables: watched.map(({ name }) => name),
+      watchedSinceMs: Object.fromEntries(watched.map(({ name, sinceMs }) => [name, sinceMs])),
+      gaps: gapsOf(state),
+    };
+  }
+
+  async health(): Promise<SourceHealth> {
+    const { name, mode, canary } = this.settings;
+    const health: SourceHealth = { name, mode, canary };
+    const state = await this.state();
+    let nowMs = Date.now();
+    try {
+      const { tables, databaseOid } = await this.catalog();
+      const [clock] = await this.database.query<{ ms: number }>(`SELECT ${NOW_MS} AS ms`);
+      nowMs = clock?.ms ?? nowMs;
+      if (mode === "wal") {
+        health.retainedWalBytes = (await readSlot(this.database, slotName(this.settings, databaseOid)))?.retainedBytes;
+      }
+      health.unwatched = [...tables.values()].filter((table) => table.selected && table.fault).map(({ name }) => name);
+      health.problem = state?.problem ?? undefined;
+    } catch (error) {
+      health.problem = `cannot read the database: ${messageOf(error)}. Check its URL, or run \`writewatch doctor\``;
+    }
+    if (state?.progress) health.lagMs = Math.max(0, nowMs - state.progress.atMs);
+    health.lastGap = state?.gaps.findLast((gap) => gap.reason !== BEFORE_CAPTURE);
+    return health;
+  }
+
+  stop(): Promise<void> {
+    this.fence.stop();
+    return this.holder.stop();
+  }
+}
+
+export function gapsOf(state: SourceState | undefined): Gap[] {
+  return state?.progress ? state.gaps : [{ fromMs: 0, toMs: Number.MAX_SAFE_INTEGER, reason: BEFORE_CAPTURE }];
+}

@@ -1,0 +1,98 @@
+// WAL, triggers and lookups all give Postgres's own text for a value, and all turn it into JSON here.
+import pg from "pg";
+import { parse as parseArray } from "postgres-array";
+import { exactNumber, type Json, parseJson, type Row } from "../model/json.js";
+
+/** The settings that shape a value's text. */
+export const TEXT_SETTINGS = Object.entries({
+  TimeZone: "UTC",
+  DateStyle: "ISO, YMD",
+  IntervalStyle: "postgres",
+  extra_float_digits: "3",
+  bytea_output: "hex",
+}).map(([name, value]) => `${name} = '${value}'`);
+
+/** A type with its domains taken off. */
+export interface ValueType {
+  /** For an array, its element's. */
+  oid: number;
+  array: boolean;
+  /** As a cast writes it, with no length or scale. */
+  sql: string;
+}
+
+export type Decode = (text: string) => Json;
+
+/** A column in a row's text. One with no `decode` is left out of the image. */
+export interface Field {
+  name: string;
+  decode?: Decode;
+}
+
+const { BOOL, INT2, INT4, INT8, FLOAT4, FLOAT8, JSON: JSON_TYPE, JSONB, TIMESTAMPTZ } = pg.types.builtins;
+
+const asText: Decode = (text) => text;
+const asNumber: Decode = (text) => (/\d$/.test(text) ? exactNumber(text) : text);
+
+const DECODERS: Record<number, Decode> = {
+  [BOOL]: (text) => text === "t",
+  [INT2]: Number,
+  [INT4]: Number,
+  [INT8]: (text) => (text.length < 16 || Number.isSafeInteger(Number(text)) ? Number(text) : text),
+  [FLOAT4]: asNumber,
+  [FLOAT8]: asNumber,
+  [JSON_TYPE]: asJson,
+  [JSONB]: asJson,
+  [TIMESTAMPTZ]: (text) => (text.endsWith("+00") ? `${text.slice(0, -3).replace(" ", "T")}Z` : text),
+};
+
+const MAX_JSON_DEPTH = 200;
+
+/** Postgres takes JSON nested deeper than a JavaScript stack. Such a value stays text, or it would stop capture. */
+function asJson(text: string): Json {
+  if (text.length > 2 * MAX_JSON_DEPTH) {
+    let depth = 0;
+    let quoted = false;
+    for (let at = 0; at < text.length; at++) {
+      const character = text[at];
+      if (character === "\\") at++;
+      else if (character === '"') quoted = !quoted;
+      else if (quoted) continue;
+      else if (character === "]" || character === "}") depth--;
+      else if ((character === "[" || character === "{") && ++depth > MAX_JSON_DEPTH) return text;
+    }
+  }
+  return parseJson(text);
+}
+
+export function decoderOf(type: ValueType | undefined): Decode {
+  const decode = (type && DECODERS[type.oid]) ?? asText;
+  return type?.array ? (text) => parseArray(text, decode) : decode;
+}
+
+export function setColumn(row: Row, name: string, value: Json): void {
+  if (name === "__proto__") Object.defineProperty(row, name, { value, enumerable: true, writable: true });
+  else row[name] = value;
+}
+
+/** Reads a row cast to text, such as `(1,"a ""b""",)`. */
+export function decodeRecord(text: string, fields: Field[]): Row {
+  const row: Row = {};
+  let at = 1;
+  for (const { name, decode } of fields) {
+    let end = at;
+    let value: string | null;
+    if (text[at] === '"') {
+      do end = text.indexOf('"', end + 1) + 1;
+      while (text[end] === '"');
+      value = text.slice(at + 1, end - 1).replace(/(["\\])\1/g, "$1");
+    } else {
+      end = text.indexOf(",", at);
+      if (end === -1) end = text.length - 1;
+      value = end === at ? null : text.slice(at, end);
+    }
+    if (decode) setColumn(row, name, value === null ? null : decode(value));
+    at = end + 1;
+  }
+  return row;
+}

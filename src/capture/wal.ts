@@ -1,0 +1,115 @@
+import type { Sql } from "../store/db.js";
+import type { Catalog } from "./catalog.js";
+import { type Feed, NOW_MS, notSetUp, type Progress, type ReadOptions, type Watermark, watermarkOf } from "./feed.js";
+import { FENCE_PREFIX, ownName, slotName } from "./names.js";
+import { PgoutputDecoder, RELATION } from "./pgoutput.js";
+import { openReplication } from "./replication.js";
+import type { SourceSettings } from "./settings.js";
+import { createSlotSql, dropSlotSql, freeSlot, readSlot } from "./slot.js";
+
+const MAX_BATCH_CHANGES = 2000;
+const UNDEFINED_OBJECT = "42704";
+
+/** Changes from a logical replication slot. It needs no store. Its cursor is the slot's name. */
+export function walFeed(settings: SourceSettings, database: Sql, catalog: () => Promise<Catalog>): Feed {
+  let applicationName = "writewatch";
+
+  async function now(): Promise<Watermark> {
+    return watermarkOf(await database.query(`SELECT (pg_current_wal_lsn() - '0/0')::text AS mark, ${NOW_MS} AS "atMs"`));
+  }
+
+  async function open(stored: Progress | undefined, reader: string): ReturnType<Feed["open"]> {
+    applicationName = `writewatch ${reader}`;
+    const { has, databaseOid } = await catalog();
+    if (!has.schema || !has.publication) throw notSetUp();
+    const name = slotName(settings, databaseOid);
+    let slot = await readSlot(database, name);
+    if (slot && !slot.fits) throw new Error(`slot ${name} serves something else. Give the source another \`slot\``);
+    if (slot?.activePid) {
+      if (slot.activeName !== applicationName) {
+        throw new Error(`slot ${name} is in use by process ${slot.activePid}. Give each monitor its own source name`);
+      }
+      // An earlier holder has lost its lease, and not yet noticed.
+      await freeSlot(database, name);
+      slot = await readSlot(database, name);
+    }
+    let lost: string | undefined;
+    if (!slot || slot.invalid) {
+      lost = slot ? "the server invalidated the replication slot" : "the replication slot was dropped";
+      await database.script(dropSlotSql(name));
+      await database.script(createSlotSql(name));
+      slot = await readSlot(database, name);
+    }
+    if (!slot?.confirmed) throw new Error(`slot ${name} is waiting for open transactions to end`);
+    const { mark, atMs } = await now();
+    if (stored && !lost) {
+      // Only what is stored is ever acknowledged, so a slot that is further on has skipped something.
+      if (stored.cursor === name && slot.confirmed <= stored.mark && stored.mark <= mark) return { from: stored };
+      lost = "the replication slot was made again or read by another, or the database or the store was restored";
+    }
+    return { from: { cursor: name, mark: slot.confirmed, atMs }, lost };
+  }
+
+  async function read({ from, generation, keepUnmarked, store, signal }: ReadOptions): Promise<never> {
+    const slot = from.cursor;
+    const publication = ownName(settings);
+    const decoder = new PgoutputDecoder(settings.name, generation, from);
+    const stream = openReplication({ url: settings.url, slot, publication, applicationName, from: from.mark, signal });
+    let storedMark = from.mark;
+
+    async function flush(): Promise<void> {
+      const { mark, atMs } = decoder.committed;
+      decoder.fenced = false;
+      await store({ changes: decoder.assembler.take(), progress: { cursor: slot, mark, atMs } });
+      storedMark = mark;
+      stream.acknowledge(mark);
+    }
+
+    try {
+      for (;;) {
+        const messages = await stream.next();
+        decoder.keepUnmarked = keepUnmarked(decoder.latestMs);
+        let current: Catalog | undefined;
+        let asked = false;
+        for (const message of messages) {
+          if (typeof message === "bigint") {
+            // A server that is shutting down waits until all that it has sent is acknowledged.
+            asked = true;
+            if (!decoder.inTransaction && message > decoder.committed.mark) {
+              decoder.committed = { mark: message, atMs: decoder.latestMs };
+            }
+          } else if (message[0] === RELATION) {
+            current ??= await catalog();
+            decoder.describe(message, current);
+          } else {
+            decoder.decode(message);
+            if (decoder.assembler.size >= MAX_BATCH_CHANGES) await flush();
+          }
+        }
+        // Other progress waits for the next heartbeat: storing it would make more WAL, where the store shares a server.
+        if (decoder.assembler.size > 0 || decoder.fenced || (asked && decoder.committed.mark > storedMark)) await flush();
+        else if (asked) stream.acknowledge(storedMark);
+      }
+    } catch (error) {
+      // WAL from a time with no publication can never be decoded. The next start makes a new slot, and records the gap.
+      if ((error as { code?: string }).code === UNDEFINED_OBJECT) {
+        await freeSlot(database, slot);
+        await database.script(dropSlotSql(slot));
+      }
+      throw error;
+    } finally {
+      await stream.close();
+    }
+  }
+
+  // Only WAL that is flushed is sent, and only a transaction's commit flushes it at once.
+  const heartbeat = async (): Promise<Watermark> =>
+    watermarkOf(
+      await database.query(
+        `SELECT set_config('synchronous_commit', 'local', true), ${NOW_MS} AS "atMs",
+           (pg_logical_emit_message(true, '${FENCE_PREFIX}', '') - '0/0')::text AS mark`,
+      ),
+    );
+
+  return { open, read, heartbeat };
+}
