@@ -5,7 +5,8 @@ import { markSql, newCall, watchedDatabase } from "../../test/support/capture.js
 import { needPostgres } from "../../test/support/postgres.js";
 import { setUpSource } from "./setup.js";
 
-const ORDERS = "CREATE TABLE orders (id int PRIMARY KEY, status text); INSERT INTO orders VALUES (1, 'new'), (2, 'new');";
+const ORDERS =
+  "CREATE TABLE orders (id int PRIMARY KEY, status text); INSERT INTO orders VALUES (1, 'new'), (2, 'new');";
 const PARTS = `
   CREATE TABLE parts (id int, region text, note text, PRIMARY KEY (id, region)) PARTITION BY LIST (region);
   CREATE TABLE parts_a PARTITION OF parts FOR VALUES IN ('a');
@@ -25,7 +26,14 @@ const VALUES = [
   ["float4", "NaN", "NaN"],
   ["numeric", "123456789012345678901234567890.10", "123456789012345678901234567890.10"],
   ["numeric[]", "{1.10,NULL,0.1234567890123456789}", ["1.10", null, "0.1234567890123456789"]],
-  ["int[]", "{{1,2},{3,4}}", [[1, 2], [3, 4]]],
+  [
+    "int[]",
+    "{{1,2},{3,4}}",
+    [
+      [1, 2],
+      [3, 4],
+    ],
+  ],
   ["text[]", '{"a,b","","NULL","q\\"\\\\"}', ["a,b", "", "NULL", 'q"\\']],
   ["text[]", "{}", []],
   ["jsonb", '{"n": 9007199254740993, "a": [1.5, "x"]}', { n: "9007199254740993", a: [1.5, "x"] }],
@@ -49,7 +57,8 @@ const VALUES = [
 ];
 
 describe.skipIf(!(await needPostgres("capture contract"))).each(["wal", "triggers"])("capture by %s", (mode) => {
-  const watched = (schema, source = {}, options = {}) => watchedDatabase(schema, { source: { mode, ...source }, options });
+  const watched = (schema, source = {}, options = {}) =>
+    watchedDatabase(schema, { source: { mode, ...source }, options });
 
   test("a call's changes come in order with their images, and other people's do not come", async () => {
     const { database, call, changes } = await watched(ORDERS);
@@ -70,7 +79,13 @@ describe.skipIf(!(await needPostgres("capture contract"))).each(["wal", "trigger
   });
 
   test("values are exact, and the same in a lookup, whatever the database's and the session's settings", async () => {
-    const odd = ["TimeZone = 'Asia/Kolkata'", "DateStyle = 'German'", "IntervalStyle = iso_8601", "extra_float_digits = -3", "bytea_output = escape"];
+    const odd = [
+      "TimeZone = 'Asia/Kolkata'",
+      "DateStyle = 'German'",
+      "IntervalStyle = iso_8601",
+      "extra_float_digits = -3",
+      "bytea_output = escape",
+    ];
     const { call, sources } = await watched(
       `DO $$ BEGIN ${odd.map((each) => `EXECUTE 'ALTER DATABASE ' || current_database() || $s$ SET ${each}$s$;`).join("")} END $$;
        CREATE TYPE mood AS ENUM ('ok'); CREATE DOMAIN cents AS int;
@@ -78,7 +93,9 @@ describe.skipIf(!(await needPostgres("capture contract"))).each(["wal", "trigger
       { canary: true },
     );
     const literals = VALUES.map(([, text]) => (text === null ? "NULL" : pg.escapeLiteral(text)));
-    const changes = await call(`${odd.map((each) => `SET LOCAL ${each};`).join("")} INSERT INTO v VALUES (1, DEFAULT, ${literals})`);
+    const changes = await call(
+      `${odd.map((each) => `SET LOCAL ${each};`).join("")} INSERT INTO v VALUES (1, DEFAULT, ${literals})`,
+    );
     const row = { id: 1, ...Object.fromEntries(VALUES.map(([, , value], n) => [`c${n}`, value])) };
     expect(changes[0].after).toEqual(row);
     const run = { startMs: Date.now(), endMs: Date.now(), changes };
@@ -101,7 +118,9 @@ describe.skipIf(!(await needPostgres("capture contract"))).each(["wal", "trigger
       `CREATE TABLE bare (a int, b text); CREATE SCHEMA "Odd"; CREATE TABLE "Odd"."u'" (a int UNIQUE, b text NOT NULL UNIQUE)`,
       { schemas: ["public", "Odd"] },
     );
-    const changes = await call(`INSERT INTO bare VALUES (1, 'x'); UPDATE bare SET b = 'y'; INSERT INTO "Odd"."u'" VALUES (1, 'x')`);
+    const changes = await call(
+      `INSERT INTO bare VALUES (1, 'x'); UPDATE bare SET b = 'y'; INSERT INTO "Odd"."u'" VALUES (1, 'x')`,
+    );
     expect(changes.map(({ table, key }) => [table, key])).toEqual([
       ["bare", { a: 1, b: "x" }],
       ["bare", { a: 1, b: "y" }],
@@ -112,7 +131,13 @@ describe.skipIf(!(await needPostgres("capture contract"))).each(["wal", "trigger
   test("partitions go by their root's name: a move is one update, and a truncate is seen once", async () => {
     const { call } = await watched(PARTS);
     expect(rowChanges(await call("UPDATE parts SET region = 'b'"))).toEqual([
-      { table: "parts", op: "update", key: { id: 1, region: "b" }, before: { id: 1, region: "a", note: "x" }, after: { id: 1, region: "b", note: "x" } },
+      {
+        table: "parts",
+        op: "update",
+        key: { id: 1, region: "b" },
+        before: { id: 1, region: "a", note: "x" },
+        after: { id: 1, region: "b", note: "x" },
+      },
     ]);
     const other = await call("DELETE FROM parts; INSERT INTO parts VALUES (2, 'a', 'x')");
     expect(other.map(({ op }) => op)).toEqual(["delete", "insert"]);
@@ -134,7 +159,9 @@ describe.skipIf(!(await needPostgres("capture contract"))).each(["wal", "trigger
     expect(view.watchedSinceMs.later).toBeGreaterThanOrEqual(beforeMs);
     expect(view.watchedSinceMs.orders).toBeLessThan(beforeMs);
     expect(await call("INSERT INTO parts VALUES (5, 'c', '')")).toMatchObject([{ key: { id: 5, region: "c" } }]);
-    await database.script(mode === "wal" ? "ALTER TABLE parts_a REPLICA IDENTITY DEFAULT" : "ALTER TABLE parts_a DISABLE TRIGGER USER");
+    await database.script(
+      mode === "wal" ? "ALTER TABLE parts_a REPLICA IDENTITY DEFAULT" : "ALTER TABLE parts_a DISABLE TRIGGER USER",
+    );
     expect((await sources.view("main")).tables).toEqual(["later", "orders"]);
   });
 
@@ -184,7 +211,9 @@ describe.skipIf(!(await needPostgres("capture contract"))).each(["wal", "trigger
   });
 
   test("with 50 calls at once among unmarked writers and across restarts, each change is stored once, for its call", async () => {
-    const source = await watched("CREATE TABLE counters (id int PRIMARY KEY, n int, who text); INSERT INTO counters SELECT g, 0 FROM generate_series(0, 4) g");
+    const source = await watched(
+      "CREATE TABLE counters (id int PRIMARY KEY, n int, who text); INSERT INTO counters SELECT g, 0 FROM generate_series(0, 4) g",
+    );
     const calls = Array.from({ length: 50 }, newCall);
     const writing = Promise.all(
       calls.map(async ({ mark, spanId }, n) => {

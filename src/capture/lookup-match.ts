@@ -84,7 +84,8 @@ export async function asType(database: Db, type: ValueType, values: Json[]): Pro
           [entries.map(([, text]) => text)],
         ),
       );
-      for (const [index, { text }] of rows.entries()) typed.set(entries[index]?.[0] as string, { text, value: decode(text) });
+      for (const [index, { text }] of rows.entries())
+        typed.set(entries[index]?.[0] as string, { text, value: decode(text) });
     } catch (error) {
       if (!(error as { code?: string }).code?.startsWith("22")) throw error;
       if (entries.length === 1) return;

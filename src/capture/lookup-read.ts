@@ -30,7 +30,8 @@ export function matcher<T>(items: T[], rowOf: (item: T) => Row): (conditions: Co
       const value = rowOf(item)[column];
       return value === undefined ? "" : comparable(type, value);
     };
-    const wanted = ({ type, values }: Condition): Set<string> => new Set(values.map((value) => comparable(type, value)));
+    const wanted = ({ type, values }: Condition): Set<string> =>
+      new Set(values.map((value) => comparable(type, value)));
     index ??= groupBy(items, (item) => valueIn(item, first));
     let found = [...wanted(first)].flatMap((value) => index?.get(value) ?? []);
     for (const condition of rest) {
@@ -53,7 +54,12 @@ export function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, 
 }
 
 /** Gives a reading for each request, in order. It throws when a later try may do better. */
-export async function readRows(database: Db, catalog: Catalog, table: Table, requests: LookupRequest[]): Promise<Reading[]> {
+export async function readRows(
+  database: Db,
+  catalog: Catalog,
+  table: Table,
+  requests: LookupRequest[],
+): Promise<Reading[]> {
   const refuse = (error: string): Reading[] => requests.map(() => ({ error }));
   const columns: { name: string; type: ValueType; typed: Map<string, Typed> }[] = [];
   try {

@@ -3,8 +3,8 @@ import { Decimal } from "decimal.js";
 import { canonicalJson, type Json, type Row } from "../model/json.js";
 import type { JournalCut, JournalEntry } from "../store/journal.js";
 import { keyOf } from "./assembler.js";
-import { endOfCommit } from "./names.js";
 import { type Condition, groupBy, matcher } from "./lookup-read.js";
+import { endOfCommit } from "./names.js";
 import type { LookupQuery } from "./sources.js";
 
 /** The changes to put back, and the time from which the journal must be whole for that. */
@@ -82,7 +82,10 @@ export function keyOrder(columns: { name: string; numeric: boolean }[]): (a: Row
 
 function compare(a: Json, b: Json, numeric: boolean): number {
   if (typeof a === "number" && typeof b === "number") return a - b;
-  const [left, right] = [a, b].map((value) => (typeof value === "string" ? value : canonicalJson(value))) as [string, string];
+  const [left, right] = [a, b].map((value) => (typeof value === "string" ? value : canonicalJson(value))) as [
+    string,
+    string,
+  ];
   if (numeric && /^-?\d/.test(left) && /^-?\d/.test(right)) return new Decimal(left).comparedTo(right);
   return left < right ? -1 : Number(left > right);
 }

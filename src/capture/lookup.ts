@@ -54,7 +54,8 @@ export async function lookUp(
     if (!source || !catalog || !table) answer(`no source watches ${request.table}`);
     else if (names.length > 1) answer(`${request.table} is in several sources: ${names.join(", ")}`);
     else if (table.fault) answer(`${request.table} is not watched: ${table.fault}`);
-    else if (JSON.stringify(request.where).includes(`"${REDACTED_PREFIX}`)) answer("a redacted value cannot be looked up");
+    else if (JSON.stringify(request.where).includes(`"${REDACTED_PREFIX}`))
+      answer("a redacted value cannot be looked up");
     else return [{ query, source, catalog, table, cut: cutOf(query, name), answer }];
     return [];
   });
@@ -68,7 +69,8 @@ export async function lookUp(
 /** The tasks of one source. */
 async function lookUpIn(tasks: Task[], options: CaptureOptions): Promise<void> {
   const { source, catalog } = tasks[0] as Task;
-  const alike = ({ table, query }: Task): string => JSON.stringify([table.name, Object.keys(query.request.where).sort()]);
+  const alike = ({ table, query }: Task): string =>
+    JSON.stringify([table.name, Object.keys(query.request.where).sort()]);
   const groups = [...groupBy(tasks, alike).values()];
   for (const group of groups) {
     const requests = group.map(({ query }) => query.request);
@@ -80,7 +82,10 @@ async function lookUpIn(tasks: Task[], options: CaptureOptions): Promise<void> {
 }
 
 async function rewindGroups(groups: Task[][], source: Source, options: CaptureOptions): Promise<void> {
-  const cuts = groups.map((group) => ({ table: (group[0] as Task).table.name, ...widestCut(group.map(({ cut }) => cut)) }));
+  const cuts = groups.map((group) => ({
+    table: (group[0] as Task).table.name,
+    ...widestCut(group.map(({ cut }) => cut)),
+  }));
   const journals = await readJournal(options.db, source.settings.name, cuts, MAX_JOURNAL_ENTRIES);
   // Read last, so that it tells of any pruning that the entries have suffered.
   const state = await source.state();
@@ -97,7 +102,12 @@ async function rewindGroups(groups: Task[][], source: Source, options: CaptureOp
   }
 }
 
-function answerGroup(group: Task[], entries: JournalEntry[], state: SourceState | undefined, { redactor }: CaptureOptions): void {
+function answerGroup(
+  group: Task[],
+  entries: JournalEntry[],
+  state: SourceState | undefined,
+  { redactor }: CaptureOptions,
+): void {
   const { table, catalog } = group[0] as Task;
   const { key, columns } = table.root;
   const rewind = rewinder(key, entries);
@@ -111,9 +121,13 @@ function answerGroup(group: Task[], entries: JournalEntry[], state: SourceState 
   // The journal is redacted, so what it is compared with must be too.
   const redacted = (condition: Condition): Condition => ({
     ...condition,
-    values: condition.values.map((value) => redactor.row(table.name, { [condition.column]: value })[condition.column] ?? null),
+    values: condition.values.map(
+      (value) => redactor.row(table.name, { [condition.column]: value })[condition.column] ?? null,
+    ),
   });
-  const dropped = [...(key ?? []), ...Object.keys(group[0]?.query.request.where ?? {})].find((column) => !isKept(column));
+  const dropped = [...(key ?? []), ...Object.keys(group[0]?.query.request.where ?? {})].find(
+    (column) => !isKept(column),
+  );
 
   function resultOf({ cut, reading = { error: "" } }: Task): Row[] | string {
     if ("error" in reading) return reading.error;

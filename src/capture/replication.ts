@@ -30,9 +30,17 @@ export interface ReplicationOptions {
 }
 
 const formatLsn = (lsn: bigint): string => `${(lsn >> 32n).toString(16)}/${(lsn & 0xffffffffn).toString(16)}`;
-const parseLsn = (text: string): bigint => text.split("/").reduce((lsn, half) => (lsn << 32n) | BigInt(`0x${half}`), 0n);
+const parseLsn = (text: string): bigint =>
+  text.split("/").reduce((lsn, half) => (lsn << 32n) | BigInt(`0x${half}`), 0n);
 
-export function openReplication({ url, slot, publication, applicationName, from, signal }: ReplicationOptions): Replication {
+export function openReplication({
+  url,
+  slot,
+  publication,
+  applicationName,
+  from,
+  signal,
+}: ReplicationOptions): Replication {
   // Left to itself, the library acknowledges what it has only received.
   const service = new LogicalReplicationService(
     { connectionString: url, connectionTimeoutMillis: 10_000, keepAlive: true },

@@ -56,10 +56,12 @@ export function planSetUp(watch: Watch, catalog: Catalog, hasSlot: boolean, gran
   const slot = slotName(watch, catalog.databaseOid);
   // A slot that is older than its publication cannot be read.
   if (wal && hasSlot && !has.publication) steps.push(dropSlot(slot));
-  if (wal && !(hasSlot && has.publication)) steps.push({ title: "Make the slot", statements: [createSlotSql(slot)], slot });
+  if (wal && !(hasSlot && has.publication))
+    steps.push({ title: "Make the slot", statements: [createSlotSql(slot)], slot });
   if (!wal && has.publication) steps.push({ title: "Stop WAL capture", statements: [`DROP PUBLICATION ${own};`] });
   if (!wal && hasSlot) steps.push(dropSlot(slot));
-  if (wal && has.log) steps.push({ title: "Stop trigger capture", statements: [`DROP TABLE ${own}.log, ${own}.log_state;`] });
+  if (wal && has.log)
+    steps.push({ title: "Stop trigger capture", statements: [`DROP TABLE ${own}.log, ${own}.log_state;`] });
   return steps.filter(({ statements }) => statements.length > 0);
 }
 

@@ -61,7 +61,8 @@ export function triggerFeed(watch: Watch, database: Db, catalog: CatalogReader):
       [round, snapshot],
     );
     // PGlite has no autovacuum.
-    if (database.embedded && round % ROUNDS_PER_VACUUM === 0) await database.script(`VACUUM ${own}.log, ${own}.log_state`);
+    if (database.embedded && round % ROUNDS_PER_VACUUM === 0)
+      await database.script(`VACUUM ${own}.log, ${own}.log_state`);
   }
 
   async function open(stored: Progress | undefined): ReturnType<Feed["open"]> {
@@ -78,7 +79,10 @@ export function triggerFeed(watch: Watch, database: Db, catalog: CatalogReader):
     };
   }
 
-  async function readRound(from: Progress, { generation, keepUnmarked, store, signal }: ReadOptions): Promise<Progress> {
+  async function readRound(
+    from: Progress,
+    { generation, keepUnmarked, store, signal }: ReadOptions,
+  ): Promise<Progress> {
     const last: Cursor = JSON.parse(from.cursor);
     const round = last.round + 1;
     const keep = keepUnmarked(from.atMs);
@@ -110,7 +114,8 @@ export function triggerFeed(watch: Watch, database: Db, catalog: CatalogReader):
     const progress = await database.transaction(async (tx) => {
       await tx.script("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY");
       const [{ log, prunedRound, snapshot, atMs }] = (await tx.query(state)) as [State];
-      if (log !== last.log || prunedRound !== last.round) throw new Error("the trigger log was made again or read by another");
+      if (log !== last.log || prunedRound !== last.round)
+        throw new Error("the trigger log was made again or read by another");
       const current = await catalog(tx);
       await tx.script(`DECLARE unread NO SCROLL CURSOR FOR ${unread}`);
       let { mark } = from;

@@ -1,7 +1,7 @@
 // WAL, triggers and lookups all give Postgres's own text for a value, and all turn it into JSON here.
 import pg from "pg";
 import { parse as parseArray } from "postgres-array";
-import { exactNumber, type Json, parseJson, type Row } from "../model/json.js";
+import { type Json, parseJson, type Row } from "../model/json.js";
 
 /** The settings that shape a value's text. */
 export const TEXT_SETTINGS = Object.entries({
@@ -32,7 +32,7 @@ export interface Field {
 const { BOOL, INT2, INT4, INT8, FLOAT4, FLOAT8, JSON: JSON_TYPE, JSONB, TIMESTAMPTZ } = pg.types.builtins;
 
 const asText: Decode = (text) => text;
-const asNumber: Decode = (text) => (/\d$/.test(text) ? exactNumber(text) : text);
+const asNumber: Decode = (text) => (Number.isFinite(Number(text)) ? Number(text) : text);
 
 const DECODERS: Record<number, Decode> = {
   [BOOL]: (text) => text === "t",

@@ -15,7 +15,9 @@ export function walFeed(settings: SourceSettings, database: Sql, catalog: () => 
   let applicationName = "writewatch";
 
   async function now(): Promise<Watermark> {
-    return watermarkOf(await database.query(`SELECT (pg_current_wal_lsn() - '0/0')::text AS mark, ${NOW_MS} AS "atMs"`));
+    return watermarkOf(
+      await database.query(`SELECT (pg_current_wal_lsn() - '0/0')::text AS mark, ${NOW_MS} AS "atMs"`),
+    );
   }
 
   async function open(stored: Progress | undefined, reader: string): ReturnType<Feed["open"]> {
@@ -87,7 +89,8 @@ export function walFeed(settings: SourceSettings, database: Sql, catalog: () => 
           }
         }
         // Other progress waits for the next heartbeat: storing it would make more WAL, where the store shares a server.
-        if (decoder.assembler.size > 0 || decoder.fenced || (asked && decoder.committed.mark > storedMark)) await flush();
+        if (decoder.assembler.size > 0 || decoder.fenced || (asked && decoder.committed.mark > storedMark))
+          await flush();
         else if (asked) stream.acknowledge(storedMark);
       }
     } catch (error) {

@@ -34,7 +34,9 @@ export async function captureNode(store, settings, options = {}) {
 }
 
 export async function storedChanges(store, traceId?: string) {
-  const rows = await store.query("SELECT body FROM changes WHERE trace_id = coalesce($1, trace_id) ORDER BY position", [traceId]);
+  const rows = await store.query("SELECT body FROM changes WHERE trace_id = coalesce($1, trace_id) ORDER BY position", [
+    traceId,
+  ]);
   return rows.map(({ body }) => JSON.parse(body));
 }
 
