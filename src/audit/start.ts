@@ -4,12 +4,14 @@ import { startLoop } from "../service/loop.js";
 import type { Monitor, Part } from "../service/monitor.js";
 import { latestCheckpoint } from "../store/audit-chain.js";
 import { findOrCreateKey, trustedKeys } from "./keys.js";
+import { expireSome } from "./retention.js";
 import { BATCH_SIZE, sealAll, sealBatch } from "./seal.js";
 
 const SEAL_EVERY_MS = 1000;
 const CHECKPOINT_EVERY_MS = 60_000;
+const EXPIRE_EVERY_MS = 600_000;
 
-/** Seals entries and keeps checkpoints. Start it before whatever appends entries, so that it stops after them. */
+/** Seals, keeps checkpoints and expires. Start it before whatever appends entries, so that it stops after them. */
 export async function startAudit(monitor: Monitor): Promise<Part> {
   const { db, log, settings } = monitor;
   const key = findOrCreateKey(settings);
@@ -17,6 +19,7 @@ export async function startAudit(monitor: Monitor): Promise<Part> {
   const loops = [
     startLoop("sealing", log, SEAL_EVERY_MS, async () => (await sealBatch(db, key, { wait: false })) === BATCH_SIZE),
     startLoop("keeping a checkpoint", log, CHECKPOINT_EVERY_MS, keepCheckpoint),
+    startLoop("retention", log, EXPIRE_EVERY_MS, () => expireSome(db, settings.audit.retention, Date.now())),
   ];
   return {
     async stop() {

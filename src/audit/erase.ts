@@ -1,0 +1,52 @@
+import { forgetRuns } from "../alerts/record.js";
+import { InputError } from "../model/errors.js";
+import { PRODUCTION } from "../model/scope.js";
+import type { Settings } from "../settings/schema.js";
+import type { Db, Sql } from "../store/db.js";
+import { emptyRuns, eraseText, eraseTraces, lockWithMerged } from "../store/erasure.js";
+import { blankPayloads, lockPayloads, tracesOfRuns } from "../store/retention.js";
+import { appendAudit } from "./entries.js";
+import { type Found, search } from "./erase-search.js";
+import type { EraseReport, EraseRequest } from "./schemas.js";
+
+const LISTED_RUNS = 100;
+
+/** Removes one person's data in one commit. A dry run does the same work, and rolls it back. */
+export async function erase(
+  db: Db,
+  settings: Pick<Settings, "redact">,
+  actor: string,
+  request: EraseRequest,
+): Promise<EraseReport> {
+  const { reason, value, dryRun } = request;
+  if (value !== undefined && reason.toLowerCase().includes(value.toLowerCase())) {
+    throw new InputError("the reason is kept for ever, so it must not hold the value. Name the request instead");
+  }
+  const found = await search(db, settings, request);
+  return db.transaction(async (tx) => {
+    await tx.script("SAVEPOINT erasure");
+    const runs = await lockWithMerged(tx, [...found.runPks]);
+    const pks = runs.map(({ pk }) => pk);
+    const entries = await lockPayloads(tx, pks, [...found.entryIds]);
+    const removed = { payloads: entries.length, ...(await eraseCopies(tx, found, pks)) };
+    const report = { dryRun, runs: runs.length, runIds: runs.slice(0, LISTED_RUNS).map(({ id }) => id), removed };
+    if (dryRun) {
+      await tx.script("ROLLBACK TO erasure");
+      return { ...report, entry: null };
+    }
+    const by = found.needle ? "value" : found.row ? "row" : "run";
+    const payload = { by, reason, runs: runs.length, removed, entries };
+    const [entry = 0] = await appendAudit(tx, [{ kind: "erasure", scope: PRODUCTION, actor, payload }]);
+    await blankPayloads(tx, entries, entry);
+    return { ...report, entry };
+  });
+}
+
+/** All that lies outside the trail. */
+async function eraseCopies(tx: Sql, found: Found, pks: number[]): Promise<Record<string, number>> {
+  const traceIds = [...found.traceIds, ...(await tracesOfRuns(tx, pks))];
+  const evidence = await eraseTraces(tx, traceIds);
+  await forgetRuns(tx, pks);
+  await emptyRuns(tx, pks);
+  return { ...evidence, ...(found.needle && (await eraseText(tx, found.needle))) };
+}

@@ -1,0 +1,115 @@
+import { readJsonLines } from "../files/jsonl.js";
+import { judge } from "../judge/judge.js";
+import { InputError } from "../model/errors.js";
+import { canonicalJson } from "../model/json.js";
+import type { Judgement, Verdict } from "../model/verdict.js";
+import { compileRules, type RuleFile, type RuleSet } from "../rules/rule-set.js";
+import type { Batch } from "./chain.js";
+import { type EntryLine, ExportLine, LineDigest } from "./export-format.js";
+import {
+  broken,
+  checkIntact,
+  checkPayload,
+  firstFlaw,
+  headAltered,
+  isSealedAs,
+  payloadRemoved,
+  Signers,
+} from "./flaw.js";
+import { signedBy } from "./keys.js";
+import type { VerifyReport } from "./schemas.js";
+
+export interface ExportReport extends VerifyReport {
+  /** Verdicts that the judge reached again from the file. */
+  reproduced: number;
+  /** Verdicts that differ because another version of the judge reached them, or because a rule ran too long. */
+  notReproduced: number;
+  gaps: number;
+}
+
+/** Checks an export with no store, and then judges each of its verdicts again. */
+export async function verifyExport(path: string, trusted: Set<string>): Promise<ExportReport> {
+  const counts = { sealed: 0, unsealed: 0, expired: 0, erased: 0, checkpoints: 0 };
+  const report: ExportReport = { ok: false, flaw: null, ...counts, reproduced: 0, notReproduced: 0, gaps: 0 };
+  // Two passes, so that only signed rules are ever run.
+  report.flaw = await firstFlaw(async () => {
+    await checkSeals(path, new Signers(trusted), report);
+    await judgeAgain(path, report);
+  });
+  return { ...report, ok: report.flaw === null };
+}
+
+async function* linesOf(path: string): AsyncGenerator<ExportLine> {
+  let started = false;
+  for await (const line of readJsonLines(path, ExportLine)) {
+    if (!started && ("error" in line || line.value.type !== "export")) break;
+    started = true;
+    yield "error" in line ? broken("export_altered", null, line.error.message) : line.value;
+  }
+  if (!started) throw new InputError(`${path}: not an export in JSON Lines, as "audit export" writes it`);
+}
+
+async function checkSeals(path: string, signers: Signers, report: ExportReport): Promise<void> {
+  const digest = new LineDigest();
+  let batch: Batch | undefined;
+  let ended = false;
+  for await (const line of linesOf(path)) {
+    if (ended) broken("export_altered", null, "lines were added after the end of the export");
+    if (line.type === "end") {
+      if (!signedBy(line.key, digest.statement(), line.signature)) {
+        broken("export_altered", null, "the export does not match its signature: a line was changed, moved or removed");
+      }
+      signers.note(line.key);
+      ended = true;
+      continue;
+    }
+    digest.add(line);
+    if (line.type === "gap") report.gaps++;
+    if (line.type === "batch") {
+      batch = { ...line, leaves: Buffer.from(line.leaves, "base64") };
+      checkIntact(batch);
+      signers.note(batch.key);
+    }
+    if (line.type === "entry") checkEntry(line, batch, report);
+  }
+  if (!ended) broken("export_altered", null, "the export is cut short: its last line is missing");
+  signers.check();
+}
+
+function checkEntry(entry: EntryLine, batch: Batch | undefined, report: ExportReport): void {
+  if (!batch || !isSealedAs(entry, batch, batch.entryIds.indexOf(entry.id))) headAltered(entry);
+  if (entry.payload !== null) checkPayload(entry);
+  else if (entry.payloadState === "expired" || entry.payloadState === "erased") report[entry.payloadState]++;
+  else payloadRemoved(entry);
+  report.sealed++;
+}
+
+async function judgeAgain(path: string, report: ExportReport): Promise<void> {
+  const files = new Map<string, RuleFile[]>();
+  const compiled = new Map<string, RuleSet>();
+  const outcomeOf = ({ verdict, silent, findings, rulesVersion }: Verdict): string =>
+    canonicalJson([verdict, silent, findings, rulesVersion]);
+
+  for await (const line of linesOf(path)) {
+    if (line.type === "rules") files.set(line.version, line.files);
+    if (line.type !== "entry" || line.kind !== "verdict" || line.payload === null) continue;
+    const { verdict: stored, evidence }: Judgement = JSON.parse(line.payload);
+    const rules = compiled.get(stored.rulesVersion) ?? compileRules(files.get(stored.rulesVersion) ?? []);
+    compiled.set(stored.rulesVersion, rules);
+    if (rules.version !== stored.rulesVersion) {
+      broken(
+        "verdict_differs",
+        line.id,
+        `the export lacks the text of rules ${stored.rulesVersion}, or it was altered`,
+      );
+    }
+    const { verdict: fresh } = judge(evidence, rules);
+    const sameBreaks = canonicalJson(fresh.brokenRules) === canonicalJson(stored.brokenRules);
+    if (outcomeOf(fresh) === outcomeOf(stored)) report.reproduced++;
+    else if (fresh.judgeVersion !== stored.judgeVersion || !sameBreaks) report.notReproduced++;
+    else {
+      const message = `entry ${line.id} says "${stored.verdict}", but its evidence gives "${fresh.verdict}" or other findings`;
+      broken("verdict_differs", line.id, message);
+    }
+  }
+}

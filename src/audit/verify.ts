@@ -1,0 +1,161 @@
+import { PRODUCTION } from "../model/scope.js";
+import type { Judgement } from "../model/verdict.js";
+import {
+  batchesBetween,
+  checkpointAt,
+  type EntryWithRun,
+  firstMisledRun,
+  firstStrayEntry,
+  idOfLeaf,
+  latestCheckpoint,
+  readEntries,
+  unsealedIds,
+} from "../store/audit-chain.js";
+import type { Sql } from "../store/db.js";
+import { type Batch, isSigned, leafOf } from "./chain.js";
+import {
+  broken,
+  checkIntact,
+  checkPayload,
+  firstFlaw,
+  headAltered,
+  isSealedAs,
+  payloadRemoved,
+  Signers,
+} from "./flaw.js";
+import { Removals } from "./removals.js";
+import type { Checkpoint, VerifyReport } from "./schemas.js";
+import { BATCH_SIZE } from "./seal.js";
+
+const BATCHES_PER_READ = 50;
+
+export interface VerifyOptions {
+  trusted: Set<string>;
+  /** Kept outside the store. */
+  checkpoints?: Iterable<Checkpoint> | AsyncIterable<Checkpoint>;
+}
+
+/** Checks the whole trail, a page at a time. It only reads, and nodes may go on writing. */
+export async function verifyTrail(sql: Sql, { trusted, checkpoints = [] }: VerifyOptions): Promise<VerifyReport> {
+  const walk = new Walk(sql, new Signers(trusted));
+  const flaw = await firstFlaw(async () => {
+    await walk.sealed();
+    for await (const checkpoint of checkpoints) await walk.holds(checkpoint);
+    await walk.unsealed();
+    await walk.leftovers();
+  });
+  return { ok: flaw === null, flaw, ...walk.counts };
+}
+
+class Walk {
+  readonly counts = { sealed: 0, unsealed: 0, expired: 0, erased: 0, checkpoints: 0 };
+  private readonly removals: Removals;
+
+  constructor(
+    private readonly sql: Sql,
+    private readonly signers: Signers,
+  ) {
+    this.removals = new Removals(sql);
+  }
+
+  async sealed(): Promise<void> {
+    const last = (await latestCheckpoint(this.sql))?.batch ?? 0;
+    let head = { batch: 0, hash: "" };
+    while (head.batch < last) {
+      const batches = await batchesBetween(this.sql, head.batch + 1, last, BATCHES_PER_READ);
+      if (batches.length === 0) broken("tail_cut", null, `batch ${last} was removed while the trail was being read`);
+      for (const batch of batches) {
+        if (batch.batch !== head.batch + 1 || batch.previous !== head.hash) {
+          const message = `batch ${head.batch + 1} was removed or replaced: the chain breaks before batch ${batch.batch}`;
+          broken("chain_altered", batch.entryIds[0] ?? null, message);
+        }
+        checkIntact(batch);
+        this.signers.note(batch.key);
+        await this.entriesOf(batch);
+        head = batch;
+      }
+    }
+  }
+
+  async holds(checkpoint: Checkpoint): Promise<void> {
+    const name = `the checkpoint of ${checkpoint.at}`;
+    if (!isSigned(checkpoint)) broken("chain_altered", null, `${name} does not match its own signature`);
+    const stored = await checkpointAt(this.sql, checkpoint.batch);
+    if (!stored) {
+      const message = `the trail was cut: ${name} covers ${checkpoint.entries} entries, and only ${this.counts.sealed} are left`;
+      broken("tail_cut", null, message);
+    }
+    if (stored.hash !== checkpoint.hash) {
+      broken("tail_cut", null, `the trail was cut or rewritten: batch ${stored.batch} differs from ${name}`);
+    }
+    this.counts.checkpoints++;
+  }
+
+  async unsealed(): Promise<void> {
+    let ids: number[] = [];
+    do {
+      ids = await unsealedIds(this.sql, ids.at(-1) ?? 0, BATCH_SIZE);
+      for await (const [entry] of this.expected(ids)) {
+        await this.contentOf(entry);
+        this.counts.unsealed++;
+      }
+    } while (ids.length === BATCH_SIZE);
+  }
+
+  /** What no walk along the chain would meet. */
+  async leftovers(): Promise<void> {
+    const stray = await firstStrayEntry(this.sql);
+    if (stray !== undefined) {
+      broken("entry_inserted", stray, `entry ${stray} is not in the chain: it was inserted, or its batch was removed`);
+    }
+    const run = await firstMisledRun(this.sql);
+    if (run) broken("run_altered", run.latest, `run ${JSON.stringify(run.id)} does not show its latest verdict entry`);
+    this.signers.check();
+  }
+
+  private async entriesOf(batch: Batch): Promise<void> {
+    for await (const [entry, index] of this.expected(batch.entryIds)) {
+      if (!isSealedAs(entry, batch, index)) {
+        const sealedAs = await idOfLeaf(this.sql, leafOf(entry));
+        if (sealedAs === undefined) headAltered(entry);
+        broken("entry_reordered", entry.id, `entry ${entry.id} is out of order: it was sealed as entry ${sealedAs}`);
+      }
+      await this.contentOf(entry);
+      this.counts.sealed++;
+    }
+  }
+
+  /** The entries of ascending ids, with their places. Each must be there. */
+  private async *expected(ids: number[]): AsyncGenerator<[EntryWithRun, number]> {
+    let index = 0;
+    for await (const entry of readEntries(this.sql, ids)) {
+      if (entry.id !== ids[index]) break;
+      yield [entry, index++];
+    }
+    const id = ids[index];
+    if (id !== undefined) broken("entry_removed", id, `entry ${id} was removed`);
+  }
+
+  private async contentOf(entry: EntryWithRun): Promise<void> {
+    const state = await this.removals.stateOf(entry);
+    if (state === "missing") payloadRemoved(entry);
+    if (state !== "kept") {
+      this.counts[state]++;
+      return;
+    }
+    checkPayload(entry);
+    if (entry.kind === "verdict") checkRun(entry);
+  }
+}
+
+/** Lists and counts read the `runs` row, so it has to say what the sealed verdict says. */
+function checkRun({ id, scope, run, payload }: EntryWithRun): void {
+  if (!run && scope === PRODUCTION) broken("run_altered", id, `the run of entry ${id} was removed`);
+  if (run?.entryId !== id) return;
+  const { verdict }: Partial<Judgement> = JSON.parse(payload ?? "");
+  if (run.verdict === verdict?.verdict && run.silent === verdict.silent) return;
+  const words = (shown?: { verdict: string; silent: boolean }): string =>
+    `${shown?.silent ? "silent " : ""}${shown?.verdict}`;
+  const message = `run ${JSON.stringify(run.id)} shows "${words(run)}", but its entry ${id} says "${words(verdict)}"`;
+  broken("run_altered", id, message);
+}
