@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import type { ConnectionOptions } from "node:tls";
-import type { SASLOptions } from "kafkajs";
+import kafkajs, { type AuthenticationProviderArgs, type Mechanism, type SASLOptions } from "kafkajs";
 import { InputError, messageOf } from "../model/errors.js";
 import type { KafkaConnection } from "./settings.js";
 
@@ -21,12 +21,34 @@ export function tlsOptions(tls: KafkaConnection["tls"]): ConnectionOptions | und
   return { ca: read("caFile"), cert: read("certFile"), key: read("keyFile") };
 }
 
-export function saslOptions(sasl: KafkaConnection["sasl"]): SASLOptions | undefined {
-  if (sasl?.mechanism !== "oauthbearer") return sasl as SASLOptions | undefined;
+export function saslOptions(sasl: KafkaConnection["sasl"]): SASLOptions | Mechanism | undefined {
+  // A copy, since KafkaJS writes into it.
+  if (sasl?.mechanism !== "oauthbearer") return sasl && ({ ...sasl } as SASLOptions);
   return {
     mechanism: "oauthbearer",
-    oauthBearerProvider: async () => ({ value: await bearerToken(sasl), extensions: sasl.extensions }),
+    authenticationProvider: ({ saslAuthenticate }) => ({
+      authenticate: () =>
+        signInWithToken(sasl, saslAuthenticate).catch((error) => {
+          throw new kafkajs.KafkaJSNonRetriableError(`SASL OAUTHBEARER authentication failed: ${messageOf(error)}`);
+        }),
+    }),
   };
+}
+
+/** RFC 7628. KafkaJS's own version takes the broker's refusal for a success, and later fails with no word of the token. */
+async function signInWithToken(sasl: OAuth, exchange: AuthenticationProviderArgs["saslAuthenticate"]): Promise<void> {
+  const say = (text: string): Promise<unknown> => {
+    const length = Buffer.alloc(4);
+    length.writeInt32BE(Buffer.byteLength(text));
+    return exchange({
+      request: { encode: () => Buffer.concat([length, Buffer.from(text)]) },
+      response: { decode: (bytes) => bytes.subarray(length.length), parse: String },
+    });
+  };
+  const fields = Object.entries({ auth: `Bearer ${await bearerToken(sasl)}`, ...sasl.extensions });
+  const refusal = await say(`n,,\x01${fields.map(([name, value]) => `${name}=${value}\x01`).join("")}\x01`);
+  // The broker answers this acknowledgement with its reason, as an error, and closes the connection.
+  if (refusal) await say("\x01");
 }
 
 async function bearerToken({ tokenFile, client }: OAuth): Promise<string> {

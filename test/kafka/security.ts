@@ -44,7 +44,7 @@ export function security(rig) {
 
   test("publishes and reads with a token from a file, and is refused with an expired one", async () => {
     await expectRoundTrip(withTokenFile(rig.broker.token()));
-    expect(await check(withTokenFile(rig.broker.token(-3600)))).toEqual(failure(/OAUTHBEARER authentication failed/));
+    expect(await check(withTokenFile(rig.broker.token(-3600)))).toEqual(failure(/OAUTHBEARER.*invalid_token/));
   });
 
   test("publishes and reads with a token got by client credentials", async () => {
@@ -57,7 +57,11 @@ export function security(rig) {
     await once(server, "listening");
     const tokenUrl = `http://127.0.0.1:${server.address().port}/token`;
     const withSecret = (secret) =>
-      withSasl({ mechanism: "oauthbearer", client: { tokenUrl, id: "monitor", secret, scope: "kafka" } });
+      withSasl({
+        mechanism: "oauthbearer",
+        extensions: { cluster: "one" },
+        client: { tokenUrl, id: "monitor", secret, scope: "kafka" },
+      });
     await expectRoundTrip(withSecret("secret"));
     expect(await check(withSecret("mistyped"))).toEqual(failure(/token endpoint answered 401/));
   });
