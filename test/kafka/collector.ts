@@ -7,9 +7,10 @@ import { expect, onTestFinished, test } from "vitest";
 import { folderWith } from "../support/cli.js";
 import { startNode } from "../support/service.js";
 import { freePort, ROOT } from "../support/tools.js";
-import { exportTrace, ownSettings } from "./support.js";
+import { exportTrace, hex, ownSettings } from "./support.js";
 
 const BINARY = process.env.WRITEWATCH_TEST_COLLECTOR;
+const TOOLS = ["refund", "refund", "refund", "refund"];
 const ARGS = { "gen_ai.tool.call.arguments": '{"id":9007199254740993,"note":"é"}' };
 
 async function startCollector(files: string[], variables: Record<string, string>, more = "{}") {
@@ -30,7 +31,9 @@ async function startCollector(files: string[], variables: Record<string, string>
     output += chunk;
   });
   await expect.poll(() => output).toContain("Everything is ready");
-  const send = () => exportTrace(new OTLPTraceExporter({ url: `http://${address}/v1/traces` }), ["refund"], ARGS);
+  // Together the spans are over a broker's limit, so the Collector has to split them.
+  const attributes = { ...ARGS, padding: hex(200_000) };
+  const send = () => exportTrace(new OTLPTraceExporter({ url: `http://${address}/v1/traces` }), TOOLS, attributes);
   return { kill, send, output: () => output };
 }
 
@@ -39,7 +42,7 @@ async function expectRun(settings, traceId: string) {
   onTestFinished(node.stop);
   await expect
     .poll(() => node.get(`/api/v1/runs/${traceId}`))
-    .toMatchObject({ calls: [{ tool: "refund", args: { id: "9007199254740993", note: "é" } }] });
+    .toMatchObject({ calls: TOOLS.map((tool) => ({ tool, args: { id: "9007199254740993", note: "é" } })) });
 }
 
 export function collector(rig) {

@@ -14,12 +14,13 @@ export function service(rig) {
   test("plain events, repeated and out of order, make one run whose verdict is published", async () => {
     const settings = ownSettings(rig.broker.brokers, "event_json", { verdictsTopic: hex(4) });
     const node = await serve(settings);
+    const traceId = hex(16);
+    const [first, second, own] = [1, 2, 3].map(() => `00-${traceId}-${hex(8)}-01`);
     const calls = [
-      toolEvent("find_order", { args: { id: 7 }, result: { total: "10.10" } }),
-      toolEvent("refund", { ok: false, error: "declined", startedAt: "2026-01-31T09:30:00.500Z" }),
+      toolEvent("find_order", { traceparent: first, args: { id: 7 }, result: { total: "10.10" } }),
+      toolEvent("refund", { traceparent: second, ok: false, startedAt: "2026-01-31T09:30:00.500Z" }),
     ];
-    const traceparents = calls.map((call) => JSON.parse(call).traceparent);
-    const end = toolEvent(undefined, { type: "run_end", ok: undefined, calls: traceparents });
+    const end = toolEvent(undefined, { type: "run_end", traceparent: own, ok: undefined, calls: [first, second] });
     await rig.peer.send(settings.group, calls[1], end, calls[0], calls[1], end);
     const verdicts = await rig.peer.follow(settings.verdictsTopic);
     await expect.poll(() => verdicts.map(({ value }) => value).join()).toContain('"unchecked"');
