@@ -3,7 +3,7 @@ import protobuf from "protobufjs/minimal.js";
 import type { Batch, Encoding } from "./otlp.js";
 
 const INVALID_ARGUMENT = 3;
-const RPC_CODES: Record<number, number> = { 413: 8, 503: 14 };
+const RPC_CODES: Record<number, number> = { 401: 16, 403: 7, 413: 8, 500: 13, 503: 14 };
 
 /** An ExportTraceServiceResponse. */
 export function exportResponse({ rejected, message }: Batch, encoding: Encoding): Buffer {

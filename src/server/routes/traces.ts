@@ -19,22 +19,29 @@ export const routes: Route[] = [
     summary: "Takes spans as OTLP/HTTP: protobuf or JSON, plain or gzip",
     role: "ingest",
     async handle({ monitor, request, response }) {
-      const type = request.get("content-type")?.split(";")[0]?.trim().toLowerCase();
-      const encoding = type === CONTENT_TYPES.protobuf ? "protobuf" : "json";
-      response.setHeader("content-type", CONTENT_TYPES[encoding]);
-      try {
-        if (type !== CONTENT_TYPES[encoding]) {
-          throw new HttpError(415, `Content-Type must be ${CONTENT_TYPES.protobuf} or ${CONTENT_TYPES.json}`);
-        }
-        response.end(exportResponse(await receive(monitor, request, encoding), encoding));
-      } catch (error) {
-        const { status, message } = refusalOf(monitor, error);
-        if (status === 503) response.setHeader("retry-after", RETRY_AFTER_SECONDS);
-        response.status(status).end(rpcStatus(status, message, encoding));
-      }
+      const encoding = encodingOf(request);
+      if (!encoding) throw new HttpError(415, `Content-Type must be ${Object.values(CONTENT_TYPES).join(" or ")}`);
+      const batch = await receive(monitor, request, encoding).catch((error) => {
+        if (error instanceof HttpError || error instanceof InputError) throw error;
+        monitor.log.error({ err: error }, "spans could not be stored");
+        // An exporter drops its batch on a 500, and sends it again on a 503.
+        throw new HttpError(503, "the spans could not be stored: try again");
+      });
+      response.setHeader("content-type", CONTENT_TYPES[encoding]).end(exportResponse(batch, encoding));
+    },
+    sendError(request, response, status, message) {
+      const encoding = encodingOf(request) ?? "json";
+      if (status === 503) response.setHeader("retry-after", RETRY_AFTER_SECONDS);
+      response.status(status).setHeader("content-type", CONTENT_TYPES[encoding]);
+      response.end(rpcStatus(status, message, encoding));
     },
   }),
 ];
+
+function encodingOf(request: Request): Encoding | undefined {
+  const type = request.get("content-type")?.split(";")[0]?.trim().toLowerCase();
+  return (["protobuf", "json"] as const).find((encoding) => CONTENT_TYPES[encoding] === type);
+}
 
 function receive(monitor: Monitor, request: Request, encoding: Encoding): Promise<Batch> {
   const lend = lenders.get(monitor) ?? createBodyLender(monitor.settings.intake);
@@ -46,12 +53,4 @@ function receive(monitor: Monitor, request: Request, encoding: Encoding): Promis
     if (batch.spans.length > 0) await monitor.ingest(scope, batch.spans);
     return batch;
   });
-}
-
-function refusalOf(monitor: Monitor, error: unknown): HttpError {
-  if (error instanceof HttpError) return error;
-  if (error instanceof InputError) return new HttpError(400, error.message);
-  monitor.log.error({ err: error }, "spans could not be stored");
-  // An exporter drops its batch on a 500, and sends it again on a 503.
-  return new HttpError(503, "the spans could not be stored: try again");
 }

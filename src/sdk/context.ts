@@ -1,0 +1,63 @@
+// Which run and which call the code that is running belongs to. It is kept apart from OpenTelemetry's context,
+// which exists only where the application has set one up.
+import { AsyncLocalStorage } from "node:async_hooks";
+import {
+  type Attributes,
+  type Context,
+  context,
+  defaultTextMapGetter,
+  propagation,
+  ROOT_CONTEXT,
+  type SpanContext,
+} from "@opentelemetry/api";
+import { W3CBaggagePropagator } from "@opentelemetry/core";
+import { BAGGAGE_KEY } from "../model/protocol.js";
+
+export interface RunState {
+  /** What ties a span to this run. */
+  identity: Attributes;
+  /** The span id of each call, and whether it has ended. */
+  calls: Map<string, boolean>;
+}
+
+export interface CallState {
+  traceId: string;
+  spanId: string;
+  /** Some of its writes went out with no marker. */
+  missedMarker?: boolean;
+  snapshots: string[];
+}
+
+export interface Ambient {
+  run?: RunState;
+  call?: CallState;
+  /** The traceparent that writes are marked with. Empty text says that they are no call's. */
+  marker?: string;
+  /** The span that new ones go under. */
+  parent?: SpanContext;
+}
+
+export const ambient = new AsyncLocalStorage<Ambient>();
+
+export const OUTSIDE_ANY_CALL: Ambient = { marker: "" };
+
+const TRACEPARENT = /^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$/;
+
+export function currentMarker(): string {
+  return ambient.getStore()?.marker ?? markerIn(context.active());
+}
+
+/** Baggage comes from outside and a marker goes into SQL, so nothing but a traceparent is taken. */
+function markerIn(carrier: Context): string {
+  const value = propagation.getBaggage(carrier)?.getEntry(BAGGAGE_KEY)?.value ?? "";
+  return TRACEPARENT.test(value) ? value : "";
+}
+
+export function markerInHeaders(headers: object): string {
+  return markerIn(new W3CBaggagePropagator().extract(ROOT_CONTEXT, headers, defaultTextMapGetter));
+}
+
+export function callHeaders(): Record<string, string> {
+  const marker = currentMarker();
+  return marker ? { traceparent: marker, baggage: `${BAGGAGE_KEY}=${marker}` } : {};
+}

@@ -1,0 +1,90 @@
+// `writewatch/sdk`: what an agent's process imports.
+import { createRequire } from "node:module";
+import type { NodeSDK } from "@opentelemetry/sdk-node";
+import type { SpanProcessor } from "@opentelemetry/sdk-trace";
+import { ambient, callHeaders, currentMarker, markerInHeaders } from "./context.js";
+import { createDelivery } from "./delivery.js";
+import { type McpOptions, type McpServerLike, watchMcp } from "./mcp.js";
+import type { WritewatchOptions } from "./options.js";
+import { markerStatement } from "./pg/marker.js";
+import { markPg, type PgLike } from "./pg/pool.js";
+import { joiningProcessor, sendingProcessor } from "./processors.js";
+import { type Run, type RunOptions, type Runtime, watchRun } from "./run.js";
+import { type SnapshotOptions, withSnapshot } from "./snapshot.js";
+import { createSpans } from "./spans.js";
+import { type ToolOptions, type Watched, watchTool } from "./tool.js";
+
+export type { Expectation } from "../model/expectation.js";
+export type { VerifyReply } from "../model/requests.js";
+export type { Finding } from "../model/verdict.js";
+export type { McpOptions, Run, RunOptions, SnapshotOptions, ToolOptions, WritewatchOptions };
+
+export interface Writewatch {
+  /** Runs an agent's task, and tells the monitor when it is over and which calls it made. */
+  run<T>(options: RunOptions, body: (run: Run) => T): Promise<Awaited<T>>;
+  /** Wraps a tool's function. It returns and throws what `body` does. */
+  tool<Params extends unknown[], Result>(
+    name: string,
+    body: (...params: Params) => Result,
+    options?: ToolOptions<Params>,
+  ): (...params: Params) => Watched<Result>;
+  /** Makes a `pg` Pool or Client mark the writes of tool calls, and returns it. */
+  pg<Target extends PgLike>(target: Target): Target;
+  /** For other drivers: a statement that marks the rest of its transaction as the current call's. */
+  markerSql(): string;
+  /** Inside a tool: reads a record of another system before and after `write`, and posts both to the monitor. */
+  snapshot<Result, Key extends Record<string, string | number>>(
+    options: SnapshotOptions<Result, Key>,
+    write: () => PromiseLike<Result>,
+  ): Promise<Result>;
+  /** Makes an MCP server report its tool calls, and returns it. Call it before `connect`. */
+  mcp<Server extends McpServerLike>(server: Server, options?: McpOptions): Server;
+  /** Inside a tool: the HTTP headers, or the MCP `_meta`, that pass the call on to another service. */
+  headers(): Record<string, string>;
+  /** In that service, as Express or Connect middleware: marks the request's writes as the call's. */
+  middleware(request: { headers: object }, response: unknown, next: () => void): void;
+  /** For the application's own OpenTelemetry set-up: sends the spans that start inside a run to the monitor too. */
+  readonly spanProcessor: SpanProcessor;
+  /** Sends what is waiting. False if some of it could not be sent. */
+  flush(): Promise<boolean>;
+  /** Sends what is waiting, for at most 5 seconds, and stops. */
+  shutdown(): Promise<void>;
+}
+
+export function createWritewatch(options: WritewatchOptions = {}): Writewatch {
+  const agent = options.agent || process.env.OTEL_SERVICE_NAME || "agent";
+  const { version } = options;
+  const delivery = createDelivery(options);
+  const sending = sendingProcessor(delivery);
+  const spanProcessor = joiningProcessor(sending);
+  const startSpan = createSpans({ "service.name": agent, "service.version": version }, sending);
+  const runtime: Runtime = { agent, version, delivery, startSpan, marksWrites: false };
+  if (options.startOpenTelemetry) startOpenTelemetry(agent, spanProcessor);
+  return {
+    run: (runOptions, body) => watchRun(runtime, runOptions, body),
+    tool: (name, body, toolOptions = {}) => watchTool(runtime, name, body, toolOptions),
+    pg(target) {
+      markPg(target);
+      runtime.marksWrites = true;
+      return target;
+    },
+    markerSql: () => markerStatement(`'${currentMarker()}'`),
+    snapshot: (snapshotOptions, write) => withSnapshot(delivery, snapshotOptions, write),
+    mcp(server, mcpOptions = {}) {
+      watchMcp(runtime, server, mcpOptions);
+      return server;
+    },
+    headers: callHeaders,
+    middleware: (request, _response, next) => ambient.run({ marker: markerInHeaders(request.headers) }, next),
+    spanProcessor,
+    flush: delivery.flush,
+    shutdown: delivery.shutdown,
+  };
+}
+
+/** Loaded only here, since it brings every exporter with it. */
+function startOpenTelemetry(serviceName: string, processor: SpanProcessor): void {
+  const sdk: { NodeSDK: typeof NodeSDK } = createRequire(import.meta.url)("@opentelemetry/sdk-node");
+  const tracesOnly = { metricReaders: [], logRecordProcessors: [], autoDetectResources: false };
+  new sdk.NodeSDK({ serviceName, spanProcessors: [processor], ...tracesOnly }).start();
+}

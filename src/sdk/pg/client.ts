@@ -1,0 +1,179 @@
+// Sends a call's marker down a pg client's connection, ahead of its write and with no round trip of its own.
+// In the extended protocol both precede one Sync, and in the simple one they share one text: either way they are
+// one transaction, with or without BEGIN. The marker's replies are held back from the query.
+import { AsyncResource } from "node:async_hooks";
+import type { EventEmitter } from "node:events";
+import { ambient, currentMarker, OUTSIDE_ANY_CALL } from "../context.js";
+import { MarkerState, markerStatement } from "./marker.js";
+import { type Statement, statementsOf } from "./statements.js";
+
+interface Connection extends EventEmitter {
+  query(text: string): void;
+  parse(statement: { text: string; name?: string }): void;
+  bind(portal: { statement?: string; values?: unknown[] }): void;
+  execute(portal: object): void;
+}
+
+type Handler = (message: never, connection: Connection) => void;
+
+/** A pg.Query, a cursor or a COPY stream. */
+interface Query {
+  submit(connection: Connection): unknown;
+  handleRowDescription: Handler;
+  handleDataRow: Handler;
+  handleCommandComplete: Handler;
+  handleReadyForQuery(connection: Connection): void;
+  handleError(error: { code?: string; position?: string }, connection: Connection): void;
+}
+
+export interface Client {
+  connection: Connection;
+  pipeline?: boolean;
+  _pulseQueryQueue(): void;
+  _queryQueue?: Query[];
+  /** Its name before pg 8.17. */
+  queryQueue: Query[];
+}
+
+/** One query on its way out. */
+interface Sending {
+  marker: string;
+  /** The places of the markers among the statements that the server will answer. */
+  markerPlaces: number[];
+  /** Where markers went into the text, in characters, and their length. */
+  insertions: { at: number; length: number }[];
+  /** The extended protocol's one statement has been looked at. */
+  seen: boolean;
+  loneProcedure: boolean;
+  skipMarker: boolean;
+}
+
+const INVALID_TRANSACTION_TERMINATION = "2D000";
+const MARKER_WITH_PARAMETER = markerStatement("$1");
+
+const watched = new WeakSet<object>();
+
+export function markClient(client: Client): void {
+  if (watched.has(client)) return;
+  const { connection, _pulseQueryQueue: pulse } = client;
+  if (typeof connection?.parse !== "function" || typeof pulse !== "function") {
+    throw new TypeError("writewatch: expected a Pool or Client of pg 8. The native bindings cannot be marked.");
+  }
+  watched.add(client);
+  const { query, parse, bind, emit } = connection;
+  const queue = (): Query[] => client._queryQueue ?? client.queryQueue;
+  const state = new MarkerState();
+  const namedStatements = new Map<string, Statement[]>();
+  let sending: Sending | undefined;
+  let inTransaction = false;
+
+  // First, because the client's own listener sends the next query.
+  connection.prependListener("readyForQuery", ({ status }: { status: string }) => {
+    inTransaction = status !== "I";
+    // In pipeline mode later queries are out already, so this is old news.
+    if (!inTransaction && !client.pipeline) state.transactionEnded();
+  });
+  // Events would run in the context of the call that happened to open the socket.
+  connection.emit = (...event) => ambient.run(OUTSIDE_ANY_CALL, () => emit.apply(connection, event));
+
+  function toMark(current: Sending, statements: Statement[]): Statement[] {
+    current.seen = true;
+    if (client.pipeline) state.forget();
+    current.loneProcedure = !inTransaction && statements.length === 1 && statements[0]?.effect === "procedure";
+    // Queries behind it are out already, so it could not be sent again.
+    if (current.loneProcedure && client.pipeline) current.skipMarker = true;
+    return current.skipMarker ? [] : statements.filter(({ effect }) => state.needsMarker(effect, current.marker));
+  }
+
+  function markPrepared(statements: Statement[]): void {
+    if (!sending || sending.seen || toMark(sending, statements).length === 0) return;
+    sending.markerPlaces.push(0);
+    parse.call(connection, { text: MARKER_WITH_PARAMETER });
+    bind.call(connection, { values: [sending.marker] });
+    connection.execute({});
+  }
+
+  connection.parse = (statement) => {
+    // A named statement is marked when it is bound: pg takes any ParseComplete as proof that it has been prepared.
+    if (statement.name) namedStatements.set(statement.name, statementsOf(statement.text ?? ""));
+    else markPrepared(statementsOf(statement.text ?? ""));
+    parse.call(connection, statement);
+  };
+  connection.bind = (portal) => {
+    // One that was prepared before the client was wrapped may be anything.
+    if (portal.statement) markPrepared(namedStatements.get(portal.statement) ?? [{ start: 0, effect: "write" }]);
+    bind.call(connection, portal);
+  };
+  connection.query = (text) => {
+    if (!sending) return query.call(connection, text);
+    const statements = statementsOf(text);
+    let [marked, from, at] = ["", 0, 0];
+    for (const statement of toMark(sending, statements)) {
+      const marker = `${markerStatement(`'${sending.marker}'`)}; `;
+      const before = text.slice(from, statement.start);
+      at += [...before].length;
+      sending.markerPlaces.push(statements.indexOf(statement) + sending.markerPlaces.length);
+      sending.insertions.push({ at, length: marker.length });
+      marked += before + marker;
+      from = statement.start;
+    }
+    query.call(connection, marked + text.slice(from));
+  };
+
+  /** Called while the code that made the query is still running. */
+  function adopt(item: Query): void {
+    watched.add(item);
+    const { submit, handleError, handleReadyForQuery } = item;
+    const [marker, call, caller] = [currentMarker(), ambient.getStore()?.call, new AsyncResource("writewatch.query")];
+    const fresh = (skipMarker: boolean): Sending => {
+      return { marker, markerPlaces: [], insertions: [], seen: false, loneProcedure: false, skipMarker };
+    };
+    let own = fresh(false);
+    item.submit = (target) => {
+      sending = own;
+      try {
+        return submit.call(item, target);
+      } finally {
+        sending = undefined;
+        if (own.markerPlaces.length > 0) holdBack(item, own.markerPlaces);
+        if (own.skipMarker && call) call.missedMarker = true;
+      }
+    };
+    item.handleReadyForQuery = (target) => caller.runInAsyncScope(handleReadyForQuery, item, target);
+    item.handleError = (error, target) => {
+      // A procedure that commits cannot share a transaction with the marker. All that it did was rolled back.
+      if (error.code === INVALID_TRANSACTION_TERMINATION && own.loneProcedure && own.markerPlaces.length > 0) {
+        own = fresh(true);
+        queue().unshift(item);
+        return;
+      }
+      if (error.position) error.position = String(positionWithout(own.insertions, Number(error.position)));
+      caller.runInAsyncScope(handleError, item, error, target);
+    };
+  }
+
+  // `query` ends by queueing its Query and calling this, whichever of its many forms was used.
+  client._pulseQueryQueue = () => {
+    const newest = queue().at(-1);
+    if (newest && !watched.has(newest)) adopt(newest);
+    pulse.call(client);
+  };
+  for (const earlier of queue()) ambient.run(OUTSIDE_ANY_CALL, adopt, earlier);
+}
+
+function holdBack(item: Query, markerPlaces: number[]): void {
+  let place = 0;
+  for (const name of ["handleRowDescription", "handleDataRow", "handleCommandComplete"] as const) {
+    const handle = item[name];
+    item[name] = (message, connection) => {
+      const isMarkers = markerPlaces.includes(place);
+      if (name === "handleCommandComplete") place++;
+      if (!isMarkers) handle.call(item, message, connection);
+    };
+  }
+}
+
+/** An error's position in the text as the application wrote it. */
+function positionWithout(insertions: Sending["insertions"], position: number): number {
+  return insertions.reduce((left, { at, length }) => (left > at + length ? left - length : left), position);
+}

@@ -1,0 +1,26 @@
+import { configure } from "safe-stable-stringify";
+
+/** Longer JSON is cut, and the monitor treats it as not known. */
+const MAX_CHARS = 256 * 1024;
+const MAX_ERROR_CHARS = 2000;
+
+const stringify = configure({ deterministic: false });
+
+/** JSON for any value: a bigint keeps its digits and a cycle is named. Undefined where a getter or toJSON throws. */
+export function toJson(value: unknown): string | undefined {
+  try {
+    return stringify(value) ?? "null";
+  } catch {
+    return undefined;
+  }
+}
+
+/** An argument or result as an attribute. Many tools answer in JSON text, which rules want to see parsed. */
+export function toContent(value: unknown): string | undefined {
+  return (typeof value === "string" && /^\s*[[{]/.test(value) ? value : toJson(value))?.slice(0, MAX_CHARS);
+}
+
+export function errorText(error: unknown): string {
+  const text = error instanceof Error ? error.message || error.name : error;
+  return (typeof text === "string" ? text : (toJson(text) ?? "unknown error")).slice(0, MAX_ERROR_CHARS);
+}
