@@ -10,6 +10,9 @@ import type { Sql } from "../store/db.js";
 import {
   entriesHolding,
   type FoundEntry,
+  type JournalPlace,
+  journalHolding,
+  journalOfTable,
   type Needle,
   runsNamedAfter,
   soleRunsOfTraces,
@@ -27,9 +30,9 @@ export class Found {
   readonly runPks = new Set<number>();
   readonly entryIds = new Set<number>();
   traceIds: string[] = [];
+  journal: JournalPlace[] = [];
+  /** Set when the search was for a value. */
   needle?: Needle;
-  /** With its key as it is stored. */
-  row?: { table: string; key: Row };
 
   /** Evidence takes its whole run with it. A note that names the person takes only itself. */
   addEntry({ id, kind, runPk }: FoundEntry): void {
@@ -67,6 +70,7 @@ export async function search(sql: Sql, settings: Pick<Settings, "redact">, reque
 
 async function searchValue(sql: Sql, found: Found, needle: Needle): Promise<void> {
   found.needle = needle;
+  found.journal = await journalHolding(sql, needle);
   await found.addTraces(sql, await tracesHolding(sql, needle, MAX_MATCHES + 1));
   for (const pk of await runsNamedAfter(sql, needle, MAX_MATCHES + 1)) found.runPks.add(pk);
   for await (const entries of entriesHolding(sql, needle)) for (const entry of entries) found.addEntry(entry);
@@ -86,7 +90,6 @@ async function searchRow(sql: Sql, found: Found, table: string, key: Row): Promi
   const columns = Object.keys(key);
   if (columns.length === 0) throw new InputError("the row's key needs at least one column that is stored");
   const ref = rowRef(table, key);
-  found.row = { table, key };
   await found.addTraces(sql, await tracesThatChanged(sql, ref, MAX_MATCHES + 1));
 
   // A run that only looked the row up holds a copy of it too.
@@ -97,6 +100,7 @@ async function searchRow(sql: Sql, found: Found, table: string, key: Row): Promi
     escapePattern(`"table":${JSON.stringify(table)}`),
     escapePattern(JSON.stringify(value).replace(/^"|"$/g, "")),
   ];
+  found.journal = (await journalOfTable(sql, table, needle[1])).filter(({ body }) => isThatRow(JSON.parse(body).key));
   for await (const candidates of entriesHolding(sql, needle)) {
     const ids = candidates.map(({ id }) => id);
     for await (const entry of readEntries(sql, ids)) {

@@ -2,6 +2,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { fileOf, postJson, tablesHolding, verifyNode, wrongTierRun } from "../../test/support/audit.js";
 import { needPostgres } from "../../test/support/postgres.js";
 import { startNode } from "../../test/support/service.js";
+import { insertJournal } from "../store/journal.js";
 import { appendAudit } from "./entries.js";
 import { trustedKeys } from "./keys.js";
 import { verifyExport } from "./verify-export.js";
@@ -72,6 +73,22 @@ describe.skipIf(!(await needPostgres("erasure")))("erasure", () => {
     expect((await erase({ row: { table: "customers", key: { id: "7" } } })).runIds).toEqual(["first"]);
     expect(await tablesHolding(db, ANN)).toEqual([]);
     expect(await verifyNode(node)).toMatchObject({ ok: true, erased: 2 });
+  });
+
+  test.each([
+    [{ value: ANN }, ["3"]],
+    [{ row: { table: "customers", key: { id: "7" } } }, ["3"]],
+    [{ run: "first" }, ["2", "3"]],
+  ])("by %j reaches the journal, which then counts as expired", async (by, left) => {
+    const { db, erase } = await twoCustomers();
+    await db.query("INSERT INTO sources (name) VALUES ('main')");
+    const change = (position, id, email) => {
+      return { table: "customers", position, committedAtMs: 500, op: "update", key: { id }, before: { id, email } };
+    };
+    await insertJournal(db, "main", [change("1", 7, ANN), change("2", 7, ANN), change("3", 77, "")]);
+    await erase(by);
+    expect((await db.query("SELECT position FROM journal ORDER BY 1")).map((row) => row.position)).toEqual(left);
+    expect(await db.query("SELECT journal_pruned_ms AS ms FROM sources")).toEqual([{ ms: 501 }]);
   });
 
   test("by run does not cover for a payload that it does not list", async () => {

@@ -3,7 +3,7 @@ import { InputError } from "../model/errors.js";
 import { PRODUCTION } from "../model/scope.js";
 import type { Settings } from "../settings/schema.js";
 import type { Db, Sql } from "../store/db.js";
-import { emptyRuns, eraseText, eraseTraces, lockWithMerged } from "../store/erasure.js";
+import { emptyRuns, eraseJournal, eraseText, eraseTraces, lockWithMerged } from "../store/erasure.js";
 import { blankPayloads, lockPayloads, tracesOfRuns } from "../store/retention.js";
 import { appendAudit } from "./entries.js";
 import { type Found, search } from "./erase-search.js";
@@ -34,7 +34,7 @@ export async function erase(
       await tx.script("ROLLBACK TO erasure");
       return { ...report, entry: null };
     }
-    const by = found.needle ? "value" : found.row ? "row" : "run";
+    const by = found.needle ? "value" : request.row ? "row" : "run";
     const payload = { by, reason, runs: runs.length, removed, entries };
     const [entry = 0] = await appendAudit(tx, [{ kind: "erasure", scope: PRODUCTION, actor, payload }]);
     await blankPayloads(tx, entries, entry);
@@ -45,8 +45,10 @@ export async function erase(
 /** All that lies outside the trail. */
 async function eraseCopies(tx: Sql, found: Found, pks: number[]): Promise<Record<string, number>> {
   const traceIds = [...found.traceIds, ...(await tracesOfRuns(tx, pks))];
-  const evidence = await eraseTraces(tx, traceIds);
   await forgetRuns(tx, pks);
   await emptyRuns(tx, pks);
-  return { ...evidence, ...(found.needle && (await eraseText(tx, found.needle))) };
+  const text = found.needle && (await eraseText(tx, found.needle));
+  // Late in the transaction, since capture waits for the lock that this takes on its source.
+  const journal = await eraseJournal(tx, found.journal, traceIds);
+  return { ...(await eraseTraces(tx, traceIds)), journal, ...text };
 }

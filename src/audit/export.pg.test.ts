@@ -7,7 +7,7 @@ import { trustedKeys } from "./keys.js";
 import { verifyExport } from "./verify-export.js";
 
 describe.skipIf(!(await needPostgres("audit export")))("an export", () => {
-  let node;
+  let node: Awaited<ReturnType<typeof startNode>>;
   const download = async (query) => (await fetch(`${node.url}/api/v1/audit/export?${query}`)).text();
   const check = (text) => verifyExport(fileOf(text), trustedKeys(node.monitor.settings));
   const linesOf = (text, type) =>
@@ -41,6 +41,15 @@ describe.skipIf(!(await needPostgres("audit export")))("an export", () => {
     expect(await check(text)).toMatchObject({ ok: true, reproduced: 2 });
     expect(linesOf(text, "coverage")[0].runs).toEqual({ fail: 2 });
     expect(await check(await download("from=2020-01-01&to=2020-01-01"))).toMatchObject({ ok: true, sealed: 0 });
+  });
+
+  test("names the capture gaps that touch its range", async () => {
+    await node.monitor.db.script(`INSERT INTO sources (name) VALUES ('main');
+      INSERT INTO source_gaps VALUES ('main', 1, 0, 1500, 'The slot was dropped.'), ('main', 2, 1e11, 2e11, 'Later.')`);
+    const text = await download("from=1970-01-01&to=1970-01-01");
+    const times = { from: "1970-01-01T00:00:00.000Z", to: "1970-01-01T00:00:01.500Z" };
+    expect(linesOf(text, "gap")).toEqual([{ type: "gap", source: "main", ...times, reason: "The slot was dropped." }]);
+    expect(await check(text)).toMatchObject({ ok: true, gaps: 1 });
   });
 
   test.each([

@@ -2,7 +2,7 @@ import { InputError } from "../model/errors.js";
 import { PRODUCTION } from "../model/scope.js";
 import type { Judgement } from "../model/verdict.js";
 import { batchOfEntry, readEntries } from "../store/audit-chain.js";
-import { countRuns, findRun, ruleFilesOf, type Selection, selectedIds } from "../store/audit-reads.js";
+import { countRuns, findRun, gapsBetween, ruleFilesOf, type Selection, selectedIds } from "../store/audit-reads.js";
 import type { Db } from "../store/db.js";
 import type { Batch } from "./chain.js";
 import { appendAudit } from "./entries.js";
@@ -64,6 +64,7 @@ async function* bodyOf(db: Db, key: SigningKey, selection: Selection, lastId: nu
       yield { type: "entry", ...entry, runId: run?.id ?? null, payloadState };
     }
   }
+  for (const gap of await gapsBetween(db, selection)) yield { type: "gap", ...gap };
   yield { type: "coverage", runs: await countRuns(db, selection), entries };
 }
 

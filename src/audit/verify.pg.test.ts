@@ -2,6 +2,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { folderWith } from "../../test/support/cli.js";
 import { freshStore, needPostgres } from "../../test/support/postgres.js";
 import { latestCheckpoint } from "../store/audit-chain.js";
+import type { Db } from "../store/db.js";
 import { appendAudit } from "./entries.js";
 import { findOrCreateKey } from "./keys.js";
 import { sealAll, sealBatch } from "./seal.js";
@@ -15,8 +16,8 @@ const notes = (count, text = "é\0\ud800\n") =>
 
 describe.skipIf(!(await needPostgres("audit verify")))("the audit trail", () => {
   describe("of three batches of three, a verdict, and one entry not sealed", () => {
-    let db;
-    let checkpoint;
+    let db: Db;
+    let checkpoint: unknown;
     beforeAll(async () => {
       db = await freshStore();
       for (let batch = 0; batch < 3; batch++) {

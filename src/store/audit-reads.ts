@@ -1,3 +1,4 @@
+import type { Gap } from "../audit/export-format.js";
 import type { EntriesQuery, ListedEntry } from "../audit/schemas.js";
 import { PRODUCTION } from "../model/scope.js";
 import type { RuleFile } from "../rules/rule-set.js";
@@ -81,4 +82,12 @@ export async function countRuns(sql: Sql, { runPk, from, to }: Selection): Promi
     [PRODUCTION, runPk ?? null, from, to],
   );
   return Object.fromEntries(rows.map(({ verdict, count }) => [verdict, count]));
+}
+
+export function gapsBetween(sql: Sql, { from, to }: Selection): Promise<Omit<Gap, "type">[]> {
+  return sql.query(
+    `SELECT source, ${isoTime("to_timestamp(from_ms / 1000.0)")} AS "from", ${isoTime("to_timestamp(to_ms / 1000.0)")} AS "to", reason
+     FROM source_gaps WHERE to_ms >= $1 AND from_ms <= $2 ORDER BY from_ms, source`,
+    [from.getTime(), to.getTime()],
+  );
 }

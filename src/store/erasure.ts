@@ -105,3 +105,37 @@ export async function eraseText(tx: Sql, needle: Needle): Promise<Record<string,
     silenceReasons: await countOf(tx, `UPDATE silences SET reason = '(erased)' WHERE ${holds("reason")}`, needle),
   };
 }
+
+/** Where a change lies in the journal. */
+export interface JournalPlace {
+  source: string;
+  position: string;
+}
+
+export function journalHolding(sql: Sql, needle: Needle): Promise<JournalPlace[]> {
+  return sql.query(`SELECT source, position FROM journal WHERE ${holds("body")}`, needle);
+}
+
+export function journalOfTable(sql: Sql, table: string, pattern: string): Promise<(JournalPlace & { body: string })[]> {
+  return sql.query("SELECT source, position, body FROM journal WHERE table_name = $1 AND body ~ $2", [table, pattern]);
+}
+
+/**
+ * Deletes these places, and the journal's copies of these traces' changes. The journal then counts as expired up to
+ * the last of them, so a lookup that needed one is `inconclusive` and not wrong.
+ */
+export async function eraseJournal(tx: Sql, places: JournalPlace[], traceIds: string[]): Promise<number> {
+  const [row] = await tx.query<{ count: number }>(
+    `WITH deleted AS (
+       DELETE FROM journal WHERE (source, position) IN (
+         SELECT source, position FROM changes WHERE trace_id = ANY ($3)
+         UNION SELECT * FROM unnest($1::text[], $2::text[]))
+       RETURNING source, at_ms),
+     expired AS (
+       UPDATE sources SET journal_pruned_ms = greatest(journal_pruned_ms, last_ms + 1)
+       FROM (SELECT source, max(at_ms) AS last_ms FROM deleted GROUP BY source) d WHERE name = d.source)
+     SELECT count(*) FROM deleted`,
+    [places.map(({ source }) => source), places.map(({ position }) => position), traceIds],
+  );
+  return row?.count ?? 0;
+}
