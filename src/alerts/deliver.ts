@@ -21,9 +21,9 @@ const PACES: Record<Receiver["type"], { atOnce: number; restMs: number }> = {
 
 const askedDelay = (failure?: SendFailure): number => Math.min(failure?.retryAfterMs ?? 0, MAX_RETRY_AFTER_MS);
 
-/** Doubles up to 30 s while a page is fresh, and later up to 5 minutes. Jitter spreads the tries. */
+/** Doubles up to 10 s while a page is fresh, and later up to 5 minutes. Jitter spreads the tries. */
 function backoffMs({ attempts, ageMs }: ClaimedDelivery): number {
-  const longest = ageMs < 60 * 60_000 ? 30_000 : 300_000;
+  const longest = ageMs < 60 * 60_000 ? 10_000 : 300_000;
   return Math.min(500 * 2 ** attempts, longest) * (0.75 + Math.random() / 4);
 }
 
