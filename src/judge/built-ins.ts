@@ -1,6 +1,6 @@
 // The rules that hold with none written.
 import type { RunChange } from "../model/change.js";
-import { foldChanges, hasEffect, type NetChange } from "./net-changes.js";
+import { foldChanges, type NetChange } from "./net-changes.js";
 import type { RuleLabel } from "./report.js";
 import type { Trial } from "./trial.js";
 import { nameRow, PAST } from "./words.js";
@@ -20,8 +20,8 @@ export const BUILT_INS = [
 /** `excused` holds the writes of failed calls that a contract has spoken for. */
 export function judgeBuiltIns(trial: Trial, excused: ReadonlySet<NetChange>): void {
   const { report, evidence } = trial;
-  for (const { op, table, call } of trial.changes) {
-    if (op !== "truncate") continue;
+  for (const { op, table, call } of evidence.changes) {
+    if (op !== "truncate" || trial.tables.ignoresTable(table)) continue;
     report.find(TRUNCATE, { kind: "extra_effect", call, table, message: `The run truncated ${table}.` });
   }
   for (const call of evidence.calls) {
@@ -29,7 +29,7 @@ export function judgeBuiltIns(trial: Trial, excused: ReadonlySet<NetChange>): vo
     if (!rule) continue;
     const though = rule === READ_ONLY ? "is declared read-only" : "reported an error";
     for (const change of trial.netOfCall(call)) {
-      if (!hasEffect(change) || excused.has(change)) continue;
+      if (!trial.matters(change) || (rule === FAILED_CALL && excused.has(change))) continue;
       const { table, key, op } = change;
       const message = `${call.tool} ${though}, yet it ${PAST[op]} ${nameRow(table, key)}.`;
       const finding = report.find(rule, { kind: "extra_effect", call: call.id, table, key, message });
@@ -40,7 +40,7 @@ export function judgeBuiltIns(trial: Trial, excused: ReadonlySet<NetChange>): vo
   if (evidence.run.ending !== "open")
     judgeCallLess(
       trial,
-      trial.changes.filter(({ call }) => call === null),
+      evidence.changes.filter(({ call, table }) => call === null && !trial.tables.ignoresTable(table)),
     );
 }
 

@@ -86,7 +86,7 @@ class Comparison {
   private compare(want: ExpectedChange, got: NetChange): Difference[] {
     if (got.op === "delete") return [];
     const { table, key } = got;
-    const unnamed = this.expectation.exact && got.op === "insert" ? Object.keys(got.after ?? {}) : got.changed;
+    const unnamed = got.op === "insert" ? Object.keys(got.after ?? {}) : got.changed;
     const generated = want.key && this.byContent(want) ? key : {};
     return [...new Set([...Object.keys(want.after ?? {}), ...unnamed])].flatMap((column): Difference[] => {
       if (this.ignores(table, column) || Object.hasOwn(generated, column)) return [];
@@ -115,6 +115,7 @@ class Comparison {
 
   private extra(got: NetChange, expected: ExpectedChange[]): Difference[] {
     const { table, key, op, before, after } = got;
+    if (!this.expectation.exact && this.trial.tables.ignoresTable(table)) return [];
     if (holdsRedacted(key) && expected.some((want) => want.table === table && !holdsRedacted(want.key ?? key))) {
       return [REDACTED];
     }
@@ -140,11 +141,12 @@ class Comparison {
   }
 
   private ignores(table: string, column: string): boolean {
-    return lists(this.expectation.ignore, table, column);
+    const { ignore, exact } = this.expectation;
+    return lists(ignore, table, column) || (!exact && this.trial.tables.ignores(table, column));
   }
 
   private isUnordered(table: string, column: string): boolean {
-    return lists(this.expectation.unordered, table, column);
+    return lists(this.expectation.unordered, table, column) || this.trial.tables.isUnordered(table, column);
   }
 }
 

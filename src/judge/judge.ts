@@ -2,8 +2,10 @@ import type { Evidence, LookupRequest } from "../model/evidence.js";
 import { failsRun, type Outcome, type Verdict } from "../model/verdict.js";
 import type { RuleSet } from "../rules/rule-set.js";
 import { judgeBuiltIns } from "./built-ins.js";
+import { judgeContracts } from "./contracts.js";
 import { judgeExpectation } from "./expectation.js";
-import { hasEffect } from "./net-changes.js";
+import type { Answer } from "./lookups.js";
+import { judgePolicies } from "./policies.js";
 import { neverMarked } from "./sight.js";
 import { Trial } from "./trial.js";
 import { plural } from "./words.js";
@@ -20,19 +22,21 @@ export interface Judged {
   needs: LookupRequest[];
 }
 
-/** Pure: the same evidence and rules give the same verdict. */
-export function judge(evidence: Evidence, rules: RuleSet): Judged {
+/** Pure: the same evidence and rules give the same verdict. `answer` spares a caller with rows at hand the rounds. */
+export function judge(evidence: Evidence, rules: RuleSet, answer?: Answer): Judged {
   if (evidence.changes.length > MAX_CHANGES || evidence.calls.length > MAX_CALLS) {
-    const trial = new Trial({ ...evidence, calls: [], changes: [] });
+    const trial = new Trial({ ...evidence, calls: [], changes: [] }, rules);
     trial.report.reasons.add(
       `The run is too large to judge: the limits are ${MAX_CALLS} calls and ${MAX_CHANGES} changes.`,
     );
     return { verdict: conclude(trial, rules), needs: [] };
   }
-  const trial = new Trial(evidence);
-  judgeBuiltIns(trial, new Set());
-  if (evidence.run.ending !== "open" && evidence.expectation) judgeExpectation(trial, evidence.expectation);
-  return { verdict: conclude(trial, rules), needs: [] };
+  const trial = new Trial(evidence, rules, answer);
+  const ended = evidence.run.ending !== "open";
+  if (ended && evidence.expectation) judgeExpectation(trial, evidence.expectation);
+  judgeBuiltIns(trial, judgeContracts(trial));
+  if (ended) judgePolicies(trial);
+  return { verdict: conclude(trial, rules), needs: trial.world.lookups.needs };
 }
 
 function conclude(trial: Trial, rules: RuleSet): Verdict {
@@ -87,7 +91,9 @@ function findUncheckedCalls(trial: Trial): string[] {
   const unchecked = trial.evidence.calls.filter((call) => {
     if (checkedCalls.has(call.id)) return false;
     if (blind.has(call)) return true;
-    return !checkedEveryWrite && trial.netOfCall(call).some((net) => hasEffect(net) && !checkedTables.has(net.table));
+    return (
+      !checkedEveryWrite && trial.netOfCall(call).some((net) => trial.matters(net) && !checkedTables.has(net.table))
+    );
   });
   return unchecked.map(({ id }) => id);
 }

@@ -5,10 +5,9 @@ import type { Evidence, Lookup, LookupRequest } from "../model/evidence.js";
 import type { Json, Row } from "../model/json.js";
 import type { Verdict } from "../model/verdict.js";
 import type { Domain, RecordedRun, Task } from "../pack/format.js";
-import { answerKey, domainOf, keyOf, type Pack, startingRows, taskOf } from "../pack/pack.js";
+import { answerKey, domainOf, type Pack, startingRows, taskOf } from "../pack/pack.js";
 import { compileRules, type RuleSet } from "../rules/rule-set.js";
 import { judge } from "./judge.js";
-import { rowId } from "./net-changes.js";
 import { applyChanges, selectRows } from "./rows.js";
 
 const BUILT_INS_ALONE = compileRules([]);
@@ -46,7 +45,8 @@ export function recordedLookups(
     const { table, where, at } = request;
     if (!Object.hasOwn(domain.tables, table)) return { ...request, error: `the pack has no table ${table}` };
     const start = rowsAtStart(domain, task, table);
-    return { ...request, rows: selectRows(at === "start" ? start : applyChanges(start, table, changes), where) };
+    const rows = selectRows(at === "start" ? start : applyChanges(start, table, changes), where);
+    return { ...request, rows: inKeyOrder(rows, domain.tables[table]?.key ?? []) };
   };
 }
 
@@ -57,15 +57,21 @@ function rowsAtStart(domain: Domain, task: Task, table: string): Row[] {
   startingTables.set(task, tables);
   const known = tables.get(table);
   if (known) return known;
-  const { key = [], schema } = domain.tables[table] ?? {};
+  const schema = domain.tables[table]?.schema;
   const rows = startingRows(domain, task, table);
   // A recorded row is whole, so a column that it leaves out is NULL.
   const columns = [schema?.properties ?? {}, ...rows].flatMap((row) => Object.keys(row));
   const blank: Record<string, Json> = Object.fromEntries(columns.map((column) => [column, null]));
-  const keyed = rows.map((row) => ({ id: rowId(table, keyOf(key, row)), row: { ...blank, ...row } }));
-  const sorted = keyed.sort((a, b) => (a.id < b.id ? -1 : 1)).map(({ row }) => row);
-  tables.set(table, sorted);
-  return sorted;
+  const whole = rows.map((row) => ({ ...blank, ...row }));
+  tables.set(table, whole);
+  return whole;
+}
+
+function inKeyOrder(rows: Row[], key: string[]): Row[] {
+  return rows.sort((a, b) => {
+    const column = key.find((name) => a[name] !== b[name]);
+    return column === undefined ? 0 : (a[column] ?? "") < (b[column] ?? "") ? -1 : 1;
+  });
 }
 
 /** By the task's answer key, or by rules alone. The evidence holds every lookup that the verdict rests on. */
@@ -78,5 +84,12 @@ export function judgeRecorded(
   const domain = domainOf(pack, task);
   const evidence = recordedEvidence(run, task.domain);
   if (by === "answer-key") evidence.expectation = answerKey(domain, task);
-  return { verdict: judge(evidence, by === "answer-key" ? BUILT_INS_ALONE : by).verdict, evidence };
+  const lookUp = recordedLookups(domain, task, evidence.changes);
+  const lookups: Lookup[] = [];
+  const { verdict } = judge(evidence, by === "answer-key" ? BUILT_INS_ALONE : by, (request) => {
+    const lookup = lookUp(request);
+    lookups.push(lookup);
+    return lookup;
+  });
+  return { verdict, evidence: { ...evidence, lookups } };
 }

@@ -12,6 +12,7 @@ export class Sight {
   /** Calls that may have written with no marker. */
   readonly blindCalls: Call[];
   private readonly callLessTables: Set<string>;
+  private readonly writers: Set<string | null>;
 
   constructor(
     private readonly evidence: Evidence,
@@ -20,6 +21,7 @@ export class Sight {
     const { run, calls, changes, coverage } = evidence;
     const lost = run.missingCalls?.length ? `${plural(run.missingCalls.length, "call")} never arrived` : undefined;
     this.callLessTables = new Set(changes.filter(({ call }) => call === null).map(({ table }) => table));
+    this.writers = new Set(changes.filter(({ source }) => source !== "snapshots").map(({ call }) => call));
     this.partial = coverage.gaps.length > 0 ? "changes may be missing" : lost;
     this.callsMissing = lost ?? (this.callLessTables.size > 0 ? "a write has no call" : undefined);
     this.hasSource = coverage.tables.length > 0 || calls.some((call) => call.snapshots?.length);
@@ -32,6 +34,11 @@ export class Sight {
     if (this.callLessTables.has(table)) return `a write to ${table} has no call`;
     if (call.snapshots?.includes(table)) return undefined;
     return this.unwatched(table) ?? (this.isMarked(call) ? undefined : neverMarked(call));
+  }
+
+  /** Of a write by this call to any watched table. */
+  doubtOfWrites(call: Call): string | undefined {
+    return this.partial ?? this.callsMissing ?? (this.blindCalls.includes(call) ? neverMarked(call) : undefined);
   }
 
   /** Of a write by any call of the run, to this table or to any. */
@@ -48,7 +55,7 @@ export class Sight {
   }
 
   private isMarked(call: Call): boolean {
-    return call.marked === true || this.evidence.coverage.markedTools.includes(call.tool);
+    return call.marked === true || this.writers.has(call.id) || this.evidence.coverage.markedTools.includes(call.tool);
   }
 }
 

@@ -1,6 +1,11 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { compileRules, type RuleSet, readRuleFiles } from "./rule-set.js";
+import { compileRules, loadRules, type RuleSet } from "./rule-set.js";
+
+/** The sub-folders that are named after domains. */
+export function foldersOfDomains(dir: string, domains: string[]): Map<string, string> {
+  return new Map(domains.map((domain) => [domain, join(dir, domain)] as const).filter(([, path]) => existsSync(path)));
+}
 
 /**
  * The rules of each domain: those in the sub-folder of its name, or the whole folder where no domain has one.
@@ -8,11 +13,8 @@ import { compileRules, type RuleSet, readRuleFiles } from "./rule-set.js";
  */
 export function readDomainRules(dir: string, domains: Iterable<string>): Map<string, RuleSet> {
   const names = [...domains];
-  const hasOwn = (domain: string): boolean => existsSync(join(dir, domain));
-  const common = names.some(hasOwn) ? compileRules([]) : loadRules(dir);
-  return new Map(names.map((domain) => [domain, hasOwn(domain) ? loadRules(join(dir, domain)) : common]));
-}
-
-function loadRules(dir: string): RuleSet {
-  return compileRules(readRuleFiles(dir));
+  const folders = foldersOfDomains(dir, names);
+  const common = folders.size > 0 ? compileRules([]) : loadRules(dir);
+  const rulesOf = (folder: string | undefined): RuleSet => (folder ? loadRules(folder) : common);
+  return new Map(names.map((domain) => [domain, rulesOf(folders.get(domain))]));
 }
