@@ -34,7 +34,9 @@ export async function evidenceOf(monitor: Monitor, cases: Case[]): Promise<Evide
     const lost = own
       .flatMap((view) => view.gaps)
       .filter((gap) => gap.toMs >= facts.startMs && gap.fromMs <= Math.max(untilMs, facts.endMs));
-    const tables = own.flatMap((view) => view.tables).filter((table) => !schema || inReach(table, schema));
+    const tables = own
+      .flatMap((view) => view.tables.filter((table) => (view.watchedSinceMs?.[table] ?? 0) <= facts.startMs))
+      .filter((table) => !schema || inReach(table, schema));
     return {
       run: { ...facts, ending: one.ending },
       calls,

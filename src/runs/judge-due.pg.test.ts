@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
+import pg from "pg";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { folderWith, writewatch } from "../../test/support/cli.js";
 import { needPostgres } from "../../test/support/postgres.js";
@@ -40,22 +41,10 @@ async function start({ rules = RULES, runs = {}, source = {} } = {}) {
 
 /** Keeps capture from storing changes, until the function that it gives is called. */
 async function holdCapture(node) {
-  let done;
-  let release;
-  const released = new Promise((resolve) => {
-    release = resolve;
-  });
-  await new Promise((locked) => {
-    done = node.monitor.db.transaction(async (tx) => {
-      await tx.query("LOCK TABLE changes IN SHARE MODE");
-      locked(undefined);
-      await released;
-    });
-  });
-  return async () => {
-    release();
-    await done;
-  };
+  const holder = new pg.Client(node.monitor.settings.storeUrl);
+  await holder.connect();
+  await holder.query("BEGIN; LOCK TABLE changes IN SHARE MODE");
+  return () => holder.end();
 }
 
 describe.skipIf(!(await needPostgres("judging runs")))("judging", () => {

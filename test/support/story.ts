@@ -14,7 +14,7 @@ function spanOf(
   { traceId, spanId = hex(8), parentSpanId = undefined, atMs = Date.now(), failed = false, service = "support" },
   attributes,
 ) {
-  const valueOf = (value) =>
+  const anyValue = (value) =>
     typeof value === "boolean"
       ? { boolValue: value }
       : { stringValue: typeof value === "string" ? value : JSON.stringify(value) };
@@ -28,7 +28,7 @@ function spanOf(
     status: { code: failed ? 2 : 0 },
     attributes: Object.entries(attributes)
       .filter(([, value]) => value !== undefined)
-      .map(([key, value]) => ({ key, value: valueOf(value) })),
+      .map(([key, value]) => ({ key, value: anyValue(value) })),
   };
   return { service, span };
 }
