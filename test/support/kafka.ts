@@ -29,8 +29,11 @@ async function installKafka() {
   await installOnce(LIBS, async () => {
     const maven = onPath("mvn") ?? (await fromConda("maven", "mvn"));
     const pom = join(ROOT, "test/support/kafka-pom.xml");
-    await run(maven, ["-B", "-q", "-f", pom, "dependency:copy-dependencies", `-DoutputDirectory=${LIBS}.part`], {
-      env,
+    const args = ["-B", "-q", "-f", pom, "dependency:copy-dependencies", `-DoutputDirectory=${LIBS}.part`];
+    await run(maven, args, { env }).catch((error) => {
+      // conda-forge's JDK has a trust store of its own, which lacks the authority of a proxy or mirror.
+      const hint = "To trust a private authority, set MAVEN_OPTS=-Djavax.net.ssl.trustStore=FILE.";
+      throw new Error(`Maven could not fetch Kafka. ${hint}\n${error.stdout || error.message}`);
     });
     renameSync(`${LIBS}.part`, LIBS);
   });
