@@ -2,8 +2,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Monitor } from "../service/monitor.js";
 import { type Attempt, type ClaimedDelivery, claimDeliveries, finishAttempts } from "../store/deliveries.js";
+import { TIMEOUT_MS } from "./http.js";
 import { baseUrlOf, composeMessage } from "./message.js";
-import { type SendFailure, send, TIMEOUT_MS } from "./send.js";
+import { type SendFailure, send } from "./send.js";
 import type { Receiver } from "./settings.js";
 
 const LEASE_MS = TIMEOUT_MS + 5000;

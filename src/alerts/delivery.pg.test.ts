@@ -159,6 +159,15 @@ describe.skipIf(!(await needPostgres("delivery")))("delivery", () => {
     expect(await monitor.db.query("TABLE verdict_outbox")).toEqual([]);
   });
 
+  test("a request that gets no answer is ended, and tried again", async () => {
+    const { node, hook } = await nodeWithHook({ answer: never });
+    await node.record(verdictOf(1));
+    await expect.poll(() => hook.attempts.length).toBe(2);
+    expect((await node.get("/api/v1/incidents/1/deliveries")).items).toMatchObject([
+      { lastError: "no answer in 15 s" },
+    ]);
+  });
+
   test("a receiver that is down for a minute loses no alert, and gets only the latest of the updates", async () => {
     await expect.poll(() => outage.hook.accepted.length, { timeout: 110_000 }).toBe(6);
     const told = outage.hook.accepted.map(({ type, data }) => `${type} ${data.incident.runCount}`);

@@ -16,16 +16,19 @@ export interface Answer {
   retryAfterMs?: number;
 }
 
+export const TIMEOUT_MS = 15_000;
 const MAX_ANSWER_LENGTH = 4096;
 
 /** Unlike `fetch`, this takes a user and password from the URL, refuses no port and follows no redirect. */
-export async function exchange({ url, headers, body }: Outgoing, signal: AbortSignal): Promise<Answer> {
+export async function exchange({ url, headers, body }: Outgoing, signal?: AbortSignal): Promise<Answer> {
   const target = new URL(url);
   const request = (target.protocol === "https:" ? httpsRequest : httpRequest)(target, {
     method: body === undefined ? "GET" : "POST",
     headers: { "user-agent": "writewatch", "content-type": "application/json", ...headers },
     signal,
   });
+  const timer = setTimeout(() => request.destroy(new Error(`no answer in ${TIMEOUT_MS / 1000} s`)), TIMEOUT_MS);
+  request.on("close", () => clearTimeout(timer));
   // Once there is a response, an error is reported by reading it.
   request.on("error", () => {}).end(body);
   const [response] = (await once(request, "response")) as [IncomingMessage];

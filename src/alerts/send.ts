@@ -8,8 +8,6 @@ import { slackRequest } from "./receivers/slack.js";
 import { webhookRequest } from "./receivers/webhook.js";
 import type { AlertSettings, Receiver } from "./settings.js";
 
-export const TIMEOUT_MS = 15_000;
-
 export interface SendFailure {
   /** It never holds the receiver's URL, which may be a secret. */
   error: string;
@@ -33,19 +31,15 @@ function requestFor(receiver: Receiver, message: Message, settings: AlertSetting
 
 /** Gives nothing when the receiver answers 2xx. */
 export async function ask(receiver: Receiver, request: Outgoing, stop?: AbortSignal): Promise<SendFailure | undefined> {
-  const timeout = AbortSignal.timeout(TIMEOUT_MS);
   try {
-    const { status, text, retryAfterMs } = await exchange(request, stop ? AbortSignal.any([timeout, stop]) : timeout);
+    const { status, text, retryAfterMs } = await exchange(request, stop);
     if (status >= 200 && status < 300) return undefined;
     // A webhook may answer 400 for a secret that is being replaced. The others mean the message itself.
     const final = status === (receiver.type === "webhook" ? 410 : 400);
     const said = text.replace(/[\s\p{Cc}]+/gu, " ");
     return { error: clip(`HTTP ${status} ${said}`.trim(), 200), final, retryAfterMs };
   } catch (error) {
-    return {
-      error: timeout.aborted ? `no answer in ${TIMEOUT_MS / 1000} s` : clip(messageOf(error), 200),
-      final: false,
-    };
+    return { error: clip(messageOf(error), 200), final: false };
   }
 }
 

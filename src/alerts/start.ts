@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { startLoop } from "../service/loop.js";
 import type { Monitor, Part } from "../service/monitor.js";
 import { pruneDeliveries } from "../store/deliveries.js";
@@ -21,6 +22,8 @@ export async function startAlerts(monitor: Monitor, publish?: Publish): Promise<
   const { db, log } = monitor;
   const { receivers, giveUpAfter } = monitor.settings.alerts;
   const stopping = new AbortController();
+  // Every request in flight listens to it.
+  setMaxListeners(0, stopping.signal);
 
   // A loop for each receiver, so that one that hangs holds up no other.
   const senders = receivers.map((receiver) =>

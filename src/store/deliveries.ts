@@ -88,7 +88,10 @@ export async function finishAttempts(sql: Sql, attempts: Attempt[]): Promise<voi
   );
 }
 
-/** Deletes ended deliveries past their time, and old messages for receivers that are no longer in the settings. */
+/**
+ * Deletes ended deliveries past their time, and old messages for receivers that are no longer in the settings.
+ * Repeats are no history worth keeping, so they go at once; looking back only an hour for them keeps this cheap.
+ */
 export async function pruneDeliveries(sql: Sql, keepMs: number, receivers: string[], giveUpMs: number): Promise<void> {
   await sql.query(
     `DELETE FROM deliveries WHERE id IN (
