@@ -1,0 +1,135 @@
+import { useEffect, useState } from "react";
+import useSWR, { mutate, type SWRResponse } from "swr";
+import useSWRInfinite from "swr/infinite";
+import type { SessionReply } from "../../server/routes/session.js";
+import { type Query, withQuery } from "./location.js";
+
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export const apiUrl = (path: string, query: Query = {}): string => withQuery(`/api/v1${path}`, query);
+export const runUrl = (id: string, rest: string, query: Query): string =>
+  apiUrl(`/runs/${encodeURIComponent(id)}${rest}`, query);
+
+const SESSION = apiUrl("/session");
+const LIST_REFRESH_MS = 10_000;
+
+async function request(method: string, url: string, body?: unknown): Promise<Response> {
+  const init = { method, headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
+  const response = await fetch(url, init).catch(() => {
+    throw new ApiError(0, "The monitor cannot be reached.");
+  });
+  if (response.ok) return response;
+  if (response.status === 401 && url !== SESSION) void mutate(SESSION);
+  const reply = await response.json().catch(() => ({}));
+  throw new ApiError(response.status, reply.error ?? `The monitor answered with status ${response.status}.`);
+}
+
+export const get = async <Reply>(url: string): Promise<Reply> => (await request("GET", url)).json();
+
+const changes = new EventTarget();
+
+/** Changes something, then has all that is on the page read again. */
+export async function send<Reply>(method: "POST" | "DELETE", url: string, body?: unknown): Promise<Reply> {
+  try {
+    return await (await request(method, url, body)).json();
+  } finally {
+    void mutate(() => true);
+    changes.dispatchEvent(new Event("change"));
+  }
+}
+
+/** Goes through fetch, so that a refusal shows on the page and not in a saved file. */
+export async function download(url: string, name: string): Promise<void> {
+  const href = URL.createObjectURL(await (await request("GET", url)).blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
+const shouldRetryOnError = (error: ApiError): boolean => error.status === 0 || error.status >= 500;
+
+export function useApi<Reply>(url: string | null, refreshInterval = 0): SWRResponse<Reply, ApiError> {
+  return useSWR(url, get<Reply>, { refreshInterval, shouldRetryOnError });
+}
+
+export interface Pages<Item, Extra = unknown> {
+  data: Item[] | undefined;
+  first: Extra | undefined;
+  error: ApiError | undefined;
+  mutate(): unknown;
+  /** Absent on the last page. */
+  more: (() => void) | undefined;
+}
+
+export function usePages<Item, Extra = unknown>(url: string | null): Pages<Item, Extra> {
+  type Page = Extra & { items: Item[]; next: string | null };
+  const { data, error, mutate, setSize } = useSWRInfinite<Page, ApiError>(
+    (_, previous: Page | null) => {
+      if (!previous || !url) return url;
+      return previous.next && `${url}${url.includes("?") ? "&" : "?"}cursor=${encodeURIComponent(previous.next)}`;
+    },
+    get<Page>,
+    { refreshInterval: LIST_REFRESH_MS, revalidateAll: true, dedupingInterval: 0, shouldRetryOnError },
+  );
+  // A global `mutate` does not reach paged lists.
+  useEffect(() => {
+    const refresh = (): void => void mutate();
+    changes.addEventListener("change", refresh);
+    return () => changes.removeEventListener("change", refresh);
+  }, [mutate]);
+  return {
+    data: data?.flatMap((page) => page.items),
+    first: data?.[0],
+    error,
+    mutate,
+    more: data?.at(-1)?.next ? () => void setSize(data.length + 1) : undefined,
+  };
+}
+
+/** Reads every page of a list. */
+export async function getAll<Item>(path: string, query: Query): Promise<Item[]> {
+  const all: Item[] = [];
+  let cursor: string | null = null;
+  do {
+    const page: { items: Item[]; next: string | null } = await get(apiUrl(path, { ...query, cursor }));
+    all.push(...page.items);
+    cursor = page.next;
+  } while (cursor);
+  return all;
+}
+
+export const useSession = (): SWRResponse<SessionReply, ApiError> => useApi(SESSION);
+
+/** Only decides what is offered. The server checks each request. */
+export function useCan(): { review: boolean; administer: boolean } {
+  const role = useSession().data?.principal?.role;
+  return { review: role === "reviewer" || role === "admin", administer: role === "admin" };
+}
+
+export interface Action {
+  busy: boolean;
+  error: string | undefined;
+  run(work: () => Promise<unknown>): Promise<void>;
+}
+
+export function useAction(): Action {
+  const [state, setState] = useState<{ busy: boolean; error?: string }>({ busy: false });
+  return {
+    busy: state.busy,
+    error: state.error,
+    async run(work) {
+      if (state.busy) return;
+      setState({ busy: true });
+      await work().then(
+        () => setState({ busy: false }),
+        (error: Error) => setState({ busy: false, error: error.message }),
+      );
+    },
+  };
+}

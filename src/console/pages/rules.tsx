@@ -1,0 +1,162 @@
+import { ChevronDown, ChevronRight, Scale } from "lucide-react";
+import { type ReactNode, useEffect, useRef } from "react";
+import type { RuleRecord, RulesReply } from "../../server/routes/rules.js";
+import type { RunSummary } from "../../server/run-replies.js";
+import { apiUrl, runUrl, useApi } from "../lib/api.js";
+import { count, percent, plural } from "../lib/format.js";
+import { runPath, useQuery, withQuery } from "../lib/location.js";
+import { RuleSource } from "../run/sources.js";
+import { Badge, ReviewBadge, SeverityBadge } from "../ui/badges.js";
+import { DownloadButton, Segments } from "../ui/controls.js";
+import { Card, Page, Table } from "../ui/page.js";
+import { Empty, Loaded, Notice } from "../ui/states.js";
+import { When } from "../ui/values.js";
+
+const HEADINGS = ["Rule", "Severity", ">Hits", ">Reviewed", ">False alarms", ">False-alarm rate", ">Last hit"];
+const PERIODS = ["1", "7", "30", "365"].map((days) => [days, plural(Number(days), "day")] as const);
+/** From this share of false alarms, a rule is pointed out. */
+const NOISY = 0.2;
+
+function Details({ rule }: { rule: RuleRecord }): ReactNode {
+  const reviewed = useApi<{ items: RunSummary[] }>(apiUrl("/runs", { rule: rule.id, review: "any", limit: 5 }));
+  const self = useRef<HTMLDivElement>(null);
+  useEffect(() => void self.current?.scrollIntoView({ block: "nearest" }), []);
+  return (
+    <div ref={self} className="halves">
+      {rule.source ? (
+        <RuleSource rule={rule.source} />
+      ) : (
+        <p className="muted">It is built in, or no longer in the rule files.</p>
+      )}
+      <div className="stack">
+        <h4>Latest reviewed runs</h4>
+        <Loaded source={reviewed}>
+          {({ items }) =>
+            items.length === 0 ? (
+              <p className="muted">
+                None yet. A reviewed run can be saved as a case for <code>writewatch rules test</code>.
+              </p>
+            ) : (
+              items.map(({ id, review }) => (
+                <div key={id} className="cluster">
+                  <a className="mono" href={runPath(id)}>
+                    {id}
+                  </a>
+                  <ReviewBadge decision={review} />
+                  <span className="end">
+                    <DownloadButton url={runUrl(id, "/test-case", {})} name={`${id}.test.yaml`}>
+                      Test case
+                    </DownloadButton>
+                  </span>
+                </div>
+              ))
+            )
+          }
+        </Loaded>
+      </div>
+    </div>
+  );
+}
+
+function RuleRows({ rule }: { rule: RuleRecord }): ReactNode {
+  const [query, setQuery] = useQuery();
+  const { id, source, hits, reviewed, falseAlarms, falseAlarmRate } = rule;
+  const open = query.rule === id;
+  const runs = (number: number, review?: string): ReactNode =>
+    number === 0 ? (
+      <span className="muted">0</span>
+    ) : (
+      <a
+        href={withQuery("/runs", {
+          view: review ? "reviewed" : "all",
+          rule: id,
+          review: review === "any" ? null : review,
+        })}
+      >
+        {count(number)}
+      </a>
+    );
+  return (
+    <>
+      <tr className={open ? "chosen" : undefined}>
+        <td className="fill">
+          <button
+            type="button"
+            className="link plain"
+            aria-expanded={open}
+            onClick={() => setQuery({ rule: open ? null : id })}
+          >
+            {open ? <ChevronDown size={14} /> : <ChevronRight size={14} />} {id}
+          </button>{" "}
+          {source?.shadow && <Badge>on trial</Badge>}
+        </td>
+        <td>{source && <SeverityBadge severity={source.severity} />}</td>
+        <td className="number">{runs(hits)}</td>
+        <td className="number">{runs(reviewed, "any")}</td>
+        <td className="number">{runs(falseAlarms, "false_alarm")}</td>
+        <td className="number">
+          {(falseAlarmRate ?? 0) >= NOISY ? (
+            <Badge tone="warn">{percent(falseAlarmRate)}</Badge>
+          ) : (
+            percent(falseAlarmRate)
+          )}
+        </td>
+        <td className="number">
+          <When time={rule.lastHitAt} />
+        </td>
+      </tr>
+      {open && (
+        <tr className="opened">
+          <td colSpan={HEADINGS.length}>
+            <Details rule={rule} />
+          </td>
+        </tr>
+      )}
+    </>
+  );
+}
+
+export function RulesPage(): ReactNode {
+  const [{ days = "30" }, setQuery] = useQuery();
+  const rules = useApi<RulesReply>(apiUrl("/rules", { days }), 30_000);
+  return (
+    <Page
+      title="Rules"
+      lead="A hit is a run with a finding of the rule. The false-alarm rate is of the hits that were reviewed."
+      actions={
+        <Segments label="Time range" value={days} options={PERIODS} onChange={(value) => setQuery({ days: value })} />
+      }
+    >
+      <Loaded source={rules}>
+        {({ version, reloadError, broken, items }) => (
+          <>
+            {reloadError && (
+              <Notice tone="bad">
+                The rules folder has an error, so the last good version stays in force.<pre>{reloadError}</pre>
+              </Notice>
+            )}
+            {broken.map(({ rule, error, at, runId, scope }) => (
+              <Notice key={rule} tone="warn">
+                <b>{rule}</b> broke <When time={at} />: {error}{" "}
+                {runId && <a href={runPath(runId, scope)}>Open the run</a>}
+              </Notice>
+            ))}
+            <Card title={plural(items.length, "rule")} aside={`version ${version.slice(0, 12)}`}>
+              {items.length === 0 ? (
+                <Empty icon={Scale} title="No rule is written yet">
+                  Start the monitor with <code>--rules</code> and a folder of rule files.
+                </Empty>
+              ) : (
+                <Table headings={HEADINGS}>
+                  {items.map((rule) => (
+                    <RuleRows key={rule.id} rule={rule} />
+                  ))}
+                </Table>
+              )}
+            </Card>
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}

@@ -1,0 +1,146 @@
+import { Wrench } from "lucide-react";
+import { type ReactNode, useMemo, useState } from "react";
+import type { Call } from "../../model/call.js";
+import type { RunChange } from "../../model/change.js";
+import type { Json } from "../../model/json.js";
+import type { Finding } from "../../model/verdict.js";
+import type { RunDetail } from "../../server/run-replies.js";
+import { duration, plural } from "../lib/format.js";
+import { Badge } from "../ui/badges.js";
+import { Card } from "../ui/page.js";
+import { Empty } from "../ui/states.js";
+import { Fields, LongText, RowName } from "../ui/values.js";
+import { ChangeDiff } from "./change.js";
+import { isMild, placeFindings } from "./diff.js";
+
+const CALLS_AT_FIRST = 50;
+const CHANGES_AT_FIRST = 10;
+
+/** A call with what it wrote. Writes that belong to no known call make a step of their own. */
+interface Step {
+  call: Call | undefined;
+  number: number;
+  writes: { change: RunChange; findings: Finding[] }[];
+  /** The call's findings that are about no change. */
+  unplaced: Finding[];
+}
+
+function stepsOf({ calls, changes, findings }: RunDetail): Step[] {
+  const places = placeFindings(findings, changes);
+  const writes = new Map(changes.map((change) => [change, { change, findings: [] as Finding[] }]));
+  for (const [finding, change] of places) writes.get(change)?.findings.push(finding);
+  const steps = new Map<string | null, Step>(
+    calls.map((call, index) => [call.id, { call, number: index + 1, writes: [], unplaced: [] }]),
+  );
+  const stray: Step = { call: undefined, number: 0, writes: [], unplaced: [] };
+  for (const write of writes.values()) (steps.get(write.change.call) ?? stray).writes.push(write);
+  for (const finding of findings) if (!places.has(finding)) steps.get(finding.call)?.unplaced.push(finding);
+  return [...steps.values(), ...(stray.writes.length > 0 ? [stray] : [])];
+}
+
+const findingsIn = (step: Step): Finding[] => [...step.unplaced, ...step.writes.flatMap(({ findings }) => findings)];
+
+/** The first few of a long list and all that matter, with a button for more. */
+function useSome<Item>(
+  items: Item[],
+  step: number,
+  noun: string,
+  matters: (item: Item) => boolean,
+): [Item[], ReactNode] {
+  const [limit, setLimit] = useState(step);
+  const important = new Set(items.filter(matters).slice(0, limit));
+  const shown = items.filter((item, index) => index < limit || important.has(item));
+  const more = shown.length < items.length && (
+    <button type="button" className="more" onClick={() => setLimit(limit * 10)}>
+      Show more: {plural(items.length - shown.length, noun)} left out
+    </button>
+  );
+  return [shown, more];
+}
+
+function Part({ label, value, hidden }: { label: string; value: Json | undefined; hidden?: string }): ReactNode {
+  return (
+    <div>
+      <h4>{label}</h4>
+      {value === undefined ? (
+        <span className="muted">Not recorded{hidden && `: ${hidden}`}</span>
+      ) : (
+        <Fields value={value} />
+      )}
+    </div>
+  );
+}
+
+function StepItem({ step, run }: { step: Step; run: RunDetail }): ReactNode {
+  const { call } = step;
+  const findings = findingsIn(step);
+  const [writes, more] = useSome(step.writes, CHANGES_AT_FIRST, "change", (write) => write.findings.length > 0);
+  return (
+    <li className="step">
+      <span className={`marker ${findings.length === 0 ? "" : findings.every(isMild) ? "warn" : "bad"}`}>
+        {call ? step.number : "?"}
+      </span>
+      <div className="stack">
+        <header className="cluster">
+          <h3 className={call && "mono"}>{call?.tool ?? "Writes with no known call"}</h3>
+          {call && (
+            <>
+              <Badge tone={call.ok ? "good" : "bad"}>{call.ok ? "OK" : "Error"}</Badge>
+              {run.uncheckedCalls.includes(call.id) && <Badge tone="warn">Not checked</Badge>}
+              <small className="end">
+                {step.writes.length === 0 ? "no write seen" : plural(step.writes.length, "write")} ·{" "}
+                {duration(call.endMs - call.startMs)}
+              </small>
+            </>
+          )}
+        </header>
+        {call && (
+          <div className="exchange">
+            <Part label="Arguments" value={call.args} hidden={call.hidden?.args} />
+            <Part
+              label={call.ok ? "Result" : "Error"}
+              value={call.ok ? call.result : call.error}
+              hidden={call.hidden?.result}
+            />
+          </div>
+        )}
+        {writes.map((write) => (
+          <ChangeDiff key={`${write.change.source} ${write.change.position}`} {...write} scope={run.scope} />
+        ))}
+        {more}
+        {[...step.unplaced.slice(0, CHANGES_AT_FIRST).entries()].map(([place, finding]) => (
+          <div key={place} className={`change absent ${isMild(finding) ? "warn" : "bad"}`}>
+            {finding.table && (
+              <header>
+                <span className="op">{finding.kind === "missing_effect" ? "missing" : "differs"}</span>
+                <RowName table={finding.table} rowKey={finding.key} scope={run.scope} />
+              </header>
+            )}
+            <p>
+              <LongText text={finding.message} />
+            </p>
+          </div>
+        ))}
+      </div>
+    </li>
+  );
+}
+
+export function Calls({ run }: { run: RunDetail }): ReactNode {
+  const steps = useMemo(() => stepsOf(run), [run]);
+  const [shown, more] = useSome(steps, CALLS_AT_FIRST, "call", (step) => findingsIn(step).length > 0);
+  return (
+    <Card
+      title="Calls, in order"
+      aside={`${plural(run.calls.length, "call")} · ${plural(run.changes.length, "row change")}`}
+    >
+      {steps.length === 0 && <Empty icon={Wrench} title="No tool call was seen" />}
+      <ol className="list">
+        {shown.map((step) => (
+          <StepItem key={step.number} step={step} run={run} />
+        ))}
+      </ol>
+      {more}
+    </Card>
+  );
+}

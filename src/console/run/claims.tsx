@@ -1,0 +1,71 @@
+import { Database, MessageSquareText } from "lucide-react";
+import type { ReactNode } from "react";
+import type { RunDetail } from "../../server/run-replies.js";
+import { plural, sentence } from "../lib/format.js";
+import { Card } from "../ui/page.js";
+import { Notice } from "../ui/states.js";
+import { LongText } from "../ui/values.js";
+import { FindingList } from "./findings.js";
+
+function callsText({ calls }: RunDetail): string {
+  const failed = calls.filter(({ ok }) => !ok).length;
+  if (calls.length === 0) return "No tool call was seen.";
+  if (failed > 0) return `${failed} of ${plural(calls.length, "tool call")} returned an error.`;
+  return calls.length === 1
+    ? "Its one tool call returned OK."
+    : `All ${plural(calls.length, "tool call")} returned OK.`;
+}
+
+function databaseText({ verdict, changes }: RunDetail): string {
+  const changed = plural(changes.length, "row change");
+  if (verdict === "pending") return `${changed} so far. The run has no verdict yet.`;
+  if (verdict === "unchecked") return `${changed}. No rule applies to this run, so nothing says that it is right.`;
+  return verdict === "pass"
+    ? `${changed}, and no rule is broken.`
+    : `${changed} seen. The evidence does not allow a verdict.`;
+}
+
+/** What the agent said, beside what the database shows. */
+export function Claims({ run }: { run: RunDetail }): ReactNode {
+  return (
+    <div className="claims">
+      <Card
+        title={
+          <>
+            <MessageSquareText size={15} /> What the agent said
+          </>
+        }
+      >
+        <div className="stack pad">
+          {run.reply ? (
+            <blockquote dir="auto">
+              <LongText text={run.reply} limit={1200} />
+            </blockquote>
+          ) : (
+            <p className="muted">Its spans hold no reply.</p>
+          )}
+          <p className="muted">{callsText(run)}</p>
+        </div>
+      </Card>
+      <Card
+        title={
+          <>
+            <Database size={15} /> What the database shows
+          </>
+        }
+      >
+        <FindingList findings={run.findings} scope={run.scope} />
+        {(run.findings.length === 0 || run.reasons.length > 0) && (
+          <div className="stack pad">
+            {run.findings.length === 0 && <p>{databaseText(run)}</p>}
+            {[...new Set(run.reasons)].map((reason) => (
+              <Notice key={reason} tone="warn">
+                {sentence(reason)}
+              </Notice>
+            ))}
+          </div>
+        )}
+      </Card>
+    </div>
+  );
+}

@@ -1,0 +1,88 @@
+// The texts behind a verdict: its rules, the rows that they read, and the SQL that would undo the run.
+import type { ReactNode } from "react";
+import type { RuleText } from "../../server/routes/rules.js";
+import type { RunDetail } from "../../server/run-replies.js";
+import { apiUrl, runUrl, useApi } from "../lib/api.js";
+import { keyText, plural } from "../lib/format.js";
+import { CopyButton } from "../ui/controls.js";
+import { Card } from "../ui/page.js";
+import { Loaded, Notice } from "../ui/states.js";
+import { Fields } from "../ui/values.js";
+
+const MAX_LOOKUPS = 100;
+const MAX_ROWS = 20;
+
+export function RuleSource({ rule }: { rule: RuleText }): ReactNode {
+  return (
+    <figure className="source">
+      <figcaption>
+        <b>{rule.id}</b> <span className="muted">{rule.line > 0 ? `${rule.file}:${rule.line}` : rule.file}</span>
+      </figcaption>
+      <pre>{rule.text}</pre>
+    </figure>
+  );
+}
+
+export function RulesOfRun({ run, version }: { run: RunDetail; version: string }): ReactNode {
+  const rules = useApi<{ items: RuleText[] }>(apiUrl(`/rule-versions/${encodeURIComponent(version)}`));
+  const named = new Set(run.findings.map(({ rule }) => rule));
+  const items = rules.data?.items.filter(({ id }) => named.has(id));
+  if (items?.length === 0) return null;
+  return (
+    <Card title={named.size === 1 ? "The rule" : "The rules"} aside={`as written in version ${version.slice(0, 12)}`}>
+      <Loaded source={rules}>
+        {() => (
+          <div className="stack pad">
+            {items?.map((rule) => (
+              <RuleSource key={rule.id} rule={rule} />
+            ))}
+          </div>
+        )}
+      </Loaded>
+    </Card>
+  );
+}
+
+export function Lookups({ lookups }: { lookups: RunDetail["lookups"] }): ReactNode {
+  return (
+    <Card title="Rows that the rules looked up" aside={lookups.length > MAX_LOOKUPS && `the first ${MAX_LOOKUPS}`}>
+      <ul className="list">
+        {[...lookups.slice(0, MAX_LOOKUPS).entries()].map(([place, { table, where, at, rows, error }]) => (
+          <li key={place}>
+            <details className="lookup">
+              <summary>
+                <code>
+                  <b>{table}</b> {keyText(where)}
+                </code>{" "}
+                <small>
+                  {rows ? plural(rows.length, "row") : "not known"} at the run's {at}
+                </small>
+              </summary>
+              {error && <Notice tone="warn">{error}</Notice>}
+              {[...(rows ?? []).slice(0, MAX_ROWS).entries()].map(([index, row]) => (
+                <Fields key={index} value={row} />
+              ))}
+              {rows && rows.length > MAX_ROWS && <small>The evidence file has the rest.</small>}
+            </details>
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}
+
+export function Undo({ run }: { run: RunDetail }): ReactNode {
+  const undo = useApi<{ sql: string }>(runUrl(run.id, "/undo", { scope: run.scope }));
+  return (
+    <Card title="SQL to undo this run" aside={undo.data && <CopyButton text={undo.data.sql} label="Copy the SQL" />}>
+      <Loaded source={undo}>
+        {({ sql }) => (
+          <div className="stack pad">
+            <p className="muted">Writewatch never runs this. Read it, then run it yourself.</p>
+            <pre>{sql}</pre>
+          </div>
+        )}
+      </Loaded>
+    </Card>
+  );
+}

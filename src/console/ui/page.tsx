@@ -1,0 +1,91 @@
+import type { ReactNode } from "react";
+
+interface PageProps {
+  title: string;
+  /** Shown in place of the title. */
+  heading?: ReactNode;
+  lead?: ReactNode;
+  actions?: ReactNode;
+  children: ReactNode;
+}
+
+export function Page({ title, heading, lead, actions, children }: PageProps): ReactNode {
+  return (
+    <>
+      <title>{`${title} · Writewatch`}</title>
+      <header className="page-head">
+        <div>
+          <h1>{heading ?? title}</h1>
+          {lead && <div className="lead">{lead}</div>}
+        </div>
+        {actions && <div className="cluster">{actions}</div>}
+      </header>
+      {children}
+    </>
+  );
+}
+
+export function Card({
+  title,
+  aside,
+  children,
+}: {
+  title?: ReactNode;
+  aside?: ReactNode;
+  children: ReactNode;
+}): ReactNode {
+  return (
+    <section className="card">
+      {title && (
+        <header>
+          <h2>{title}</h2>
+          {aside && <div className="cluster muted">{aside}</div>}
+        </header>
+      )}
+      {children}
+    </section>
+  );
+}
+
+/** A heading that starts with ">" is a number's, and stands to the right. One that starts with "_" is only read out. */
+export function Table({ headings, children }: { headings: string[]; children: ReactNode }): ReactNode {
+  return (
+    <div className="scroll">
+      <table className="table">
+        <thead>
+          <tr>
+            {headings.map((heading) => (
+              <th key={heading} scope="col" className={heading.startsWith(">") ? "number" : undefined}>
+                <span className={heading.startsWith("_") ? "unseen" : undefined}>{heading.replace(/^[>_]/, "")}</span>
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>{children}</tbody>
+      </table>
+    </div>
+  );
+}
+
+export function Stat({
+  label,
+  value,
+  note,
+  href,
+  bad,
+}: {
+  label: string;
+  value: string;
+  note: ReactNode;
+  href?: string;
+  bad?: boolean;
+}): ReactNode {
+  const Tag = href ? "a" : "div";
+  return (
+    <Tag className="card stat" href={href}>
+      <span className="muted">{label}</span>
+      <strong className={bad ? "bad" : undefined}>{value}</strong>
+      <small>{note}</small>
+    </Tag>
+  );
+}
