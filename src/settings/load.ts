@@ -14,7 +14,15 @@ type Tree = Record<PropertyKey, unknown>;
 /** Reads the settings file, then the environment, then the flags. An error names where the bad value came from. */
 export function loadSettings(flags: SettingFlags, env: NodeJS.ProcessEnv = process.env): Settings {
   const path = flags.config || env.WRITEWATCH_CONFIG || (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
-  const file = new YamlFile(path ?? DEFAULT_FILE, path ? readText(path) : "");
+  return settingsOf(new YamlFile(path ?? DEFAULT_FILE, path ? readText(path) : ""), flags, env);
+}
+
+/** Settings from flags alone, for a command that must not pick up a file or a variable. */
+export function checkSettings(flags: SettingFlags): Settings {
+  return settingsOf(new YamlFile(DEFAULT_FILE, ""), flags, {});
+}
+
+function settingsOf(file: YamlFile, flags: SettingFlags, env: NodeJS.ProcessEnv): Settings {
   const tree = treeOf(file, env);
 
   const origins: { path: PropertyKey[]; origin: string }[] = [];

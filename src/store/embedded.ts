@@ -12,12 +12,22 @@ const LOCK_STALE_MS = 10_000;
 export async function openEmbedded(dataDir: string): Promise<Db> {
   const dir = join(dataDir, "store");
   const unlock = await lockFolder(dir);
+  const db = await openPglite(dir);
+  return { ...db, close: () => db.close().finally(unlock) };
+}
+
+/** A database that lasts as long as it is open. */
+export function openInMemory(): Promise<Db> {
+  return openPglite("memory://");
+}
+
+async function openPglite(dir: string): Promise<Db> {
   const lite = await PGlite.create(dir, { parsers: { [types.INT8]: Number } });
   return {
     ...sqlOn(lite),
     embedded: true,
     transaction: (work) => lite.transaction((tx) => work(sqlOn(tx))),
-    close: () => lite.close().finally(unlock),
+    close: () => lite.close(),
   };
 }
 
