@@ -23,11 +23,9 @@ export function shapeOf(oid: number, table: Table | undefined, name: string): Sh
   };
 }
 
-/** A table with no key is keyed by the whole row. */
 export function keyOf(columns: string[] | null, row: Row): Row {
-  if (!columns) return row;
   const key: Row = {};
-  for (const column of columns) {
+  for (const column of columns ?? []) {
     const value = row[column];
     if (value !== undefined) setColumn(key, column, value);
   }

@@ -113,7 +113,7 @@ describe.skipIf(!(await needPostgres("capture contract"))).each(["wal", "trigger
     expect((await call("UPDATE docs SET tag = true"))[0].after).toEqual({ id: 1, n: 1, tag: true });
   });
 
-  test("a table with no primary key is keyed by a unique column, else by its whole row", async () => {
+  test("a table with no primary key is keyed by a unique column, else by nothing", async () => {
     const { call } = await watched(
       `CREATE TABLE bare (a int, b text); CREATE SCHEMA "Odd"; CREATE TABLE "Odd"."u'" (a int UNIQUE, b text NOT NULL UNIQUE)`,
       { schemas: ["public", "Odd"] },
@@ -122,8 +122,8 @@ describe.skipIf(!(await needPostgres("capture contract"))).each(["wal", "trigger
       `INSERT INTO bare VALUES (1, 'x'); UPDATE bare SET b = 'y'; INSERT INTO "Odd"."u'" VALUES (1, 'x')`,
     );
     expect(changes.map(({ table, key }) => [table, key])).toEqual([
-      ["bare", { a: 1, b: "x" }],
-      ["bare", { a: 1, b: "y" }],
+      ["bare", {}],
+      ["bare", {}],
       ["Odd.u'", { b: "x" }],
     ]);
   });

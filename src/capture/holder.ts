@@ -6,6 +6,7 @@ import { startLoop } from "../service/loop.js";
 import { insertChanges, type MarkedChange } from "../store/changes.js";
 import { insertJournal, pruneJournal } from "../store/journal.js";
 import {
+  type Gap,
   holderTransaction,
   type Lease,
   readSource,
@@ -29,8 +30,11 @@ const RENEW_MS = 2500;
 const HEARTBEAT_MS = 5000;
 const PRUNE_MS = 60_000;
 
-export const BEFORE_CAPTURE = "capture had not begun";
-export const EVERY_TABLE = "*";
+const EVERY_TABLE = "*";
+
+export function gapBeforeCapture(source: string, toMs: number): Gap {
+  return { fromMs: 0, toMs, reason: `Capture of source "${source}" had not begun.` };
+}
 
 /** From when the journal has all of a table's changes. Rules may name it without its schema. */
 export function journalStart(since: Record<string, number>, table: string): number | undefined {
@@ -108,8 +112,12 @@ export function startHolder(
 
     if (lost || !state.progress) {
       const gap = state.progress
-        ? { fromMs: state.progress.atMs, toMs: from.atMs, reason: lost as string }
-        : { fromMs: 0, toMs: from.atMs - 1, reason: BEFORE_CAPTURE };
+        ? {
+            fromMs: state.progress.atMs,
+            toMs: from.atMs,
+            reason: `Source "${watch.name}" may have lost changes: ${lost}.`,
+          }
+        : gapBeforeCapture(watch.name, from.atMs - 1);
       generation++;
       keepUnmarked(0);
       await holderTransaction(db, async (tx) => {

@@ -59,13 +59,11 @@ export function rewinder(keyColumns: string[] | null, entries: JournalEntry[]): 
 
   return (present, conditions, cut) => {
     if (truncates.some((entry) => isAfter(entry, cut))) return "the table has been truncated since";
+    if (!keyColumns && entries.some((entry) => isAfter(entry, cut)))
+      return "the table has no key, and has changed since";
     const earliest = (key: string): Past | undefined => byKey.get(key)?.find(({ entry }) => isAfter(entry, cut));
     const kept = byKey.size === 0 ? present : present.filter((row) => !earliest(keyText(row)));
     const restored = matchPast(conditions).filter((past) => earliest(past.key) === past);
-    // Equal rows of a table with no key cannot be told apart.
-    if (!keyColumns && (restored.length > 0 || kept.length < present.length)) {
-      return "the table has no key, and these rows have changed since";
-    }
     return [...kept, ...restored.map(({ row }) => row as Row)];
   };
 }

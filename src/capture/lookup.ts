@@ -108,7 +108,7 @@ function answerGroup(
   state: SourceState | undefined,
   { redactor }: CaptureOptions,
 ): void {
-  const { table, catalog } = group[0] as Task;
+  const { source, table, catalog } = group[0] as Task;
   const { key, columns } = table.root;
   const rewind = rewinder(key, entries);
   const order = keyOrder(
@@ -132,7 +132,7 @@ function answerGroup(
   function resultOf({ cut, reading = { error: "" } }: Task): Row[] | string {
     if ("error" in reading) return reading.error;
     if (dropped) return `${table.name}.${dropped} is dropped by redaction`;
-    const blind = blindSpot(state, table, cut.fromMs);
+    const blind = blindSpot(source.settings.name, state, table, cut.fromMs);
     if (blind) return blind;
     const present = reading.rows.map((row) => redactor.row(table.name, row));
     const rows = rewind(present, reading.conditions.map(redacted), cut);
@@ -143,9 +143,9 @@ function answerGroup(
 }
 
 /** Why the journal may lack a change to the table since a time. */
-function blindSpot(state: SourceState | undefined, table: Table, fromMs: number): string | undefined {
-  const gap = gapsOf(state).find(({ toMs }) => toMs >= fromMs);
-  if (gap || !state) return `changes since the run may be missing: ${gap?.reason}`;
+function blindSpot(source: string, state: SourceState | undefined, table: Table, fromMs: number): string | undefined {
+  const gap = gapsOf(source, state).find(({ toMs }) => toMs >= fromMs);
+  if (gap || !state) return `capture of ${source} has a gap since the time of the run`;
   const sinceMs = journalStart(state.journalSince, table.name);
   if (sinceMs === undefined || Math.max(sinceMs, table.sinceMs) > fromMs) {
     return `the journal of ${table.name} had not started at the time of the run`;

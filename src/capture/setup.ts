@@ -33,6 +33,11 @@ export async function applySetUp(watch: Watch, database: Db): Promise<void> {
 
 export async function plan(watch: Watch, roles: Roles, remove: boolean): Promise<{ steps: Step[]; catalog: Catalog }> {
   const catalog = await readCatalog(roles.owner, watch);
+  const [own] = await roles.monitor.query<{ oid: number }>(
+    "SELECT oid::int8 FROM pg_database WHERE datname = current_database()",
+  );
+  if (own?.oid !== catalog.databaseOid)
+    throw new InputError("--owner-url leads to another database than the source's URL");
   const slot = await readSlot(roles.monitor, slotName(watch, catalog.databaseOid));
   if (remove) return { steps: planRemoval(watch, catalog, slot?.fits ?? false), catalog };
   const problem = (await serverProblem(roles.monitor, watch)) ?? selectionProblem(catalog, watch);

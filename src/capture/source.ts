@@ -6,7 +6,7 @@ import { type CatalogReader, catalogReader } from "./catalog.js";
 import { coalesce } from "./coalesce.js";
 import { NOW_MS } from "./feed.js";
 import { Fence } from "./fence.js";
-import { BEFORE_CAPTURE, type Holder, startHolder } from "./holder.js";
+import { gapBeforeCapture, type Holder, startHolder } from "./holder.js";
 import { slotName } from "./names.js";
 import type { SourceSettings, Watch } from "./settings.js";
 import { applySetUp } from "./setup.js";
@@ -62,7 +62,7 @@ export class Source {
     return {
       tables: watched.map(({ name }) => name),
       watchedSinceMs: Object.fromEntries(watched.map(({ name, sinceMs }) => [name, sinceMs])),
-      gaps: gapsOf(state),
+      gaps: gapsOf(this.settings.name, state),
     };
   }
 
@@ -84,7 +84,7 @@ export class Source {
       health.problem = `cannot read the database: ${messageOf(error)}. Check its URL, or run \`writewatch doctor\``;
     }
     if (state?.progress) health.lagMs = Math.max(0, nowMs - state.progress.atMs);
-    health.lastGap = state?.gaps.findLast((gap) => gap.reason !== BEFORE_CAPTURE);
+    health.lastGap = state?.gaps.findLast((gap) => gap.fromMs > 0);
     return health;
   }
 
@@ -94,6 +94,6 @@ export class Source {
   }
 }
 
-export function gapsOf(state: SourceState | undefined): Gap[] {
-  return state?.progress ? state.gaps : [{ fromMs: 0, toMs: Number.MAX_SAFE_INTEGER, reason: BEFORE_CAPTURE }];
+export function gapsOf(source: string, state: SourceState | undefined): Gap[] {
+  return state?.progress ? state.gaps : [gapBeforeCapture(source, Number.MAX_SAFE_INTEGER)];
 }

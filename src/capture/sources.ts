@@ -95,7 +95,7 @@ export async function startCapture(options: CaptureOptions): Promise<Sources> {
         .filter(({ canary, agents }) => canary === (kind === "canary") && (agents?.includes(agent) ?? true))
         .map(({ name }) => name),
     fence: async (name, timeoutMs) => sources.get(name)?.fence.wait(timeoutMs) ?? false,
-    view: async (name) => sources.get(name)?.view() ?? { tables: [], gaps: gapsOf(undefined) },
+    view: async (name) => sources.get(name)?.view() ?? { tables: [], gaps: gapsOf(name, undefined) },
     lookup: (queries) => lookUp(queries, sources, options),
     health: () => Promise.all(all().map((source) => source.health())),
     async watchNewTables(name) {
