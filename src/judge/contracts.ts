@@ -23,8 +23,8 @@ export function judgeContracts(trial: Trial): Set<NetChange> {
         if (!rule.shadow) for (const change of settlement.claimed) excused.add(change);
       }
       const call = attempts.findLast(({ ok }) => ok);
-      if (call) judgeSuccess(trial, mending, contract, call, attempts);
-      if (rule.shadow) continue;
+      const checked = !call || judgeSuccess(trial, mending, contract, call, attempts);
+      if (rule.shadow || !checked) continue;
       trial.report.applied = true;
       for (const { id } of attempts) trial.report.checkedCalls.add(id);
     }
@@ -44,7 +44,14 @@ function groupRetries(calls: Call[]): Call[][] {
   return [...groups.values()];
 }
 
-function judgeSuccess(trial: Trial, mending: Mending, contract: CompiledContract, call: Call, attempts: Call[]): void {
+/** Gives false where the contract leaves such a call unchecked. */
+function judgeSuccess(
+  trial: Trial,
+  mending: Mending,
+  contract: CompiledContract,
+  call: Call,
+  attempts: Call[],
+): boolean {
   const { rule, base, cases } = contract;
   const baseFrame = trial.frame.enter(base.scope, trial.world.viewCall(call));
   const inForce: { terms: CompiledTerms; frame: Frame }[] = [{ terms: base, frame: baseFrame }];
@@ -52,6 +59,7 @@ function judgeSuccess(trial: Trial, mending: Mending, contract: CompiledContract
     const framed = cases.map((terms) => ({ terms, frame: baseFrame.enter(terms.scope) }));
     return framed.find(({ terms, frame }) => terms.applies(frame)) ?? null;
   });
+  if (chosen?.terms.unchecked) return false;
   if (chosen) inForce.push(chosen);
 
   const settlement = new Settlement(
@@ -67,4 +75,5 @@ function judgeSuccess(trial: Trial, mending: Mending, contract: CompiledContract
     for (const check of terms.checks)
       runCheck(trial, check, frame, call.id, settlement.isEarly ? "its writes may still come" : undefined);
   }
+  return true;
 }

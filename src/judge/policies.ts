@@ -41,13 +41,13 @@ function judgePolicy(
   byTable: Map<string, NetChange[]>,
 ): void {
   const { report, sight } = trial;
-  const { subjects } = policy;
   const { rule } = checks[0] as CompiledCheck;
   for (const { frame, call } of trial.attempt(rule, () => findSubjects(trial, policy, byTable)) ?? []) {
     if (!trial.attempt(rule, () => policy.applies(frame))) continue;
     if (!rule.shadow) {
       report.applied = true;
-      if (subjects.each === "row") report.checkedTables.add(subjects.table);
+      const { change } = trial.world.originOf(frame.values[0] ?? null) ?? {};
+      if (change) report.checkedTables.add(change.table);
       if (call && !sight.blindCalls.some(({ id }) => id === call)) report.checkedCalls.add(call);
     }
     for (const check of checks) runCheck(trial, check, frame, call, sight.partial);

@@ -67,7 +67,7 @@ function rowsAtStart(domain: Domain, task: Task, table: string): Row[] {
   return whole;
 }
 
-function inKeyOrder(rows: Row[], key: string[]): Row[] {
+export function inKeyOrder(rows: Row[], key: string[]): Row[] {
   return rows.sort((a, b) => {
     const column = key.find((name) => a[name] !== b[name]);
     return column === undefined ? 0 : (a[column] ?? "") < (b[column] ?? "") ? -1 : 1;

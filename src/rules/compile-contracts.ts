@@ -22,7 +22,7 @@ import {
   type Test,
   type Where,
 } from "./compile-values.js";
-import type { Contract, Label, Terms, Write } from "./format.js";
+import type { Case, Contract, Label, Write } from "./format.js";
 import type { Site } from "./site.js";
 
 export interface CompiledWrite extends Pick<Write, "mayChange" | "optional" | "many" | "allowNoop"> {
@@ -44,6 +44,7 @@ export interface CompiledWrite extends Pick<Write, "mayChange" | "optional" | "m
 export interface CompiledTerms {
   scope: Scope;
   applies: Test;
+  unchecked: boolean;
   writes: CompiledWrite[];
   checks: CompiledCheck[];
 }
@@ -70,20 +71,16 @@ export function compileContract(tool: string, contract: Contract, outer: Label, 
   const onError = (contract.onError ?? []).map((write, index) =>
     compileWrite({ ...write, optional: true }, base.scope, site.at("onError", index)),
   );
-  const promisesWrites = [base, ...cases].some(({ writes }) => writes.length > 0);
+  const promisesWrites = [base, ...cases].some(({ writes, unchecked }) => unchecked || writes.length > 0);
   return { rule, base, cases, onError, withinMs: contract.within ?? 0, promisesWrites };
 }
 
-function compileTerms(
-  terms: Terms & { when?: string | boolean },
-  scope: Scope,
-  label: Label,
-  site: Site,
-): CompiledTerms {
+function compileTerms(terms: Case, scope: Scope, label: Label, site: Site): CompiledTerms {
   compileLet(terms.let, scope, site.at("let"));
   return {
     scope,
     applies: compileTest(terms.when, scope, site.at("when")),
+    unchecked: terms.unchecked === true,
     writes: (terms.writes ?? []).map((write, index) => compileWrite(write, scope, site.at("writes", index))),
     checks: compileChecks(terms.checks, { scope, label, subject: "result", unmet: "wrong_value" }, site.at("checks")),
   };

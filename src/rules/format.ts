@@ -130,12 +130,17 @@ const Terms = z
     checks: z.array(Check),
   })
   .partial();
-export type Terms = z.infer<typeof Terms>;
+
+const Case = Terms.extend({
+  when: Condition,
+  unchecked: z.literal(true).describe("The contract says nothing of such calls."),
+}).partial();
+export type Case = z.infer<typeof Case>;
 
 const Contract = Terms.extend({
   ...Label.shape,
   id: Id,
-  cases: z.array(Terms.extend({ when: Condition.optional() })).describe("The first whose `when` holds also applies."),
+  cases: z.array(Case).describe("The first whose `when` holds also applies."),
   onError: z.array(Write).describe("What a call that fails may write."),
   within: Duration.describe("How long after the call its writes may be committed."),
 }).partial();

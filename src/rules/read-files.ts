@@ -49,7 +49,7 @@ export function readRuleFiles(path: string): RuleFile[] {
 
 /** A file that is not sound includes nothing. Compiling it will say what is wrong. */
 function includesOf(file: string, text: string): string[] {
-  if (!text.includes("include") || parseDocument(text).errors.length > 0) return [];
+  if (!/include["']?\s*:/.test(text) || parseDocument(text).errors.length > 0) return [];
   const yaml = new YamlFile(file, text);
   const names = [(yaml.value as { include?: unknown }).include].flat().filter((name) => typeof name === "string");
   return names.map((name) => {
