@@ -1,17 +1,18 @@
 import { z } from "zod";
 import { CanaryKind, CanaryResult, CanaryRun, Grid, TrendPoint } from "../../canary/history/schema.js";
+import { prepareScope } from "../../canary/replay/scope.js";
+import { InputError } from "../../model/errors.js";
 import { canaryGrid, listCanaryResults, listCanaryRuns } from "../../store/canary-history.js";
 import type { Sql } from "../../store/db.js";
+import { Limit, pageOf } from "../paging.js";
 import { HttpError, type Route, route } from "../route.js";
 
-const limit = (preset: number) => z.coerce.number().int().min(1).max(1000).default(preset);
 const Position = z.coerce
   .number()
   .int()
   .min(0)
   .max(2 ** 31 - 1);
 const Text = z.string().regex(/^[^\0]*$/, "expected text");
-const pageOf = <T extends z.ZodType>(item: T) => z.object({ items: z.array(item), next: z.string().nullable() });
 
 /** Makes a page of rows that were read with one to spare. */
 function page<T>(rows: T[], size: number, cursorOf: (row: T) => string | number): { items: T[]; next: string | null } {
@@ -39,7 +40,7 @@ export const routes: Route[] = [
     path: "/api/v1/canary/runs",
     summary: "The canary's history, newest first",
     role: "viewer",
-    query: z.object({ kind: CanaryKind.optional(), cursor: Position.optional(), limit: limit(30) }),
+    query: z.object({ kind: CanaryKind.optional(), cursor: Position.optional(), limit: Limit }),
     reply: pageOf(CanaryRun),
     async handle({ monitor, query }) {
       const filter = { kind: query.kind, beforeId: query.cursor, limit: query.limit + 1 };
@@ -63,7 +64,7 @@ export const routes: Route[] = [
       outcome: CanaryResult.shape.outcome.optional(),
       task: Text.optional(),
       cursor: Position.optional(),
-      limit: limit(100),
+      limit: Limit,
     }),
     reply: pageOf(CanaryResult),
     async handle({ monitor, params, query }) {
@@ -78,7 +79,7 @@ export const routes: Route[] = [
     path: "/api/v1/canary/trend",
     summary: "The pass rate of each finished canary run, overall and by domain, newest first",
     role: "viewer",
-    query: z.object({ kind: CanaryKind.default("replay"), cursor: Position.optional(), limit: limit(90) }),
+    query: z.object({ kind: CanaryKind.default("replay"), cursor: Position.optional(), limit: Limit }),
     reply: pageOf(TrendPoint),
     async handle({ monitor, query }) {
       const filter = { kind: query.kind, beforeId: query.cursor, finished: true, limit: query.limit + 1 };
@@ -96,7 +97,7 @@ export const routes: Route[] = [
       domain: Text.optional(),
       failing: z.stringbool().default(false),
       cursor: Text.optional(),
-      limit: limit(100),
+      limit: Limit,
     }),
     reply: Grid,
     async handle({ monitor, query }) {
@@ -105,6 +106,22 @@ export const routes: Route[] = [
       const ids = nights.map((night) => night.id);
       const rows = await canaryGrid(monitor.db, ids, { ...query, after: query.cursor, limit: query.limit + 1 });
       return { nights, ...page(rows, query.limit, (row) => row.task) };
+    },
+  }),
+  route({
+    method: "post",
+    path: "/api/v1/canary/scopes",
+    summary: "Opens a scope for a replay, once capture has taken up the scratch database's new tables",
+    role: "admin",
+    body: z.strictObject({
+      rules: z
+        .record(Text, z.array(z.strictObject({ path: z.string(), text: z.string() })))
+        .describe("Rule files, by the name of the agent that they judge"),
+    }),
+    reply: z.object({ scope: z.string(), secret: z.string().describe("For the writewatch-scope header of spans") }),
+    handle({ monitor, body }) {
+      if (monitor.settings.sources.some(({ canary }) => canary)) return prepareScope(monitor, body.rules);
+      throw new InputError("this monitor has no scratch database: list one in its `sources`, with `canary: true`");
     },
   }),
 ];

@@ -1,0 +1,20 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+const TRIES = 7;
+const MAX_WAIT_MS = 30_000;
+
+/** Posts, and backs off while the server says that it did not take the request: 429 or 503. */
+export async function postPatiently(
+  url: string,
+  body: string | Uint8Array,
+  options: { headers: Record<string, string>; signal: AbortSignal },
+): Promise<Response> {
+  for (let tries = 1; ; tries++) {
+    const response = await fetch(url, { method: "POST", body, ...options });
+    if ((response.status !== 429 && response.status !== 503) || tries === TRIES) return response;
+    await response.body?.cancel();
+    const askedMs = 1000 * Number.parseFloat(response.headers.get("retry-after") ?? "");
+    const waitMs = askedMs >= 0 ? askedMs : 250 * 2 ** tries * (0.5 + Math.random());
+    await sleep(Math.min(waitMs, MAX_WAIT_MS), undefined, { signal: options.signal });
+  }
+}

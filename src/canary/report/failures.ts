@@ -1,0 +1,28 @@
+import type { Attempt } from "../live/attempt.js";
+
+export const SIGNATURES = ["tool_usage", "wrong_state_update", "incomplete_resolution", "no_state_change"] as const;
+export type Signature = (typeof SIGNATURES)[number];
+
+/** The first rule that fits a failed attempt. */
+export function signatureOf({ calls, findings, wrote, official }: Attempt): Signature {
+  if (official?.pass) return "incomplete_resolution";
+  const lastOfEachTool = new Map(calls.map(({ tool, ok }) => [tool, ok]));
+  if ([...lastOfEachTool.values()].includes(false)) return "tool_usage";
+  if (!wrote) return "no_state_change";
+  const onlyMissing = findings.length > 0 && findings.every(({ kind }) => kind === "missing_effect");
+  return onlyMissing ? "incomplete_resolution" : "wrong_state_update";
+}
+
+/** A failure that no error dashboard shows: the agent wrote, its last call was OK, and it ended by itself. */
+export function isSilent({ wrote, calls, ending }: Attempt): boolean {
+  return wrote && calls.at(-1)?.ok !== false && ending === "done";
+}
+
+/** Why an attempt did not pass, in a line. */
+export function reasonOf(attempt: Attempt): string {
+  if (attempt.outcome === "pass") return "";
+  if (attempt.error) return `System error (${attempt.error.source}): ${attempt.error.message}`;
+  const rubric = attempt.rubrics.find(({ pass }) => !pass);
+  const why = attempt.findings[0]?.message ?? (rubric ? `No to: ${rubric.question}` : "The benchmark's check failed.");
+  return `${signatureOf(attempt)}: ${why}`;
+}
