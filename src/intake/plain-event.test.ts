@@ -33,6 +33,12 @@ test("keeps long numbers exact, and reads past a byte order mark and unset field
   });
 });
 
+test("shortens a name that no index could hold, and keeps different ones apart", () => {
+  const [one, other] = ["1", "2"].map((last) => read({ ...call, runId: "x".repeat(9000) + last }).runId);
+  expect(one.length).toBeLessThan(1000);
+  expect(one).not.toBe(other);
+});
+
 test.each([
   ["{cut", /^bad JSON/],
   ["[".repeat(100_000), /nests deeper than 64/],

@@ -6,6 +6,7 @@ import { Json, parseJson } from "../model/json.js";
 import type { Span } from "../model/span.js";
 import { nestsDeeperThan } from "./depth.js";
 import type { IntakeSettings } from "./settings.js";
+import { nameOf } from "./span.js";
 
 const Traceparent = z
   .string()
@@ -22,7 +23,10 @@ const Time = z.iso
 
 /** Many languages write null for a field that is not set. */
 const optional = <T extends z.ZodType>(schema: T) => schema.nullish().transform((value) => value ?? undefined);
-const Name = z.string().min(1);
+const Name = z
+  .string()
+  .min(1)
+  .transform((name) => nameOf(name));
 
 const common = {
   traceparent: Traceparent,
