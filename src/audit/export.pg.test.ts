@@ -1,10 +1,19 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { fileOf, wrongTierRun } from "../../test/support/audit.js";
+import { folderWith } from "../../test/support/cli.js";
 import { needPostgres } from "../../test/support/postgres.js";
 import { startNode } from "../../test/support/service.js";
 import { appendAudit } from "./entries.js";
 import { trustedKeys } from "./keys.js";
 import { verifyExport } from "./verify-export.js";
+
+const RULES = `
+policies:
+  - for: customers
+    checks:
+      - id: tier-is-known
+        expect: { tier: '"gold"' }
+`;
 
 describe.skipIf(!(await needPostgres("audit export")))("an export", () => {
   let node: Awaited<ReturnType<typeof startNode>>;
@@ -18,7 +27,7 @@ describe.skipIf(!(await needPostgres("audit export")))("an export", () => {
       .filter((line) => line.type === type);
 
   beforeAll(async () => {
-    node = await startNode();
+    node = await startNode({ rules: folderWith({ "desk.yaml": RULES }) });
     await Promise.all([
       wrongTierRun(node, { id: "one", email: "ann@example.com" }),
       wrongTierRun(node, { id: "=two", email: "bo@example.com", tier: '@SUM(1),"é"' }),
@@ -31,7 +40,8 @@ describe.skipIf(!(await needPostgres("audit export")))("an export", () => {
     expect(await check(text)).toMatchObject({ ok: true, reproduced: 1 });
     expect(text).toContain("ann@example.com");
     expect(text).not.toMatch(/bo@example|=two/);
-    expect(linesOf(text, "rules")).toHaveLength(1);
+    expect(linesOf(text, "rules")).toMatchObject([{ files: [{ path: "desk.yaml", text: RULES }] }]);
+    expect(linesOf(text, "entry")[0].payload).toContain("tier-is-known");
     expect(linesOf(text, "entry").at(-1)).toMatchObject({ kind: "export", id: linesOf(text, "export")[0].entry });
     expect((await check(`\uFEFF${text.replaceAll("\n", "\r\n\r\n")}`)).ok).toBe(true);
   });
@@ -53,7 +63,7 @@ describe.skipIf(!(await needPostgres("audit export")))("an export", () => {
   });
 
   test.each([
-    ["a payload is edited", (text) => text.replace("gold", "tin"), "payload_altered"],
+    ["a payload is edited", (text) => text.replace("ann@", "eve@"), "payload_altered"],
     ["an entry's actor is edited", (text) => text.replace('"actor":"writewatch"', '"actor":"x"'), "entry_altered"],
     ["an entry is left out", (text) => text.replace(/.*"type":"entry".*\n/, ""), "export_altered"],
     ["its coverage is edited", (text) => text.replace('{"fail":1}', '{"pass":1}'), "export_altered"],
