@@ -1,0 +1,18 @@
+"""What a Python agent, or a service behind its tools, imports. The hooks for Postgres are in `writewatch.postgres`."""
+
+from ._client import Writewatch
+from ._context import headers, marker_sql
+from ._middleware import AsgiMiddleware, WsgiMiddleware
+from ._run import Run, Verification
+from ._snapshot import Snapshot
+
+__all__ = [
+    "AsgiMiddleware",
+    "Run",
+    "Snapshot",
+    "Verification",
+    "Writewatch",
+    "WsgiMiddleware",
+    "headers",
+    "marker_sql",
+]

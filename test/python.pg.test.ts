@@ -1,0 +1,51 @@
+// Installs the Python helper by path, as a user would, and runs its own tests against a real monitor.
+import { execFile } from "node:child_process";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { describe, expect, test } from "vitest";
+import { folderWith } from "./support/cli.js";
+import { needPostgres } from "./support/postgres.js";
+import { watchedNode } from "./support/story.js";
+import { installOnce, need, ROOT, TOOLS } from "./support/tools.js";
+
+const PACKAGE = join(ROOT, "python");
+const VENV = join(TOOLS, "python");
+const exec = promisify(execFile);
+
+const SCHEMA = `
+  CREATE TABLE notes (id serial PRIMARY KEY, text text);
+  CREATE TABLE refunds (id serial PRIMARY KEY, order_id integer, amount numeric(10, 2))`;
+const RULES = `
+contracts:
+  create_refund:
+    writes:
+      - { insert: refunds, where: { id: result.refund_id }, copy: args }
+  update_case:
+    writes:
+      - { update: cases, where: { id: args.case_id }, expect: { status: args.status } }
+`;
+
+const postgres = await needPostgres("the Python helper");
+const python = await need("the Python helper", async () => {
+  await installOnce(join(VENV, "bin/pip"), () => exec("python3", ["-m", "venv", VENV]));
+  await exec(join(VENV, "bin/pip"), ["install", "--quiet", "--no-compile", `${PACKAGE}[test]`]);
+  return join(VENV, "bin/python");
+});
+
+function run(args, env = {}) {
+  const options = { cwd: PACKAGE, env: { ...process.env, LANGSMITH_TRACING: "false", ...env } };
+  return exec(python, ["-m", ...args], options).catch((error) => expect.fail(error.stdout + error.stderr));
+}
+
+describe.skipIf(!python || !postgres)("the Python helper", () => {
+  test("passes ruff and strict mypy", async () => {
+    expect((await run(["ruff", "check", "--no-cache"])).stdout).toContain("All checks passed");
+    expect((await run(["mypy", "--cache-dir", join(TOOLS, "mypy")])).stdout).toContain("Success");
+  }, 300_000);
+
+  test("ties the writes of psycopg, SQLAlchemy and a REST service behind LangGraph to their calls", async () => {
+    const node = await watchedNode(SCHEMA, { rules: folderWith({ "rules.yaml": RULES }) });
+    const env = { WRITEWATCH_URL: node.url, DATABASE_URL: node.databaseUrl };
+    expect((await run(["pytest", "-q", "-p", "no:cacheprovider"], env)).stdout).toMatch(/^\d+ passed/m);
+  }, 300_000);
+});
