@@ -71,7 +71,11 @@ export function linkToValue(column: string, samples: Sample[], paths: string[]):
 export function linkToEarlier(column: string, samples: Sample[], paths: string[]): Link | undefined {
   const earlier = ({ change }: Sample): Json => change.before?.[column] ?? null;
   if (samples.length < VALUES_FOR_A_LINK || !samples.every((sample) => isNumeric(earlier(sample)))) return undefined;
-  for (const path of [...paths, "1"]) {
+  // A step that never varied matches any number that happens to be the same, unless their names share a word.
+  const isPlausible = (path: string): boolean =>
+    new Set(samples.map(({ values }) => values.get(path))).size > 1 ||
+    path.split(/[._]/).some((word) => column.split("_").includes(word));
+  for (const path of [...paths.filter(isPlausible), "1"]) {
     for (const sign of ["+", "-"] as const) {
       const link = measure(`${fieldPath("before", column)} ${sign} ${path}`, samples, (sample) => {
         const step = path === "1" ? 1 : (sample.values.get(path) ?? null);

@@ -65,11 +65,11 @@ function splitByArgument(calls: Observation[]): Map<string, Observation[]> | und
       const when = `${path} == ${JSON.stringify(values[index])}`;
       if (!groups.get(when)?.push(call)) groups.set(when, [call]);
     }
-    if (groups.size > MAX_CASES || groups.size * CALLS_PER_CASE > calls.length) continue;
-    const doubt = [...groups.values()].reduce((sum, group) => sum + doubtOf(group), 0);
+    if (groups.size > MAX_CASES) continue;
     // An argument that names a table or an action is a choice even if only one has been seen so far.
-    const isChoice = /^args\.(action|operation|op|method|command|table|entity|resource)$/.test(path);
-    if (isChoice) return groups;
+    if (/^args\.(action|operation|op|method|command|table|entity|resource)$/.test(path)) return groups;
+    if (groups.size * CALLS_PER_CASE > calls.length) continue;
+    const doubt = [...groups.values()].reduce((sum, group) => sum + doubtOf(group), 0);
     if (doubt < best.doubt / 2) best = { doubt, groups };
   }
   return best.groups;
