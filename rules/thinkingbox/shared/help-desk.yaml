@@ -1,16 +1,5 @@
-# The help desk that all five domains have. Its tools answer with the whole row as they stored it.
-
-# The scenarios' clock stands still.
-now: 2025-10-01T13:00:00Z
-
-readOnly: [zendesk_get_item, zendesk_get_items, zendesk_get_tables, zendesk_search_articles]
-
-tables:
-  tickets: { name: zendesk_tickets, ignore: [subject, description], unordered: [tags] }
-  users: { name: zendesk_users, ignore: [created_at, updated_at] }
-  zendesk_organizations: { ignore: [created_at, updated_at], unordered: [domain_names] }
-  zendesk_comments: { ignore: [created_at] }
-  zendesk_ticket_comments: { ignore: [created_at] }
+# A help desk whose tools answer with the whole row as they stored it. Travel's drops some tags, and has its own contracts.
+include: [help-desk-base.yaml]
 
 contracts:
   zendesk_create_item:
@@ -25,8 +14,3 @@ contracts:
         where: { id: args.id }
         copy: result.item
         allowNoop: true
-
-  zendesk_delete_item:
-    writes:
-      - delete: zendesk_${args.table}
-        where: { id: args.id }
