@@ -1,0 +1,128 @@
+import { generateKeyPairSync } from "node:crypto";
+import { once } from "node:events";
+import Provider from "oidc-provider";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { freshDatabase, needPostgres } from "../../../test/support/postgres.js";
+import { startNode } from "../../../test/support/service.js";
+import { freePort } from "../../../test/support/tools.js";
+import { AuthSettings } from "../auth-settings.js";
+import { principalOf } from "./oidc.js";
+
+/** As much of a browser as signing in takes: cookies, redirects, and the provider's two forms. */
+function browser() {
+  const cookies = new Map();
+  async function request(url, init = {}) {
+    const cookie = [...cookies].map((pair) => pair.join("=")).join("; ");
+    const response = await fetch(url, { ...init, redirect: "manual", headers: { cookie } });
+    for (const line of response.headers.getSetCookie()) cookies.set(...line.split(";")[0].split(/=(.*)/, 2));
+    return response;
+  }
+  const follow = async (url, init) => new URL((await request(url, init)).headers.get("location"), url);
+  return {
+    follow,
+    json: async (url) => (await request(url)).json(),
+    /** Goes through the provider as `login`, and gives the address that it sends the browser back to. */
+    async visitProvider(start, login) {
+      let url = await follow(start);
+      const prompts = ["login", "consent"];
+      while (url.pathname !== "/auth/callback") {
+        const asks = url.pathname.startsWith("/interaction/");
+        const form = asks && { method: "POST", body: new URLSearchParams({ prompt: prompts.shift(), login }) };
+        url = await follow(url, form || {});
+      }
+      return url;
+    },
+  };
+}
+
+describe.skipIf(!(await needPostgres("OIDC sign-in")))("signing in through a provider", () => {
+  let server;
+  let first;
+  let second;
+  let oidc;
+  beforeAll(async () => {
+    const [port, providerPort, storeUrl] = [await freePort(), await freePort(), await freshDatabase()];
+    const publicUrl = `http://127.0.0.1:${port}`;
+    const secret = "a secret/with+signs";
+    oidc = {
+      issuer: `http://127.0.0.1:${providerPort}`,
+      clientId: "writewatch",
+      clientSecret: secret,
+      roles: { admin: ["platform"], reviewer: ["support"] },
+    };
+    server = new Provider(oidc.issuer, {
+      clients: [{ client_id: "writewatch", client_secret: secret, redirect_uris: [`${publicUrl}/auth/callback`] }],
+      jwks: { keys: [generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" })] },
+      pkce: { required: () => true },
+      claims: { email: ["email"], profile: ["groups"] },
+      findAccount: (_, sub) => ({
+        accountId: sub,
+        claims: () => ({ sub, email: `${sub}@example.com`, groups: sub.split("-") }),
+      }),
+    }).listen(providerPort, "127.0.0.1");
+    await once(server, "listening");
+    first = await startNode({ port, publicUrl, storeUrl, auth: { oidc } });
+    second = await startNode({ publicUrl, storeUrl, auth: { oidc } });
+  });
+  afterAll(async () => {
+    server.close().closeAllConnections();
+    await Promise.all([first.stop(), second.stop()]);
+  });
+
+  const principal = async (person, node = first) => (await person.json(`${node.url}/api/v1/session`)).principal;
+
+  test.each([
+    ["support", "reviewer"],
+    ["support-platform", "admin"],
+  ])("groups %s give the role %s, whichever node starts, finishes and serves", async (login, role) => {
+    const person = browser();
+    const back = await person.visitProvider(
+      `${second.url}/auth/login?next=${encodeURIComponent("/runs/a%2Fb?x=1")}`,
+      login,
+    );
+    expect((await person.follow(back)).href).toBe(`${first.url}/runs/a%2Fb?x=1`);
+    expect(await principal(person, second)).toEqual({ name: `${login}@example.com`, role });
+    await first.monitor.db.query("UPDATE sessions SET expires_at = now()");
+    expect(await principal(person)).toBeNull();
+  });
+
+  test("someone whom no claim gives a role is not let in", async () => {
+    const person = browser();
+    const back = await person.visitProvider(`${first.url}/auth/login`, "sales");
+    expect((await person.follow(back)).search).toBe("?sign_in=no_role");
+    expect(await principal(person)).toBeNull();
+  });
+
+  test("the provider's answer is good only in the browser that asked", async () => {
+    const [person, stranger] = [browser(), browser()];
+    const back = await person.visitProvider(`${first.url}/auth/login`, "platform");
+    expect((await stranger.follow(back)).search).toBe("?sign_in=refused");
+    await stranger.follow(`${first.url}/auth/login`);
+    expect((await stranger.follow(back)).search).toBe("?sign_in=refused");
+    expect(await principal(stranger)).toBeNull();
+  });
+
+  test.each(["//other.example", "/\\other.example", "https://other.example"])("next=%s leads home", async (next) => {
+    const person = browser();
+    const back = await person.visitProvider(`${first.url}/auth/login?next=${encodeURIComponent(next)}`, "support");
+    expect((await person.follow(back)).href).toBe(`${first.url}/`);
+  });
+
+  test("a provider that is down stops neither the monitor nor its sign-in page", async () => {
+    const node = await startNode({ auth: { oidc: { ...oidc, issuer: `http://127.0.0.1:${await freePort()}` } } });
+    onTestFinished(node.stop);
+    expect((await browser().follow(`${node.url}/auth/login`)).search).toBe("?sign_in=provider");
+  });
+});
+
+test.each([
+  [{ rolesClaim: "realm_access.roles" }, { realm_access: { roles: ["x"] } }, { name: "7", role: "admin" }],
+  [{ rolesClaim: "https://shop.example/role" }, { "https://shop.example/role": "x" }, { name: "7", role: "admin" }],
+  [{ defaultRole: "viewer" }, { email: "a@example.com", groups: ["xx"] }, { name: "a@example.com", role: "viewer" }],
+  [{ rolesClaim: "email" }, { email: "x", email_verified: false }, undefined],
+])("with %j, the claims %j give %j", (settings, claims, principal) => {
+  const { oidc } = AuthSettings.parse({
+    oidc: { issuer: "https://id.example", clientId: "a", roles: { admin: ["x"] }, ...settings },
+  });
+  expect(principalOf(oidc, { sub: "7", ...claims })).toEqual(principal);
+});
