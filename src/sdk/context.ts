@@ -53,6 +53,13 @@ function markerIn(carrier: Context): string {
   return TRACEPARENT.test(value) ? value : "";
 }
 
+/** The span id in a traceparent, if it is one of the given trace. */
+export function spanIdIn(traceparent: unknown, traceId: string): string | undefined {
+  if (typeof traceparent !== "string" || !TRACEPARENT.test(traceparent)) return undefined;
+  const [, itsTraceId, spanId] = traceparent.split("-");
+  return itsTraceId === traceId ? spanId : undefined;
+}
+
 export function markerInHeaders(headers: object): string {
   return markerIn(new W3CBaggagePropagator().extract(ROOT_CONTEXT, headers, defaultTextMapGetter));
 }

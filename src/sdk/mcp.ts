@@ -1,9 +1,10 @@
 // Follows an MCP server's `tools/call` requests on its transport, which every kind of server has in common.
 import { parseTraceParent } from "@opentelemetry/core";
+import { BAGGAGE_KEY } from "../model/protocol.js";
 import { ambient } from "./context.js";
 import type { Runtime } from "./run.js";
 import { toContent } from "./serialize.js";
-import { type OpenCall, startCall } from "./tool.js";
+import { type McpResult, type OpenCall, startCall } from "./tool.js";
 
 export interface McpOptions {
   /** The names of the tools that never write. */
@@ -21,7 +22,7 @@ interface Message {
   id?: string | number;
   method?: string;
   params?: { name?: unknown; arguments?: unknown; requestId?: string | number; _meta?: { traceparent?: unknown } };
-  result?: unknown;
+  result?: McpResult;
   error?: { message?: string };
 }
 
@@ -75,10 +76,14 @@ function followCalls(runtime: Runtime, transport: Transport, { readOnly = [], ma
   };
   transport.send = (message, options) => {
     const call = message.method === undefined ? take(message.id) : undefined;
+    if (!call) return send.call(transport, message, options);
+    const { error, result } = message;
     // The monitor reads `isError` from the result.
-    if (message.error) call?.fail(message.error.message);
-    else call?.succeed(message.result);
-    return send.call(transport, message, options);
+    if (error) call.fail(error.message);
+    else call.succeed(result);
+    runtime.delivery.spans.hurry();
+    const named = result && { result: { ...result, _meta: { ...result._meta, [BAGGAGE_KEY]: call.marker } } };
+    return send.call(transport, { ...message, ...named }, options);
   };
   transport.onclose = () => {
     for (const id of [...open.keys()]) take(id)?.fail("the connection closed during the call");

@@ -1,7 +1,7 @@
 import { types } from "node:util";
 import type { Attributes, SpanContext } from "@opentelemetry/api";
-import { ATTRIBUTE } from "../model/protocol.js";
-import { ambient, type CallState } from "./context.js";
+import { ATTRIBUTE, BAGGAGE_KEY } from "../model/protocol.js";
+import { ambient, type CallState, spanIdIn } from "./context.js";
 import { AGENT_NAME } from "./names.js";
 import type { Runtime } from "./run.js";
 import { errorText, toContent } from "./serialize.js";
@@ -22,9 +22,14 @@ export interface ToolOptions<Params extends unknown[] = unknown[]> {
 export type Watched<Result> = Result extends PromiseLike<infer Value> ? Promise<Value> : Result;
 
 export interface OpenCall {
+  marker: string;
   within<T>(body: () => T): T;
   succeed(result: unknown): void;
   fail(error: unknown): void;
+}
+
+export interface McpResult {
+  _meta?: Record<string, unknown>;
 }
 
 interface CallStart extends Pick<ToolOptions, "readOnly" | "marked"> {
@@ -60,8 +65,14 @@ export function startCall(runtime: Runtime, { tool, attributes, remoteParent, re
     span.end(outcome, error);
   }
   return {
+    marker,
     within: (body) => span.within({ call, marker }, body),
-    succeed: (result) => end(toContent(result)),
+    succeed(result) {
+      // A wrapped MCP server names the span that its writes are marked with, so that the monitor waits for it too.
+      const serverSpanId = spanIdIn((result as McpResult | undefined)?._meta?.[BAGGAGE_KEY], span.traceId);
+      if (serverSpanId) run?.calls.set(serverSpanId, true);
+      end(toContent(result));
+    },
     fail: (error) => end(undefined, errorText(error)),
   };
 }

@@ -17,8 +17,12 @@ for (const name of ["LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRAC
 }
 
 class ScriptedModel extends BaseChatModel {
-  _llmType = () => "scripted";
-  bindTools = () => this;
+  _llmType() {
+    return "scripted";
+  }
+  bindTools() {
+    return this;
+  }
   async _generate(messages) {
     const message = new AIMessage(messages.at(-1).type === "tool" ? REPLY : { content: "", tool_calls: MODEL_CALLS });
     return { generations: [{ text: message.text, message }] };

@@ -72,7 +72,10 @@ export function expectEachRefundAtItsCall(run) {
     }))
     .sort((a, b) => a.args.amount - b.args.amount);
   expect(refunds).toEqual(ORDERS.map((args) => ({ args, result: { refunded: args.order_id }, rows: [args.order_id] })));
-  expect(run).toMatchObject({ verdict: "pass", findings: [] });
+  // Nothing says that an unwrapped tool marks its writes, so it alone stays unchecked.
+  const uncheckedCalls = run.calls.filter((call) => call.tool === "get_policy").map((call) => call.id);
+  const verdict = uncheckedCalls.length > 0 ? "unchecked" : "pass";
+  expect(run).toMatchObject({ verdict, uncheckedCalls, findings: [], reasons: [] });
 }
 
 /** As above, where the model also called `get_policy`, which is not wrapped: only the framework's span shows it. */

@@ -1,0 +1,51 @@
+// Hand-made OTLP requests.
+import { ProtobufTraceSerializer } from "@opentelemetry/otlp-transformer";
+
+export const TRACE = "ab".repeat(16);
+export const T0 = 1_800_000_000_000;
+export const id = (n: number) => n.toString(16).padStart(16, "a");
+
+/** A span as OTLP's JSON has it. An attribute that is an object is taken as an AnyValue. Times are ms after T0. */
+export function span(n: number, attributes = {}, { parent = 0, from = n, to = from + 1, ...rest } = {}) {
+  const anyValue = (value) => ({ string: { stringValue: value }, boolean: { boolValue: value } })[typeof value] ?? value;
+  return {
+    traceId: TRACE,
+    spanId: id(n),
+    parentSpanId: parent ? id(parent) : "",
+    name: `span ${n}`,
+    startTimeUnixNano: `${T0 + from}000000`,
+    endTimeUnixNano: `${T0 + to}000000`,
+    attributes: Object.entries(attributes).map(([key, value]) => ({ key, value: anyValue(value) })),
+    ...rest,
+  };
+}
+
+export const tool = (name: string, args: unknown = {}, more = {}) => ({
+  "gen_ai.operation.name": "execute_tool",
+  "gen_ai.tool.name": name,
+  "gen_ai.tool.call.arguments": typeof args === "string" ? args : JSON.stringify(args),
+  ...more,
+});
+
+export function jsonBody(...spans) {
+  const resource = { attributes: [{ key: "service.name", value: { stringValue: "shop" } }] };
+  return Buffer.from(JSON.stringify({ resourceSpans: [{ resource, scopeSpans: [{ spans }] }] }));
+}
+
+/** Written by OpenTelemetry's own serializer. Each span is `[spanId, attributes]`. */
+export function protobufBody(...spans) {
+  const shared = { resource: { attributes: { "service.name": "shop" } }, instrumentationScope: { name: "test" } };
+  const readable = spans.map(([spanId, attributes]) => ({
+    ...shared,
+    spanContext: () => ({ traceId: TRACE, spanId, traceFlags: 1 }),
+    name: "span",
+    kind: 0,
+    startTime: [T0 / 1000, 0],
+    endTime: [T0 / 1000 + 1, 0],
+    status: { code: 0 },
+    attributes,
+    events: [],
+    links: [],
+  }));
+  return Buffer.from(ProtobufTraceSerializer.serializeRequest(readable));
+}

@@ -1,0 +1,84 @@
+import { gzipSync } from "node:zlib";
+import { ProtobufTraceSerializer } from "@opentelemetry/otlp-transformer";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { id, jsonBody, protobufBody, span, TRACE, tool } from "./support/otlp.js";
+import { needPostgres } from "./support/postgres.js";
+import { startNode } from "./support/service.js";
+
+const PROTOBUF = { "content-type": "application/x-protobuf" };
+const GZIP = { "content-encoding": "gzip" };
+
+async function start(intake = {}) {
+  const node = await startNode({ intake });
+  onTestFinished(() => node.stop());
+  const post = (body, headers = {}) =>
+    fetch(`${node.url}/v1/traces`, { method: "POST", body, headers: { "content-type": "application/json", ...headers } });
+  return { node, post };
+}
+
+describe.skipIf(!(await needPostgres("POST /v1/traces")))("POST /v1/traces", () => {
+  test("stores spans of either encoding once, and answers in the request's own", async () => {
+    const { node, post } = await start();
+    for (const body of [protobufBody([id(1), tool("first")]), protobufBody([id(1), tool("first")]), Buffer.alloc(0)]) {
+      const reply = await post(gzipSync(body), { ...PROTOBUF, ...GZIP });
+      expect([reply.status, reply.headers.get("content-type"), await reply.text()]).toEqual([200, PROTOBUF["content-type"], ""]);
+    }
+    const awkward = tool("second", {}, { "gen_ai.tool.call.result": "a\0b\ud800" });
+    const reply = await post(jsonBody(span(2, awkward)), { "content-type": "Application/JSON; charset=utf-8" });
+    expect([reply.status, await reply.json()]).toEqual([200, {}]);
+    await expect
+      .poll(async () => (await node.get(`/api/v1/runs/${TRACE}`)).calls)
+      .toMatchObject([{ tool: "first" }, { tool: "second", result: "a\0b\ud800" }]);
+  });
+
+  test("reports one bad span as a partial success", async () => {
+    const { node, post } = await start();
+    const json = await post(jsonBody(span(1, tool("t")), span(2, {}, { spanId: "12" })));
+    expect([json.status, (await json.json()).partialSuccess.rejectedSpans]).toEqual([200, "1"]);
+    const binary = await post(protobufBody([id(3), {}], ["12", {}]), PROTOBUF);
+    expect(ProtobufTraceSerializer.deserializeResponse(Buffer.from(await binary.arrayBuffer()))).toEqual({
+      partialSuccess: { rejectedSpans: 1, errorMessage: expect.stringContaining("Span 2 of the request") },
+    });
+    expect(await node.monitor.db.query("SELECT span_id FROM spans")).toHaveLength(2);
+  });
+
+  test("refuses a bad request with its status and a google.rpc.Status", async () => {
+    const { post } = await start({ maxBodyBytes: 100_000 });
+    for (const [status, message, body, headers] of [
+      [400, /not JSON/, "{"],
+      [400, /not OTLP/, "[]"],
+      [400, /not gzip/, "{}", GZIP],
+      [400, /nests deeper/, "[".repeat(50_000)],
+      [400, /scope/i, "{}", { "writewatch-scope": "unknown" }],
+      [413, /over 100000 bytes/, " ".repeat(2_000_000)],
+      [413, /after gunzip/, gzipSync(Buffer.alloc(20_000_000, " ")), GZIP],
+      [415, /Content-Type/, "{}", { "content-type": "text/plain" }],
+      [415, /Content-Encoding/, "{}", { "content-encoding": "br" }],
+    ]) {
+      const reply = await post(body, headers);
+      expect([reply.status, await reply.json()]).toEqual([status, { code: expect.any(Number), message: expect.stringMatching(message) }]);
+    }
+    const binary = await post("not protobuf", PROTOBUF);
+    expect([binary.status, await binary.text()]).toEqual([400, expect.stringContaining("not OTLP protobuf")]);
+    expect((await post("{}")).status).toBe(200);
+  });
+
+  test("asks senders to try again while the store is slow or failing", async () => {
+    const body = jsonBody(span(1, tool("t")));
+    const { node, post } = await start({ maxBytesInFlight: body.length - 1 });
+    let release = () => {};
+    const stalled = new Promise<void>((resolve) => {
+      release = resolve;
+    });
+    const ingest = vi.spyOn(node.monitor, "ingest").mockReturnValueOnce(stalled);
+    const first = post(body);
+    await expect.poll(() => ingest.mock.calls).toHaveLength(1);
+    const busy = await post(body);
+    expect([busy.status, busy.headers.get("retry-after")]).toEqual([503, "1"]);
+    release();
+    expect((await first).status).toBe(200);
+    ingest.mockRejectedValueOnce(new Error("disk full"));
+    expect((await post(body)).status).toBe(503);
+    expect((await post(body)).status).toBe(200);
+  });
+});
