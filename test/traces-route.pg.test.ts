@@ -12,7 +12,11 @@ async function start(intake = {}) {
   const node = await startNode({ intake });
   onTestFinished(() => node.stop());
   const post = (body, headers = {}) =>
-    fetch(`${node.url}/v1/traces`, { method: "POST", body, headers: { "content-type": "application/json", ...headers } });
+    fetch(`${node.url}/v1/traces`, {
+      method: "POST",
+      body,
+      headers: { "content-type": "application/json", ...headers },
+    });
   return { node, post };
 }
 
@@ -21,7 +25,11 @@ describe.skipIf(!(await needPostgres("POST /v1/traces")))("POST /v1/traces", () 
     const { node, post } = await start();
     for (const body of [protobufBody([id(1), tool("first")]), protobufBody([id(1), tool("first")]), Buffer.alloc(0)]) {
       const reply = await post(gzipSync(body), { ...PROTOBUF, ...GZIP });
-      expect([reply.status, reply.headers.get("content-type"), await reply.text()]).toEqual([200, PROTOBUF["content-type"], ""]);
+      expect([reply.status, reply.headers.get("content-type"), await reply.text()]).toEqual([
+        200,
+        PROTOBUF["content-type"],
+        "",
+      ]);
     }
     const awkward = tool("second", {}, { "gen_ai.tool.call.result": "a\0b\ud800" });
     const reply = await post(jsonBody(span(2, awkward)), { "content-type": "Application/JSON; charset=utf-8" });
@@ -56,7 +64,10 @@ describe.skipIf(!(await needPostgres("POST /v1/traces")))("POST /v1/traces", () 
       [415, /Content-Encoding/, "{}", { "content-encoding": "br" }],
     ]) {
       const reply = await post(body, headers);
-      expect([reply.status, await reply.json()]).toEqual([status, { code: expect.any(Number), message: expect.stringMatching(message) }]);
+      expect([reply.status, await reply.json()]).toEqual([
+        status,
+        { code: expect.any(Number), message: expect.stringMatching(message) },
+      ]);
     }
     const binary = await post("not protobuf", PROTOBUF);
     expect([binary.status, await binary.text()]).toEqual([400, expect.stringContaining("not OTLP protobuf")]);

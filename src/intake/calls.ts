@@ -7,6 +7,9 @@ import { CLOCK_SLACK_MS, encloses, groupBy, type Tree } from "./tree.js";
 
 export type ToolSpan = Span & { call: NonNullable<Span["call"]> };
 
+/** LangChain starts its spans from a queue in the background, so one may begin after its tool has answered. */
+const BACKGROUND_LAG_MS = 5000;
+
 export function isWrapper(span: Span): boolean {
   return span.layer?.startsWith(WRAPPER_LAYER) === true;
 }
@@ -37,20 +40,26 @@ export function groupCalls(tree: Tree): Map<Span, ToolSpan[]> {
 
   // Some frameworks never make their tool span active, so a wrapper's span stands beside it. Parallel calls
   // overlap in time, so the surest sign is tried first.
-  const signs = [
-    ({ call }: ToolSpan) => call.toolCallId && `${call.tool} ${call.toolCallId}`,
-    ({ call }: ToolSpan) => `${call.tool} ${canonicalJson(call.args)}`,
-    ({ call }: ToolSpan) => call.tool,
+  const byId = groupBy(tools, ({ call }) => call.toolCallId && `${call.tool} ${call.toolCallId}`);
+  const byArgs = groupBy(tools, ({ call }) => `${call.tool} ${canonicalJson(call.args)}`);
+  const byName = groupBy(tools, ({ call }) => call.tool);
+  const passes = [
+    { sign: byId, lateMs: 0 },
+    { sign: byArgs, lateMs: 0 },
+    { sign: byId, lateMs: BACKGROUND_LAG_MS },
+    { sign: byArgs, lateMs: BACKGROUND_LAG_MS },
+    { sign: byName, lateMs: 0 },
   ];
-  for (const sign of signs) {
-    for (const alike of groupBy(tools, sign).values()) {
+  for (const { sign, lateMs } of passes) {
+    const meet = (a: Span, b: Span): boolean => lateMs > 0 || encloses(a, b) || encloses(b, a);
+    for (const alike of sign.values()) {
       const open = new Map<string | undefined, Set<ToolSpan>>();
       for (const span of alike) {
         for (const [layer, others] of open) {
           if (groups.get(span)?.some((member) => member.layer === layer)) continue;
           for (const other of others) {
-            if (other.endMs + CLOCK_SLACK_MS < span.startMs) others.delete(other);
-            else if ((encloses(other, span) || encloses(span, other)) && join(other, span)) break;
+            if (other.endMs + CLOCK_SLACK_MS + lateMs < span.startMs) others.delete(other);
+            else if (meet(other, span) && join(other, span)) break;
           }
         }
         open.set(span.layer, (open.get(span.layer) ?? new Set()).add(span));

@@ -16,12 +16,22 @@ test("a parent by protobuf and a child by JSON with upper-case ids are one run",
   const ids = { traceId: TRACE.toUpperCase(), spanId: id(2).toUpperCase(), parentSpanId: id(1).toUpperCase() };
   const child = read(span(2, tool("t"), ids));
   expect(child.spans[0].parentId).toBe(id(1));
-  expect(splitTrace([...child.spans, ...parent.spans])).toMatchObject([{ name: "r", traceId: TRACE, calls: [{ id: id(2) }] }]);
+  expect(splitTrace([...child.spans, ...parent.spans])).toMatchObject([
+    { name: "r", traceId: TRACE, calls: [{ id: id(2) }] },
+  ]);
 });
 
 test("numbers stay exact however they are written, and a null double loses no span", () => {
-  const values = [{ intValue: "25" }, { intValue: 25 }, { intValue: "9007199254740993" }, { intValue: "BARE" }, { doubleValue: null }];
-  const body = String(jsonBody(span(1, tool("t", {}, { [ARGS]: { arrayValue: { values } }, other: { doubleValue: null } }))));
+  const values = [
+    { intValue: "25" },
+    { intValue: 25 },
+    { intValue: "9007199254740993" },
+    { intValue: "BARE" },
+    { doubleValue: null },
+  ];
+  const body = String(
+    jsonBody(span(1, tool("t", {}, { [ARGS]: { arrayValue: { values } }, other: { doubleValue: null } }))),
+  );
   const { spans } = readOtlp(Buffer.from(body.replace('"BARE"', "9007199254740995")), "json");
   expect(spans[0].call.args).toEqual([25, 25, "9007199254740993", "9007199254740995", null]);
   expect(callWith({ [ARGS]: '{"id":9007199254740993}' }).args).toEqual({ id: "9007199254740993" });
@@ -38,7 +48,10 @@ test.each([
   ["", /does not record/],
   [`${"[".repeat(100_000)}${"]".repeat(100_000)}`, /deeper than 64/],
 ])("arguments that are hidden, cut or too deep are not known, with the reason (%#)", (text, reason) => {
-  expect(callWith({ [ARGS]: text })).toMatchObject({ args: undefined, hidden: { args: expect.stringMatching(reason) } });
+  expect(callWith({ [ARGS]: text })).toMatchObject({
+    args: undefined,
+    hidden: { args: expect.stringMatching(reason) },
+  });
 });
 
 test.each(["[INFO] saved", "3 rows", '"quoted" text', "a\0b\ud800"])("the plain result %j stays text", (text) => {
@@ -47,7 +60,9 @@ test.each(["[INFO] saved", "3 rows", '"quoted" text', "a\0b\ud800"])("the plain 
 
 test("names that Postgres would refuse are made storable, and stay distinct", () => {
   const names = ["a\0", "a\ud800", "x".repeat(9000), `${"x".repeat(9000)}y`];
-  const ids = read(...names.map((name, n) => span(n + 1, { "writewatch.run.id": name }))).spans.map(({ runId }) => runId);
+  const ids = read(...names.map((name, n) => span(n + 1, { "writewatch.run.id": name }))).spans.map(
+    ({ runId }) => runId,
+  );
   expect(new Set(ids).size).toBe(4);
   for (const runId of ids) expect(runId).toMatch(/^[^\0\p{Cs}]{1,200}$/u);
 });
@@ -70,7 +85,9 @@ test("a span with broken protobuf inside is passed over", () => {
 });
 
 test("an expectation that cannot be read is a warning to the sender and a gap in the run", () => {
-  const batch = read(span(1, { "writewatch.run.calls": "[]", "writewatch.run.expectation": '{"changes":[{"table":"t"}]}' }));
+  const batch = read(
+    span(1, { "writewatch.run.calls": "[]", "writewatch.run.expectation": '{"changes":[{"table":"t"}]}' }),
+  );
   expect(batch).toMatchObject({ rejected: 0, message: expect.stringContaining("changes.0.op") });
   expect(splitTrace(batch.spans)[0].gaps).toEqual([batch.message]);
 });
@@ -80,7 +97,9 @@ test("a body past a limit is refused", () => {
   expect(() => readOtlp(deepJson, "json")).toThrow(/deeper than 64/);
   const deep = protobufBody([id(1), { a: nested(70, (value) => [value], 1) }]);
   expect(() => readOtlp(deep, "protobuf")).toThrow(/deeper than 64/);
-  expect(() => readOtlp(jsonBody(span(1), span(2)), "json", IntakeSettings.parse({ maxSpans: 1 }))).toThrow(/more than 1/);
+  expect(() => readOtlp(jsonBody(span(1), span(2)), "json", IntakeSettings.parse({ maxSpans: 1 }))).toThrow(
+    /more than 1/,
+  );
 });
 
 test("damaged input gives spans or an InputError, and nothing else", () => {

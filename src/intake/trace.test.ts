@@ -7,7 +7,11 @@ const AGENT = { "gen_ai.operation.name": "invoke_agent" };
 const WRAPPED = { "writewatch.call.marked": true };
 const run = (name) => ({ "writewatch.run.id": name });
 const end = (...calls) => ({ "writewatch.run.calls": JSON.stringify(calls.map(id)) });
-const framework = (name, args) => ({ "openinference.span.kind": "TOOL", "tool.name": name, "input.value": JSON.stringify(args) });
+const framework = (name, args) => ({
+  "openinference.span.kind": "TOOL",
+  "tool.name": name,
+  "input.value": JSON.stringify(args),
+});
 
 function split(...raw) {
   const { spans } = readOtlp(jsonBody(...raw), "json");
@@ -21,7 +25,9 @@ test("application spans and model fragments are no run, but a turn with no call 
   const chat = { "gen_ai.operation.name": "chat", "gen_ai.conversation.id": "c" };
   expect(split(span(1, { "session.id": "s" }), span(2, chat, { parent: 1 }))).toEqual([]);
   const reply = { "gen_ai.output.messages": '[{"parts":[{"type":"text","content":"Done!"}]}]' };
-  expect(split(span(1, { ...AGENT, ...reply }))).toMatchObject([{ calls: [], reply: "Done!", agentEnded: true, agent: "shop" }]);
+  expect(split(span(1, { ...AGENT, ...reply }))).toMatchObject([
+    { calls: [], reply: "Done!", agentEnded: true, agent: "shop" },
+  ]);
 });
 
 test("a batch job's trace has a part for each run, and none for the job", () => {
@@ -53,7 +59,9 @@ test("a framework's span, a wrapper, an MCP server's span and the SQL under them
     span(3, mcp, { parent: 9, kind: 2, from: 5000, status: { code: 2, message: "locked" } }),
     span(4, { "db.system.name": "postgresql" }, { parent: 3 }),
   );
-  expect(part.calls).toMatchObject([{ id: id(2), tool: "refund", args: { parsed: 1 }, ok: false, error: "locked", marked: true }]);
+  expect(part.calls).toMatchObject([
+    { id: id(2), tool: "refund", args: { parsed: 1 }, ok: false, error: "locked", marked: true },
+  ]);
   expect([1, 2, 3, 4, 9].map((n) => part.callOfSpan.get(id(n)))).toEqual(Array(5).fill(id(2)));
 });
 
@@ -66,6 +74,13 @@ test("parallel calls of one tool each find their wrapper beside them, and twins 
   );
   expect(part.calls).toHaveLength(3);
   expect([1, 2, 3].map((n) => part.callOfSpan.get(id(n)))).toEqual([id(13), id(11), id(12)]);
+});
+
+test("a framework's span that starts after its tool has answered is still the same call", () => {
+  const wrapper = span(1, tool("refund", { order: "x" }, WRAPPED));
+  const late = (order) => span(2, framework("refund", { order }), { from: 300 });
+  expect(split(wrapper, late("x"))[0].calls).toHaveLength(1);
+  expect(split(wrapper, late("y"))[0].calls).toHaveLength(2);
 });
 
 test("a retry, and a tool that calls itself, are calls of their own", () => {
@@ -81,7 +96,10 @@ test("an agent that a tool starts neither ends the run, nor names it, nor speaks
 });
 
 test("a wrapped run is not over when the framework's turn is", () => {
-  const turn = [span(2, AGENT, { parent: 1, to: 9 }), span(3, tool("t", {}, { ...WRAPPED, ...run("a") }), { parent: 2 })];
+  const turn = [
+    span(2, AGENT, { parent: 1, to: 9 }),
+    span(3, tool("t", {}, { ...WRAPPED, ...run("a") }), { parent: 2 }),
+  ];
   expect(split(...turn)[0].agentEnded).toBe(false);
   expect(split(...turn, span(1, { ...run("a"), ...end(3) }, { to: 10 }))[0].agentEnded).toBe(true);
 });

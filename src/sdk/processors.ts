@@ -1,5 +1,6 @@
+import type { SpanContext } from "@opentelemetry/api";
 import type { ReadableSpan, SpanProcessor } from "@opentelemetry/sdk-trace";
-import { ambient } from "./context.js";
+import { type Ambient, ambient } from "./context.js";
 import type { Delivery } from "./delivery.js";
 import { SDK_SCOPE } from "./names.js";
 
@@ -13,18 +14,21 @@ export function sendingProcessor(delivery: Delivery): SpanProcessor {
 
 /** For the application's provider: sends the spans that start inside a run or a call, and no others. */
 export function joiningProcessor(sending: SpanProcessor): SpanProcessor {
-  const wanted = new WeakSet<object>();
+  const wanted = new WeakMap<SpanContext, Ambient>();
   return {
     ...sending,
     onStart(span) {
-      const { run, call } = ambient.getStore() ?? {};
-      if (!(run || call) || span.instrumentationScope.name === SDK_SCOPE) return;
-      wanted.add(span);
+      if (span.instrumentationScope.name === SDK_SCOPE) return;
+      // A framework that starts spans from a shared queue keeps their parents, but not their async context.
+      const inherited = span.parentSpanContext && wanted.get(span.parentSpanContext);
+      const owner = inherited ?? ambient.getStore();
+      if (owner?.parent?.traceId !== span.spanContext().traceId) return;
+      wanted.set(span.spanContext(), owner);
       // A framework's spans arrive before the run's, and would look like a run of their own until then.
-      if (run) span.setAttributes(run.identity);
+      if (owner.run) span.setAttributes(owner.run.identity);
     },
     onEnd(span) {
-      if (wanted.has(span)) sending.onEnd(span);
+      if (wanted.has(span.spanContext())) sending.onEnd(span);
     },
   };
 }

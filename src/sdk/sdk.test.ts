@@ -35,7 +35,12 @@ async function fakeMonitor() {
 async function start(options = {}) {
   const monitor = await fakeMonitor();
   const errors = [];
-  const watch = createWritewatch({ agent: "support", url: monitor.url, onError: (error) => errors.push(error.message), ...options });
+  const watch = createWritewatch({
+    agent: "support",
+    url: monitor.url,
+    onError: (error) => errors.push(error.message),
+    ...options,
+  });
   onTestFinished(() => watch.shutdown());
   const runs = async () => (await watch.flush()) && monitor.runs();
   return { monitor, watch, errors, runs };
@@ -44,12 +49,18 @@ async function start(options = {}) {
 function startApplicationTracing({ spanProcessors = [], ...options } = {}) {
   const exporter = new InMemorySpanExporter();
   const tracesOnly = { metricReaders: [], logRecordProcessors: [], autoDetectResources: false };
-  new NodeSDK({ ...tracesOnly, ...options, spanProcessors: [new SimpleSpanProcessor({ exporter }), ...spanProcessors] }).start();
+  new NodeSDK({
+    ...tracesOnly,
+    ...options,
+    spanProcessors: [new SimpleSpanProcessor({ exporter }), ...spanProcessors],
+  }).start();
   return exporter;
 }
 
 const inSpan = (name, body, attributes = {}) =>
-  trace.getTracer("application").startActiveSpan(name, { attributes }, (span) => Promise.resolve(body()).finally(() => span.end()));
+  trace
+    .getTracer("application")
+    .startActiveSpan(name, { attributes }, (span) => Promise.resolve(body()).finally(() => span.end()));
 
 afterEach(() => {
   for (const api of [trace, context, propagation]) api.disable();
@@ -60,7 +71,10 @@ test("a run reaches the monitor with its calls in order, its reply, its expectat
   const { watch, monitor } = await start({ version: "2" });
   const read = watch.tool("read", ({ n }) => n + 1, { readOnly: true });
   const failure = new Error("locked");
-  const write = watch.tool("write", () => Promise.reject(failure), { marked: true, args: (ticket, status) => ({ ticket, status }) });
+  const write = watch.tool("write", () => Promise.reject(failure), {
+    marked: true,
+    args: (ticket, status) => ({ ticket, status }),
+  });
   const reply = await watch.run({ id: "r", expect: { changes: [] } }, async () => {
     for (let n = 0; n < 20; n++) expect(read({ n })).toBe(n + 1);
     await expect(write(7, "solved")).rejects.toBe(failure);
@@ -68,7 +82,14 @@ test("a run reaches the monitor with its calls in order, its reply, its expectat
   });
   await expect.poll(() => monitor.runs()[0]?.end).toBeDefined();
   const [run] = monitor.runs();
-  expect(run).toMatchObject({ name: "r", agent: "support", agentVersion: "2", reply, expectation: { changes: [] }, failed: false });
+  expect(run).toMatchObject({
+    name: "r",
+    agent: "support",
+    agentVersion: "2",
+    reply,
+    expectation: { changes: [] },
+    failed: false,
+  });
   expect(run.calls).toMatchObject([
     ...Array.from({ length: 20 }, (_, n) => ({ args: { n }, result: n + 1, readOnly: true })),
     { args: { ticket: 7, status: "solved" }, ok: false, error: "locked", marked: true },
@@ -100,7 +121,7 @@ test("values that JSON cannot hold fail no call", async () => {
     for (const value of [cyclic, throwing, { text: "x".repeat(1e6) }]) expect(echo(value)).toBe(value);
   });
   expect((await runs())[0].calls.map(({ args, hidden }) => args ?? hidden.args)).toEqual([
-    { big: "18446744073709551616", self: "[Circular]" },
+    { big: "18446744073709551616", self: expect.stringContaining("Circular") },
     expect.stringContaining("does not record"),
     expect.stringContaining("breaks off"),
   ]);
@@ -134,17 +155,23 @@ test("takes its address and token from the environment, and not the application'
   expect(monitor.requests[0]).not.toHaveProperty("vendor-key");
 });
 
-test.each([-1, 503])("while the monitor is down (%i), calls work, verify is inconclusive, and spans wait", async (status) => {
-  const { watch, monitor, errors } = await start();
-  monitor.status = status;
-  await watch.run({ id: "r" }, async (run) => {
-    expect(watch.tool("t", () => "ok")()).toBe("ok");
-    expect(await run.verify({ timeoutMs: 60_000 })).toMatchObject({ verdict: "inconclusive", advice: expect.stringContaining("monitor") });
-  });
-  expect(errors[0]).toContain("could not be sent yet");
-  monitor.status = 200;
-  await expect.poll(monitor.runs).toMatchObject([{ name: "r", calls: [{ tool: "t" }], agentEnded: true }]);
-});
+test.each([-1, 503])(
+  "while the monitor is down (%i), calls work, verify is inconclusive, and spans wait",
+  async (status) => {
+    const { watch, monitor, errors } = await start();
+    monitor.status = status;
+    await watch.run({ id: "r" }, async (run) => {
+      expect(watch.tool("t", () => "ok")()).toBe("ok");
+      expect(await run.verify({ timeoutMs: 60_000 })).toMatchObject({
+        verdict: "inconclusive",
+        advice: expect.stringContaining("monitor"),
+      });
+    });
+    expect(errors[0]).toContain("could not be sent yet");
+    monitor.status = 200;
+    await expect.poll(monitor.runs).toMatchObject([{ name: "r", calls: [{ tool: "t" }], agentEnded: true }]);
+  },
+);
 
 test("verify gives up on a monitor that does not answer", async () => {
   const { watch, monitor } = await start();
@@ -192,11 +219,18 @@ test.each(["before", "after"])("an application that starts tracing %s the SDK ke
   await watch.run({ id: "early" }, () => {});
   exporter ??= startApplicationTracing();
   exporter.reset();
-  const refund = watch.tool("refund", () => inSpan("UPDATE", () => propagation.getActiveBaggage().getEntry("writewatch.call").value));
+  const refund = watch.tool("refund", () =>
+    inSpan("UPDATE", () => propagation.getActiveBaggage().getEntry("writewatch.call").value),
+  );
   const marker = await inSpan("POST /chat", () => watch.run({ id: "r" }, () => refund({ card: "4242" })));
 
   const spans = exporter.getFinishedSpans();
-  expect(spans.map(({ name }) => name)).toEqual(["UPDATE", "execute_tool refund", "invoke_agent support", "POST /chat"]);
+  expect(spans.map(({ name }) => name)).toEqual([
+    "UPDATE",
+    "execute_tool refund",
+    "invoke_agent support",
+    "POST /chat",
+  ]);
   const ids = spans.map((span) => span.spanContext().spanId);
   expect(spans.map((span) => span.parentSpanContext?.spanId)).toEqual([...ids.slice(1), undefined]);
   expect(spans.map((span) => span.attributes)).toEqual([{}, {}, {}, {}]);

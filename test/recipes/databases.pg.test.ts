@@ -16,7 +16,9 @@ async function refundAll(build) {
   const shop = await watchedShop();
   const watch = createWritewatch({ agent: "support", url: shop.node.url });
   const createRefund = watch.tool("create_refund", await build(shop, watch));
-  await watch.run({ id: "ticket-7", expect: EXPECTATION }, () => Promise.all(ORDERS.map((order) => createRefund(order))));
+  await watch.run({ id: "ticket-7", expect: EXPECTATION }, () =>
+    Promise.all(ORDERS.map((order) => createRefund(order))),
+  );
   await watch.shutdown();
   expectEachRefundAtItsCall(await shop.judged("ticket-7"));
 }

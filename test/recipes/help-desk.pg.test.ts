@@ -55,7 +55,10 @@ describe.skipIf(!(await needPostgres("the help-desk recipe")))("snapshots of a h
       await createTicket({ status: "new" });
       await updateTicket({ id: 7, status: "solved" });
       const check = await run.verify(PATIENT);
-      expect(check).toMatchObject({ verdict: "fail", findings: [{ column: "status", expected: "hold", actual: "solved" }] });
+      expect(check).toMatchObject({
+        verdict: "fail",
+        findings: [{ column: "status", expected: "hold", actual: "solved" }],
+      });
       expect(check.advice).toContain("hold");
       await updateTicket({ id: 7, status: "hold" });
       expect((await run.verify(PATIENT)).verdict).toBe("pass");
@@ -75,7 +78,9 @@ describe.skipIf(!(await needPostgres("the help-desk recipe")))("snapshots of a h
   test("that cannot be read fail no call, and pass no run", async () => {
     const { watch, errors, tickets } = await start();
     const read = () => Promise.reject(new Error("rate limit"));
-    const update = watch.tool("update_ticket", () => watch.snapshot({ ...tickets, key: { id: 7 }, read }, async () => "ok"));
+    const update = watch.tool("update_ticket", () =>
+      watch.snapshot({ ...tickets, key: { id: 7 }, read }, async () => "ok"),
+    );
     await watch.run({ expect: { changes: [] } }, async (run) => {
       expect(await update()).toBe("ok");
       expect((await run.verify({ timeoutMs: 3000 })).verdict).toBe("inconclusive");

@@ -6,15 +6,17 @@ import { MessagesAnnotation, StateGraph } from "@langchain/langgraph";
 import { ToolNode, toolsCondition } from "@langchain/langgraph/prebuilt";
 import { context, propagation, trace } from "@opentelemetry/api";
 import { createAgent, tool } from "langchain";
-import { describe, onTestFinished, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { createWritewatch } from "../../src/sdk/index.js";
 import { needPostgres } from "../support/postgres.js";
-import { EXPECTATION, expectFrameworkRun, MODEL_CALLS, REPLY, refundTool, watchedShop } from "./shop.js";
+import { EXPECTATION, expectEachRefundAtItsCall, MODEL_CALLS, REPLY, refundTool, watchedShop } from "./shop.js";
 
 for (const name of ["LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING", "LANGCHAIN_TRACING_V2"]) {
   vi.stubEnv(name, undefined);
 }
+// In the background, LangChain starts one run's spans in the context of another.
+vi.stubEnv("LANGCHAIN_CALLBACKS_BACKGROUND", "false");
 
 class ScriptedModel extends BaseChatModel {
   _llmType() {
@@ -42,7 +44,7 @@ const builders = {
 };
 
 describe.skipIf(!(await needPostgres("the LangChain recipe"))).each(Object.entries(builders))("%s", (_name, build) => {
-  test("parallel calls each get their own write", async () => {
+  test("parallel calls each get their own write, beside other runs", async () => {
     const shop = await watchedShop();
     const watch = createWritewatch({ agent: "support", url: shop.node.url, startOpenTelemetry: true });
     const instrumentation = new LangChainInstrumentation();
@@ -52,19 +54,27 @@ describe.skipIf(!(await needPostgres("the LangChain recipe"))).each(Object.entri
       for (const api of [trace, context, propagation]) api.disable();
     });
     const pool = watch.pg(shop.pool({ max: 2 }));
+    const getPolicy = tool(async () => "30 days", { name: "get_policy", schema: z.object({}) });
     const agent = build(new ScriptedModel({}), [
-      tool(async () => "30 days", { name: "get_policy", schema: z.object({}) }),
+      getPolicy,
       tool(watch.tool("create_refund", refundTool(pool)), {
         name: "create_refund",
         schema: z.object({ order_id: z.string(), amount: z.number() }),
       }),
     ]);
-    await watch.run({ id: "ticket-7", expect: EXPECTATION }, async () => {
+    const reader = build(new ScriptedModel({}), [getPolicy]);
+    const ask = async (one, thread_id) => {
       const input = { messages: [{ role: "user", content: "Refund my orders." }] };
-      const { messages } = await agent.invoke(input, { configurable: { thread_id: "conv-1" } });
-      return messages.at(-1).text;
-    });
+      return (await one.invoke(input, { configurable: { thread_id } })).messages.at(-1).text;
+    };
+    await Promise.all([
+      watch.run({ id: "other" }, () => ask(reader, "conv-0")),
+      watch.run({ id: "ticket-7", expect: EXPECTATION }, () => ask(agent, "conv-1")),
+    ]);
     await watch.shutdown();
-    await expectFrameworkRun(shop, "ticket-7");
+    const run = await shop.judged("ticket-7");
+    expectEachRefundAtItsCall(run);
+    expect(run.calls.map((call) => call.toolCallId).sort()).toEqual(MODEL_CALLS.map((call) => call.id));
+    expect((await shop.judged("other")).calls).toMatchObject([{ tool: "get_policy" }]);
   });
 });

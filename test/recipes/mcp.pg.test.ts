@@ -15,7 +15,8 @@ test.skipIf(!(await needPostgres("the MCP recipe")))("a server's writes go to it
   const env = { DATABASE_URL: shop.url, WRITEWATCH_URL: shop.node.url };
   await client.connect(new StdioClientTransport({ command: process.execPath, args: [SERVER], env }));
   onTestFinished(() => client.close());
-  const remote = (name) => watch.tool(name, (args) => client.callTool({ name, arguments: args, _meta: watch.headers() }));
+  const remote = (name) =>
+    watch.tool(name, (args) => client.callTool({ name, arguments: args, _meta: watch.headers() }));
 
   await watch.run({ id: "ticket-7", expect: EXPECTATION }, async (run) => {
     await remote("close_ticket")({});

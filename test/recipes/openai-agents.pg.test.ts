@@ -8,7 +8,12 @@ import { EXPECTATION, expectEachRefundAtItsCall, MODEL_CALLS, REPLY, refundTool,
 
 function scriptedModel() {
   const outputs = [
-    MODEL_CALLS.map(({ id, name, args }) => ({ type: "function_call", callId: id, name, arguments: JSON.stringify(args) })),
+    MODEL_CALLS.map(({ id, name, args }) => ({
+      type: "function_call",
+      callId: id,
+      name,
+      arguments: JSON.stringify(args),
+    })),
     [{ type: "message", role: "assistant", status: "completed", content: [{ type: "output_text", text: REPLY }] }],
   ];
   return { getResponse: async () => ({ usage: new agents.Usage(), output: outputs.shift() }) };
@@ -43,5 +48,10 @@ test.skipIf(!(await needPostgres("the OpenAI Agents recipe")))("parallel calls e
   const run = await shop.judged("ticket-7");
   expectEachRefundAtItsCall(run);
   // Only the framework's span shows get_policy, and that span has no call id.
-  expect(run.calls.map((call) => call.toolCallId ?? call.tool).sort()).toEqual(["call_1", "call_2", "call_3", "get_policy"]);
+  expect(run.calls.map((call) => call.toolCallId ?? call.tool).sort()).toEqual([
+    "call_1",
+    "call_2",
+    "call_3",
+    "get_policy",
+  ]);
 });

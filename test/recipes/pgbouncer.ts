@@ -21,7 +21,15 @@ export async function findPgBouncer() {
     }
   });
   const lib = join(root, "usr/lib");
-  return { program, env: { ...process.env, LD_LIBRARY_PATH: readdirSync(lib).map((name) => join(lib, name)).join(":") } };
+  return {
+    program,
+    env: {
+      ...process.env,
+      LD_LIBRARY_PATH: readdirSync(lib)
+        .map((name) => join(lib, name))
+        .join(":"),
+    },
+  };
 }
 
 /** Starts it in transaction mode, with ONE server connection that all clients share, and gives its URL. */

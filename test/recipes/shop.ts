@@ -78,14 +78,7 @@ export function expectEachRefundAtItsCall(run) {
   expect(run).toMatchObject({ verdict, uncheckedCalls, findings: [], reasons: [] });
 }
 
-/** As above, where the model also called `get_policy`, which is not wrapped: only the framework's span shows it. */
-export async function expectFrameworkRun(shop, id: string) {
-  const run = await shop.judged(id);
-  expectEachRefundAtItsCall(run);
-  expect(run.calls.map((call) => call.toolCallId).sort()).toEqual(MODEL_CALLS.map((call) => call.id));
-  expect((await shop.node.get("/api/v1/runs")).items.map((item) => item.id)).toEqual([id]);
-}
-
+/** `get_policy` is not wrapped, so only the framework's span shows it. */
 export const MODEL_CALLS = [
   { id: "call_0", name: "get_policy", args: {} },
   ...ORDERS.map((args, index) => ({ id: `call_${index + 1}`, name: "create_refund", args })),

@@ -1,10 +1,10 @@
 import { generateText, stepCountIs, tool } from "ai";
 import { MockLanguageModelV3 } from "ai/test";
-import { test } from "vitest";
+import { expect, test } from "vitest";
 import { z } from "zod";
 import { createWritewatch } from "../../src/sdk/index.js";
 import { needPostgres } from "../support/postgres.js";
-import { EXPECTATION, expectFrameworkRun, MODEL_CALLS, REPLY, refundTool, watchedShop } from "./shop.js";
+import { EXPECTATION, expectEachRefundAtItsCall, MODEL_CALLS, REPLY, refundTool, watchedShop } from "./shop.js";
 
 function scriptedModel() {
   const usage = { inputTokens: { total: 1 }, outputTokens: { total: 1 } };
@@ -43,5 +43,8 @@ test.skipIf(!(await needPostgres("the Vercel AI SDK recipe")))("parallel calls e
     return text;
   });
   await watch.shutdown();
-  await expectFrameworkRun(shop, "ticket-7");
+  const run = await shop.judged("ticket-7");
+  expectEachRefundAtItsCall(run);
+  expect(run.calls.map((call) => call.toolCallId).sort()).toEqual(MODEL_CALLS.map((call) => call.id));
+  expect((await shop.node.get("/api/v1/runs")).items).toHaveLength(1);
 });

@@ -7,7 +7,8 @@ export const id = (n: number) => n.toString(16).padStart(16, "a");
 
 /** A span as OTLP's JSON has it. An attribute that is an object is taken as an AnyValue. Times are ms after T0. */
 export function span(n: number, attributes = {}, { parent = 0, from = n, to = from + 1, ...rest } = {}) {
-  const anyValue = (value) => ({ string: { stringValue: value }, boolean: { boolValue: value } })[typeof value] ?? value;
+  const anyValue = (value) =>
+    ({ string: { stringValue: value }, boolean: { boolValue: value } })[typeof value] ?? value;
   return {
     traceId: TRACE,
     spanId: id(n),
