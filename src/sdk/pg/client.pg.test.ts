@@ -1,8 +1,11 @@
 import { randomBytes } from "node:crypto";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { InMemorySpanExporter } from "@opentelemetry/sdk-trace";
 import pg from "pg";
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { freshDatabase, needPostgres, sqlOnce } from "../../../test/support/postgres.js";
+import { startPostgres } from "../../../test/support/postgres-server.js";
 import { createWritewatch } from "../index.js";
 
 describe.skipIf(!(await needPostgres("the SDK's markers")))("a wrapped pg", () => {
@@ -266,6 +269,19 @@ describe.skipIf(!(await needPostgres("the SDK's markers")))("a wrapped pg", () =
     await serve("malformed", { baggage: "writewatch.call=it's" });
     await serve("none", {});
     expect((await owners()).rows).toEqual({ "passed on": "a", malformed: "nobody", none: "nobody" });
+  });
+
+  test("reads from a replica, which would refuse a marker", async () => {
+    const server = await startPostgres();
+    onTestFinished(() => server.remove());
+    const [{ data_directory }] = await sqlOnce(server.url, "SHOW data_directory");
+    await server.stop();
+    writeFileSync(join(data_directory, "standby.signal"), "");
+    await server.start();
+    const pool = watch.pg(new pg.Pool({ connectionString: server.url }));
+    const { rows } = await as("a", () => pool.query("SELECT pg_is_in_recovery() AS replica, $1::int AS n", [1]));
+    await pool.end();
+    expect(rows).toEqual([{ replica: true, n: 1 }]);
   });
 
   test("gives other drivers the marker as a statement", async () => {
