@@ -6,7 +6,7 @@ import { startNode } from "../../test/support/service.js";
 import { loadRoutes } from "./load-routes.js";
 
 describe.skipIf(!(await needPostgres("the HTTP app")))("the HTTP app", () => {
-  let node;
+  let node: Awaited<ReturnType<typeof startNode>>;
   beforeAll(async () => {
     node = await startNode();
   });

@@ -13,9 +13,9 @@ const routes = await loadRoutes();
 const nameOf = ({ method, path }) => `${method.toUpperCase()} ${path}`;
 
 describe.skipIf(!postgres)("with a login", () => {
-  let node;
-  let other;
-  let storeUrl;
+  let node: Awaited<ReturnType<typeof startNode>>;
+  let other: typeof node;
+  let storeUrl: string;
   beforeAll(async () => {
     storeUrl = await freshDatabase();
     node = await startNode({ storeUrl, auth: TOKEN_AUTH });

@@ -1,5 +1,6 @@
 import { generateKeyPairSync } from "node:crypto";
 import { once } from "node:events";
+import type { Server } from "node:http";
 import Provider from "oidc-provider";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { freshDatabase, needPostgres } from "../../../test/support/postgres.js";
@@ -36,10 +37,10 @@ function browser() {
 }
 
 describe.skipIf(!(await needPostgres("OIDC sign-in")))("signing in through a provider", () => {
-  let server;
-  let first;
-  let second;
-  let oidc;
+  let server: Server;
+  let first: Awaited<ReturnType<typeof startNode>>;
+  let second: typeof first;
+  let oidc: Record<string, unknown>;
   beforeAll(async () => {
     const [port, providerPort, storeUrl] = [await freePort(), await freePort(), await freshDatabase()];
     const publicUrl = `http://127.0.0.1:${port}`;

@@ -3,6 +3,7 @@ import { settleRuns } from "../../alerts/record.js";
 import { appendAudit } from "../../audit/entries.js";
 import type { Scope } from "../../model/scope.js";
 import type { Finding, Judgement } from "../../model/verdict.js";
+import { caseYaml } from "../../rules/case-yaml.js";
 import type { Monitor } from "../../service/monitor.js";
 import { type Sql, storable } from "../../store/db.js";
 import { insertReviews } from "../../store/reviews.js";
@@ -10,7 +11,7 @@ import { type ListedRun, lockRuns, payloadsOf } from "../../store/run-lists.js";
 import { ScopeQuery } from "../paging.js";
 import { HttpError, type Route, route } from "../route.js";
 import { Decision, RunDetail } from "../run-replies.js";
-import { detailOf, requireRun } from "../run-views.js";
+import { detailOf, requireJudgement, requireRun } from "../run-views.js";
 
 /** Evidence is read this many runs at a time, to bound memory. */
 const READ_BATCH = 20;
@@ -111,5 +112,20 @@ export const routes: Route[] = [
     body: BulkReview,
     reply: ReviewsReply,
     handle: ({ monitor, principal, query, body }) => review(monitor, query.scope, principal.name, body),
+  }),
+  route({
+    method: "get",
+    path: "/api/v1/runs/:id/test-case",
+    summary:
+      "A reviewed run as a YAML case for `writewatch rules test`, with the verdict that the review says is right",
+    role: "viewer",
+    query: ScopeQuery,
+    async handle({ monitor: { db }, params, query, response }) {
+      const run = await requireRun(db, query.scope, params.id);
+      if (!run.review) throw new HttpError(409, "the run has not been reviewed, so its right verdict is not known");
+      const rightVerdict = run.review === "false_alarm" || run.verdict === "pass" ? "pass" : "fail";
+      const yaml = caseYaml(await requireJudgement(db, run), rightVerdict);
+      response.attachment(`${run.id.replace(/[^\w-]+/g, "-")}.test.yaml`).send(yaml);
+    },
   }),
 ];

@@ -1,0 +1,115 @@
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { launchBrowser } from "./support/browser.js";
+import { needPostgres } from "./support/postgres.js";
+import { startReceiver } from "./support/receiver.js";
+import { TOKEN_AUTH, TOKENS } from "./support/requests.js";
+import { helpDesk } from "./support/tickets.js";
+import { need } from "./support/tools.js";
+
+const browser = (await needPostgres("the console")) && (await need("the console", launchBrowser));
+afterAll(() => browser?.close());
+
+const MARKUP = '<img src="x" onerror="document.title = 1"><b>bold</b>';
+
+/** A page that fails its test if a script throws, the content security policy is broken, or another site is asked. */
+async function newPage(node) {
+  const page = await browser.newPage();
+  const faults = [];
+  page.setDefaultTimeout(60_000);
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("console", (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()));
+  page.on("request", (request) => request.url().includes(node.url) || faults.push(request.url()));
+  onTestFinished(async () => {
+    await page.close();
+    expect(faults).toEqual([]);
+  });
+  return page;
+}
+
+async function signIn(page, token) {
+  await page.getByLabel("API token").fill(token);
+  await page.keyboard.press("Enter");
+}
+
+describe.skipIf(!browser)("the console, in Chromium", () => {
+  test("an alert's link leads through sign-in to the wrong cell, and on to a recorded review", async () => {
+    const hook = await startReceiver();
+    onTestFinished(hook.stop);
+    const receivers = [{ name: "hook", type: "webhook", url: hook.url }];
+    const desk = await helpDesk({ auth: TOKEN_AUTH, alerts: { receivers } });
+    const id = "chat/7 ü%20?";
+    await desk.run(id, 1, "solved", { args: { [MARKUP]: MARKUP }, reply: MARKUP });
+    await expect.poll(() => hook.accepted.length).toBeGreaterThan(0);
+
+    const page = await newPage(desk);
+    await page.goto(hook.accepted[0].data.links.run);
+    await signIn(page, TOKENS.reviewer);
+    const wrong = page.getByRole("row").filter({ has: page.getByRole("img", { name: "Wrong value" }) });
+    await wrong.waitFor();
+    expect(await wrong.locator("th, td").allInnerTexts()).toEqual(["status", "open", "solved", "hold"]);
+    expect(await page.getByText(MARKUP, { exact: true }).count()).toBe(3);
+    expect(await page.locator("main img").count()).toBe(0);
+    await page.getByText("status: args.status").waitFor();
+
+    await page.keyboard.press("c");
+    await page.getByLabel("Note").waitFor();
+    await page.keyboard.type("Told the customer");
+    await page.keyboard.press("Enter");
+    await page.getByText(/UPDATE .*tickets/).waitFor();
+    expect(await desk.get(`/api/v1/runs/${encodeURIComponent(id)}`)).toMatchObject({
+      reviews: [{ reviewer: "token:reviewer", decision: "confirmed", note: "Told the customer" }],
+    });
+    await expect.poll(() => hook.accepted.at(-1).type).toBe("incident.resolved");
+
+    await page.getByRole("link", { name: "tickets id=1" }).first().click();
+    await page.getByRole("heading", { name: "Row history" }).waitFor();
+    await page.getByRole("link", { name: id }).waitFor();
+  });
+
+  test("the queue is worked by keyboard, one run or many at a time, and every page opens", async () => {
+    const desk = await helpDesk();
+    for (const ticket of [1, 2, 3, 4]) await desk.run(`run-${ticket}`, ticket, "solved");
+    const page = await newPage(desk);
+    const press = async (...keys) => {
+      for (const key of keys) await page.keyboard.press(key);
+    };
+    const rows = () => page.locator("tbody tr").count();
+
+    await page.goto(`${desk.url}/runs`);
+    await expect.poll(rows).toBe(4);
+    await press("j", "x", "j", "j", "x", "f");
+    await page.getByRole("heading", { name: "False alarm: 2 runs" }).waitFor();
+    await press("Enter");
+    await expect.poll(rows).toBe(2);
+    await press("/");
+    await page.keyboard.type("run-3");
+    await expect.poll(rows).toBe(1);
+    await press("Enter", "j", "Enter");
+    await page.getByRole("heading", { name: "run-3" }).waitFor();
+    await press("u");
+    await expect.poll(() => page.url()).toBe(`${desk.url}/runs?q=run-3`);
+
+    await page.goto(`${desk.url}/incidents/1`);
+    await page.getByRole("button", { name: "Fixed" }).click();
+    await page.getByRole("button", { name: "Record review" }).click();
+    await page.getByText("Resolved: reviewed").waitFor();
+    const { items } = await desk.get("/api/v1/runs");
+    expect(items.map(({ review }) => review)).toEqual(["false_alarm", "fixed", "false_alarm", "fixed"]);
+
+    for (const [link, text] of [
+      ["Overview", "4 of 4 judged runs"],
+      ["Review queue", "Nothing to review"],
+      ["Incidents", "No open incident"],
+      ["Silences", "No active silence"],
+      ["Rules", "50%"],
+      ["Canary", "No replay run yet"],
+      ["Audit trail", "run-4"],
+      ["API tokens", "No token yet"],
+    ]) {
+      await page.getByRole("navigation").getByRole("link", { name: link }).click();
+      await page.getByText(text).first().waitFor();
+    }
+    await page.goto(`${desk.url}/runs/nobody`);
+    expect(await page.getByRole("alert").innerText()).toContain('There is no run "nobody"');
+  });
+});
