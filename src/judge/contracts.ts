@@ -1,8 +1,10 @@
 // Holds each call to its tool's contract.
+
 import type { Call } from "../model/call.js";
 import { canonicalJson } from "../model/json.js";
 import type { Frame } from "../rules/cel/scope.js";
 import type { CompiledContract, CompiledTerms } from "../rules/compile-contracts.js";
+import { groupBy } from "../runs/batches.js";
 import { runCheck } from "./checks.js";
 import { Mending } from "./mending.js";
 import type { NetChange } from "./net-changes.js";
@@ -35,13 +37,9 @@ export function judgeContracts(trial: Trial): Set<NetChange> {
 
 /** Calls with the same model-given id and arguments are tries at one effect. Some models reuse ids for other calls. */
 function groupRetries(calls: Call[]): Call[][] {
-  const groups = new Map<string | Call, Call[]>();
-  for (const call of calls) {
-    const { toolCallId, tool, args } = call;
-    const id = toolCallId && args !== undefined ? canonicalJson([toolCallId, tool, args]) : call;
-    if (!groups.get(id)?.push(call)) groups.set(id, [call]);
-  }
-  return [...groups.values()];
+  const effectOf = (call: Call): string | Call =>
+    call.toolCallId && call.args !== undefined ? canonicalJson([call.toolCallId, call.tool, call.args]) : call;
+  return [...groupBy(calls, effectOf).values()];
 }
 
 /** Gives false where the contract leaves such a call unchecked. */

@@ -1,6 +1,7 @@
 import type { RowChange, RunChange } from "../model/change.js";
 import type { Json, Row } from "../model/json.js";
 import { identical } from "../rules/cel/equality.js";
+import { groupBy } from "../runs/batches.js";
 
 /** What some changes did to one row, taken together. */
 export interface NetChange {
@@ -19,7 +20,7 @@ export interface NetChange {
   steps: RunChange[];
 }
 
-export function rowId(table: string, key: Row): string {
+function rowId(table: string, key: Row): string {
   const columns = Object.keys(key).sort();
   return JSON.stringify([table, ...columns.map((column) => key[column])]);
 }
@@ -31,16 +32,12 @@ export function cell(row: Row | null | undefined, column: string): Json | undefi
 
 /** Folds changes by row. A row inserted and deleted again is left out; truncates are too. */
 export function foldChanges(changes: readonly RunChange[]): NetChange[] {
-  const byRow = new Map<string, RunChange[]>();
-  for (const change of changes.flatMap(splitKeyChange)) {
-    if (change.op === "truncate") continue;
-    // The rows of a table with no key cannot be told apart, so each change stands alone.
-    const id = Object.keys(change.key).length > 0 ? rowId(change.table, change.key) : change.position;
-    const steps = byRow.get(id);
-    if (steps) steps.push(change);
-    else byRow.set(id, [change]);
-  }
-  return [...byRow].flatMap(([id, steps]) => foldRow(id, steps) ?? []);
+  const steps = changes.flatMap(splitKeyChange).filter(({ op }) => op !== "truncate");
+  // The rows of a table with no key cannot be told apart, so each change stands alone.
+  const byRow = groupBy(steps, ({ table, key, position }) =>
+    rowId(table, Object.keys(key).length > 0 ? key : { position }),
+  );
+  return [...byRow].flatMap(([id, ofRow]) => foldRow(id, ofRow) ?? []);
 }
 
 export function hasEffect(change: NetChange): boolean {

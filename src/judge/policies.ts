@@ -2,6 +2,7 @@ import { asList } from "../rules/cel/operands.js";
 import type { Frame } from "../rules/cel/scope.js";
 import type { CompiledCheck } from "../rules/compile-checks.js";
 import type { CompiledPolicy } from "../rules/compile-policies.js";
+import { groupBy } from "../runs/batches.js";
 import { runCheck } from "./checks.js";
 import { hasEffect, lastWriter, type NetChange } from "./net-changes.js";
 import type { Trial } from "./trial.js";
@@ -13,10 +14,7 @@ interface Subject {
 
 export function judgePolicies(trial: Trial): void {
   const { report, world, rules } = trial;
-  const byTable = new Map<string, NetChange[]>();
-  for (const change of trial.net.values()) {
-    if (hasEffect(change) && !byTable.get(change.table)?.push(change)) byTable.set(change.table, [change]);
-  }
+  const byTable = groupBy([...trial.net.values()].filter(hasEffect), ({ table }) => table);
   const judgeAll = (shadow: boolean): void => {
     for (const policy of rules.policies) {
       if (policy.subjects.each === "row" && !byTable.has(policy.subjects.table)) continue;

@@ -13,9 +13,12 @@ export function selectRows(rows: readonly Row[], where: LookupRequest["where"]):
 /** A table's rows once the changes to it are made. New rows come last. */
 export function applyChanges(rows: readonly Row[], table: string, changes: readonly RowChange[]): readonly Row[] {
   let result = rows;
-  for (const { op, key, after } of changes.filter((change) => change.table === table).flatMap(splitKeyChange)) {
+  for (const { op, key, before, after } of changes.filter((change) => change.table === table).flatMap(splitKeyChange)) {
     const columns = Object.keys(key);
-    const place = result.findIndex((row) => columns.every((column) => identical(row[column], key[column])));
+    // With no key, a row is known only by all of its values.
+    const isIt = (row: Row) =>
+      columns.length > 0 ? columns.every((name) => identical(row[name], key[name])) : identical(row, before);
+    const place = result.findIndex(isIt);
     if (op === "truncate") result = [];
     else if (place >= 0)
       result = after ? result.with(place, { ...result[place], ...after }) : result.toSpliced(place, 1);

@@ -5,6 +5,7 @@ import { identical } from "../rules/cel/equality.js";
 import { Frame } from "../rules/cel/scope.js";
 import type { AgentRules, RuleSet } from "../rules/rule-set.js";
 import type { Tables } from "../rules/tables.js";
+import { groupBy } from "../runs/batches.js";
 import { type Answer, Lookups } from "./lookups.js";
 import { cell, foldChanges, hasEffect, type NetChange } from "./net-changes.js";
 import { Report, type RuleLabel } from "./report.js";
@@ -23,7 +24,7 @@ export class Trial {
   readonly world: RunWorld;
   /** Holds the values that all rules share. */
   readonly frame: Frame;
-  private readonly byCall = new Map<string | null, RunChange[]>();
+  private readonly byCall: Map<string | null, RunChange[]>;
   private readonly netByCall = new Map<Call, NetChange[]>();
 
   constructor(
@@ -39,9 +40,7 @@ export class Trial {
     this.sight = new Sight(evidence, (call) => this.isReadOnly(call) || this.promisesNoWrite(call));
     this.world = new RunWorld(this, new Lookups(evidence.lookups, answer), program.now);
     this.frame = new Frame(this.world, program.scope);
-    for (const change of evidence.changes) {
-      if (!this.byCall.get(change.call)?.push(change)) this.byCall.set(change.call, [change]);
-    }
+    this.byCall = groupBy(evidence.changes, ({ call }) => call);
   }
 
   /** Does one piece of a rule's work, on a budget of its own. Gives undefined, and records why, if that fails. */

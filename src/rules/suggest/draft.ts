@@ -1,6 +1,7 @@
 // Drafts a rule file from traffic, with the support for each line as a comment.
 import { Document, isMap, isNode, isScalar, type Node, visit, YAMLMap } from "yaml";
 import { plural } from "../../judge/words.js";
+import { groupBy } from "../../runs/batches.js";
 import { isRedacted } from "../cel/equality.js";
 import { isUsual } from "./columns.js";
 import type { Observation, Traffic } from "./traffic.js";
@@ -60,11 +61,7 @@ function splitByArgument(calls: Observation[]): Map<string, Observation[]> | und
     const values = calls.map((call) => call.values.get(path) ?? null);
     if (!values.every((value) => (typeof value === "string" && !isRedacted(value)) || typeof value === "boolean"))
       continue;
-    const groups = new Map<string, Observation[]>();
-    for (const [index, call] of calls.entries()) {
-      const when = `${path} == ${JSON.stringify(values[index])}`;
-      if (!groups.get(when)?.push(call)) groups.set(when, [call]);
-    }
+    const groups = groupBy(calls, (call) => `${path} == ${JSON.stringify(call.values.get(path))}`);
     if (groups.size > MAX_CASES) continue;
     // An argument that names a table or an action is a choice even if only one has been seen so far.
     if (/^args\.(action|operation|op|method|command|table|entity|resource)$/.test(path)) return groups;
