@@ -7,7 +7,7 @@ import { isAmong } from "../rules/cel/operators.js";
 import { constant, type Frame } from "../rules/cel/scope.js";
 import type { Matcher } from "../rules/compile-checks.js";
 import type { CompiledWrite } from "../rules/compile-contracts.js";
-import { askable } from "../rules/compile-values.js";
+import { ALWAYS, askable } from "../rules/compile-values.js";
 import { match } from "./checks.js";
 import type { NetChange } from "./net-changes.js";
 import type { Trial } from "./trial.js";
@@ -57,14 +57,14 @@ export class PromisedWrite {
   matchers(frame: Frame, row: Json): Matcher[] {
     const { matchers, copy } = this.write;
     if (!copy) return matchers;
-    const copied = Object.entries(asMap(copy.evaluate(frame))).filter(
-      ([column]) =>
-        Object.hasOwn(asMap(row), column) &&
-        !this.trial.tables.ignores(this.table, column) &&
-        !matchers.some((matcher) => matcher.column === column),
-    );
-    const equality = { form: "equals", applies: () => true, tolerance: 0, relative: false } as const;
-    return [...matchers, ...copied.map(([column, value]) => ({ ...equality, column, expected: constant(value) }))];
+    const [copied, image, all] = [asMap(copy.evaluate(frame)), asMap(row), [...matchers]];
+    for (const column of Object.keys(copied)) {
+      if (!Object.hasOwn(image, column) || this.trial.tables.ignores(this.table, column)) continue;
+      if (matchers.some((matcher) => matcher.column === column)) continue;
+      const expected = constant(copied[column] as Json);
+      all.push({ column, form: "equals", applies: ALWAYS, expected, tolerance: 0, relative: false });
+    }
+    return all;
   }
 
   /** The columns that are not as promised. */

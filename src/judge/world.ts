@@ -4,7 +4,6 @@ import type { LookupRequest } from "../model/evidence.js";
 import type { Json, Row } from "../model/json.js";
 import { NotKnown, RuleError } from "../rules/cel/halt.js";
 import type { World } from "../rules/cel/scope.js";
-import { timeText } from "../rules/cel/time.js";
 import type { Lookups } from "./lookups.js";
 import { hasEffect, lastWriter, type NetChange, whyAbsent } from "./net-changes.js";
 import { applyChanges, selectRows } from "./rows.js";
@@ -28,6 +27,7 @@ export class RunWorld implements World {
   private readonly origins = new Map<Json, Origin>();
   private readonly views = new Map<Call | NetChange, Row>();
   private readonly changesByTable = new Map<string | undefined, Row[]>();
+  private callViews: Row[] | undefined;
   private steps = 0;
   private stepLimit = 0;
 
@@ -101,7 +101,8 @@ export class RunWorld implements World {
 
   calls(): Row[] {
     this.needWholeRun(this.trial.sight.callsMissing);
-    return this.trial.evidence.calls.map((call) => this.viewCall(call));
+    this.callViews ??= this.trial.evidence.calls.map((call) => this.viewCall(call));
+    return this.callViews;
   }
 
   private needWholeRun(doubt: string | undefined): void {
@@ -184,5 +185,5 @@ export class RunWorld implements World {
 }
 
 function timeOf(ms: number): string {
-  return timeText(BigInt(Math.round(ms * 1000)));
+  return new Date(ms).toISOString();
 }

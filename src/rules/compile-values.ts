@@ -15,6 +15,8 @@ const PLACEHOLDER = /\$\{([^}]*)\}/g;
 export type Test = (frame: Frame) => boolean;
 export type Where = (frame: Frame) => LookupRequest["where"];
 
+export const ALWAYS: Test = () => true;
+
 export function compileValue(value: Value, scope: Scope, site: Site): Expression {
   // A bare date would be a subtraction.
   if (typeof value === "string")
@@ -57,7 +59,8 @@ function compileLiterals(items: Json[], scope: Scope, site: Site): Expression {
 
 /** A condition that is left out holds. */
 export function compileTest(condition: Term | undefined, scope: Scope, site: Site): Test {
-  const expression = compileValue(condition ?? true, scope, site);
+  if (condition === undefined) return ALWAYS;
+  const expression = compileValue(condition, scope, site);
   return (frame) => asBoolean(expression.evaluate(frame));
 }
 

@@ -45,6 +45,8 @@ export function compileNode(node: ASTNode, scope: Scope, site: Site): Expression
       return compileCall(node.args[0], [node.args[1], ...node.args[2]], scope, site, node.args[1].end + 1);
     case "list": {
       const items = node.args.map(compile);
+      if (items.every(({ literal }) => literal !== undefined))
+        return constant(items.map(({ literal }) => literal as Json));
       return { evaluate: (frame) => evaluateAll(items, frame) };
     }
     case "map": {
@@ -129,10 +131,17 @@ function compileLogic(left: Expression, right: Expression, settling: boolean): E
 }
 
 function compileOperator(operator: (a: Json, b: Json) => Json, left: Expression, right: Expression): Expression {
-  const both = [left, right];
   return {
     evaluate(frame) {
-      const [a, b] = evaluateAll(both, frame) as [Json, Json];
+      let a: Json;
+      try {
+        a = left.evaluate(frame);
+      } catch (error) {
+        // The right side may need lookups too.
+        if (error instanceof NotKnown) right.evaluate(frame);
+        throw error;
+      }
+      const b = right.evaluate(frame);
       if (a !== null && b !== null) {
         weigh(frame.world, a);
         weigh(frame.world, b);

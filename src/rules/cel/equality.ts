@@ -26,7 +26,7 @@ export function holdsRedacted(value: Json): boolean {
 export function fingerprint(value: Json): string {
   if (typeof value === "number") return Number.isSafeInteger(value) ? String(value) : new Decimal(value).toFixed();
   if (typeof value === "string") {
-    if (NUMERIC.test(value)) return value.includes(".") || value === "-0" ? new Decimal(value).toFixed() : value;
+    if (NUMERIC.test(value)) return value.includes(".") || value === "-0" ? withoutIdleZeros(value) : value;
     const micros = microsOf(value);
     return micros === undefined ? JSON.stringify(value) : `@${micros}`;
   }
@@ -34,6 +34,13 @@ export function fingerprint(value: Json): string {
   if (!isRow(value)) return String(value);
   const names = Object.keys(value).sort();
   return `{${names.map((name) => `${JSON.stringify(name)}:${fingerprint(value[name] as Json)}`)}}`;
+}
+
+function withoutIdleZeros(decimal: string): string {
+  let end = decimal.length;
+  if (decimal.includes(".")) while (decimal[end - 1] === "0") end--;
+  const text = decimal.slice(0, decimal[end - 1] === "." ? end - 1 : end);
+  return text === "-0" ? "0" : text;
 }
 
 /** Throws NotKnown where a redacted value meets one that is not. */

@@ -75,5 +75,6 @@ export function fieldOf(world: World, value: Json, name: string): Json {
 /** Charges for a pass over all of a value. */
 export function weigh(world: World, value: Json): void {
   world.spend(typeof value === "string" ? 1 + (value.length >> 4) : 1);
-  if (typeof value === "object" && value !== null) for (const item of Object.values(value)) weigh(world, item);
+  if (typeof value !== "object" || value === null) return;
+  for (const item of Array.isArray(value) ? value : Object.values(value)) weigh(world, item);
 }

@@ -24,6 +24,8 @@ export type Shape =
 export interface Expression {
   evaluate(frame: Frame): Json;
   shape?: Shape;
+  /** The value, where it is the same in every run. */
+  literal?: Json;
 }
 
 export interface Definition {
@@ -42,7 +44,7 @@ interface Binding {
 }
 
 export function constant(value: Json): Expression {
-  return { evaluate: () => value };
+  return { evaluate: () => value, literal: value };
 }
 
 export function itemShape(shape: Shape): Shape {
