@@ -109,7 +109,7 @@ describe.skipIf(!postgres)("setup", () => {
        INSERT INTO docs SELECT 1, string_agg(md5(g::text), '') FROM generate_series(1, 5000) g`,
     );
     const { stderr } = await writewatch(["setup", "--database-url", server.url]);
-    expect(stderr).toMatch(/cache cannot be watched.*\n.*max_slot_wal_keep_size.*\n.*docs has wide/);
+    expect(stderr).toMatch(/cache cannot be watched.*max_slot_wal_keep_size.*docs has wide/s);
     await sqlOnce(server.url, "ALTER SYSTEM SET wal_level = replica");
     await server.stop();
     await server.start();

@@ -13,6 +13,12 @@ export async function warningsOf(database: Sql, catalog: Catalog, watch: Watch):
     else if (!root.key) warnings.push(`${name} has no key, so rules cannot follow its rows. Add a primary key`);
   }
 
+  if (watch.mode === "wal" && catalog.serverVersion >= 180_000) {
+    warnings.push(
+      "from Postgres 18, adding a virtual generated column to a watched table makes its updates fail. " +
+        "Declare such columns STORED, or use `mode: triggers`",
+    );
+  }
   if (watch.mode === "wal") {
     const [limit] = await database.query<{ size: string }>("SELECT current_setting('max_slot_wal_keep_size') AS size");
     if (limit?.size === "-1") {
