@@ -1,7 +1,9 @@
 // Reads the present rows for many lookups on one table and the same columns.
+
 import { messageOf } from "../model/errors.js";
 import type { LookupRequest } from "../model/evidence.js";
 import { canonicalJson, type Json, type Row } from "../model/json.js";
+import { groupBy } from "../runs/batches.js";
 import type { Db } from "../store/db.js";
 import { type Catalog, fieldsOf, sqlName, type Table } from "./catalog.js";
 import { asType, comparable, isJsonType, readOnly, type Typed } from "./lookup-match.js";
@@ -40,17 +42,6 @@ export function matcher<T>(items: T[], rowOf: (item: T) => Row): (conditions: Co
     }
     return found;
   };
-}
-
-export function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
 }
 
 /** Gives a reading for each request, in order. It throws when a later try may do better. */

@@ -1,13 +1,15 @@
 // Rows as of a run's start or end, while others keep writing: read, fence, then put back what has changed since.
+
 import { REDACTED_PREFIX } from "../audit/redact.js";
 import type { Lookup } from "../model/evidence.js";
 import type { Row } from "../model/json.js";
+import { groupBy } from "../runs/batches.js";
 import { type JournalEntry, readJournal } from "../store/journal.js";
 import type { SourceState } from "../store/sources.js";
 import type { Catalog, Table } from "./catalog.js";
 import { journalStart } from "./holder.js";
 import { isNumberType } from "./lookup-match.js";
-import { type Condition, groupBy, MAX_ROWS, type Reading, readRows, TOO_MANY_ROWS } from "./lookup-read.js";
+import { type Condition, MAX_ROWS, type Reading, readRows, TOO_MANY_ROWS } from "./lookup-read.js";
 import { cutOf, keyOrder, rewinder, widestCut } from "./lookup-rewind.js";
 import { gapsOf, type Source } from "./source.js";
 import type { CaptureOptions, LookupQuery } from "./sources.js";
