@@ -1,9 +1,14 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { ProtobufTraceSerializer } from "@opentelemetry/otlp-transformer";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { id, jsonBody, protobufBody, span, TRACE, tool } from "./support/otlp.js";
 import { needPostgres } from "./support/postgres.js";
 import { startNode } from "./support/service.js";
+import { needShared } from "./support/tools.js";
+
+const samples = await needShared("recorded OTLP samples", "otel-samples");
 
 const PROTOBUF = { "content-type": "application/x-protobuf" };
 const GZIP = { "content-encoding": "gzip" };
@@ -37,6 +42,31 @@ describe.skipIf(!(await needPostgres("POST /v1/traces")))("POST /v1/traces", () 
     await expect
       .poll(async () => (await node.get(`/api/v1/runs/${TRACE}`)).calls)
       .toMatchObject([{ tool: "first" }, { tool: "second", result: "a\0b\ud800" }]);
+  });
+
+  test.skipIf(!samples)("serves the calls of every recorded sample, sent last request first", async () => {
+    const { node, post } = await start();
+    const seen = new Set();
+    for (const folder of readdirSync(samples).filter((name) => !name.includes("."))) {
+      const read = (name) => readFileSync(join(samples, folder, name));
+      const { contentType, contentEncoding, calls } = JSON.parse(read("expected.json"));
+      const headers = { "content-type": contentType, ...(contentEncoding && GZIP) };
+      for (const name of readdirSync(join(samples, folder))
+        .filter((one) => /^\d/.test(one))
+        .reverse()) {
+        expect((await post(read(name), headers)).status).toBe(200);
+      }
+      let fresh = [];
+      const newCalls = async () => {
+        const { items } = await node.get("/api/v1/runs");
+        const runs = await Promise.all(items.map((run) => node.get(`/api/v1/runs/${run.id}`)));
+        fresh = runs.flatMap((run) => run.calls ?? []).filter((call) => !seen.has(call.id));
+        fresh.sort((a, b) => a.startMs - b.startMs);
+        return fresh.map(({ tool, args = null, ok, result = null }) => ({ tool, args, ok, ...(ok && { result }) }));
+      };
+      await expect.poll(newCalls, { message: folder }).toEqual(calls);
+      for (const call of fresh) seen.add(call.id);
+    }
   });
 
   test("reports one bad span as a partial success", async () => {

@@ -255,3 +255,15 @@ test("the span processor sends what the application traces inside a run, and not
   expect(await runs()).toMatchObject([{ name: "r", agent: "support", calls: [{ tool: "search" }] }]);
   expect(monitor.spans).toHaveLength(2);
 });
+
+test("a service marks writes from the baggage that OpenTelemetry has carried", async () => {
+  startApplicationTracing();
+  const { watch } = await start();
+  const carrier = {};
+  const marker = watch.tool("t", () => {
+    propagation.inject(context.active(), carrier);
+    return watch.markerSql();
+  })();
+  expect(watch.markerSql()).not.toBe(marker);
+  expect(context.with(propagation.extract(context.active(), carrier), watch.markerSql)).toBe(marker);
+});
