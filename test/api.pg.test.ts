@@ -55,6 +55,13 @@ describe.skipIf(!(await needPostgres("the REST API")))("the REST API", () => {
       ["set_status", 2, 3],
       [rule, 2, 3],
     ]);
+
+    // Hits are still found behind thousands of newer runs.
+    await desk.monitor.db.query(
+      `INSERT INTO runs (scope, id, name, agent, started_at, ended_at, verdict)
+       SELECT 'production', n, n, 'support', now(), now(), 'pass' FROM generate_series(1, 2500) AS n`,
+    );
+    for (const query of [`rule=${rule}&tool=set_status`, "q=set_st"]) expect(await ids(query)).toEqual(failed);
   });
 
   test("a review settles its incident and counts for its rule, until a revision finds something new", async () => {

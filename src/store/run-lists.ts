@@ -1,4 +1,5 @@
-import { PRODUCTION, type Scope } from "../model/scope.js";
+// Filters and searches runs, at a cost that does not grow with the runs that do not match.
+import type { Scope } from "../model/scope.js";
 import type { Outcome } from "../model/verdict.js";
 import type { Sql } from "./db.js";
 
@@ -24,6 +25,11 @@ export interface ListedRun {
   cursor: string;
 }
 
+export const COLUMNS = `pk, scope, id, agent, agent_version AS "agentVersion", started_at AS "startedAt", ended_at AS "endedAt",
+  tools, call_count AS "callCount", change_count AS "changeCount", verdict, silent, revision, entry_id AS "entryId", review,
+  ARRAY(SELECT rule FROM findings WHERE run_pk = pk GROUP BY rule ORDER BY bool_or(fails) DESC, rule) AS rules,
+  (extract(epoch FROM started_at) * 1000000)::bigint || '_' || pk AS cursor`;
+
 export interface RunFilter {
   scope: Scope;
   verdict?: Outcome;
@@ -39,116 +45,90 @@ export interface RunFilter {
   cursor?: string;
 }
 
-const COLUMNS = `pk, scope, id, agent, agent_version AS "agentVersion", started_at AS "startedAt", ended_at AS "endedAt",
-  tools, call_count AS "callCount", change_count AS "changeCount", verdict, silent, revision, entry_id AS "entryId", review,
-  ARRAY(SELECT rule FROM findings WHERE run_pk = pk GROUP BY rule ORDER BY bool_or(fails) DESC, rule) AS rules,
-  (extract(epoch FROM started_at) * 1000000)::bigint || '_' || pk AS cursor`;
+/** What a run must meet: SQL on its own row, and queries of findings that must each name it. */
+interface Conditions {
+  own: string[];
+  findings: string[];
+}
+
+type Bind = (value: unknown) => string;
 
 const NEWEST_FIRST = "ORDER BY started_at DESC, pk DESC";
 /** A search uses at most this many of the agents, rules and tools whose names it matches. */
 const MAX_MATCHED_NAMES = 20;
+const RECENT_RUNS = 2000;
 
-/**
- * Newest first. Each alternative is a query of its own, since an OR could not walk an index in order,
- * and would read every run that it does not want.
- */
+/** Newest first. Each alternative is a query of its own, since an OR could not walk an index in order. */
 export async function listRuns(sql: Sql, filter: RunFilter, limit: number): Promise<ListedRun[]> {
   const values: unknown[] = [];
-  const bind = (value: unknown): string => `$${values.push(value)}`;
-  const found = (column: string, value: unknown): string =>
-    `pk IN (SELECT run_pk FROM findings WHERE ${column} = ANY (${bind(value)}::text[]))`;
-
-  const all = [`scope = ${bind(filter.scope)}`, "merged_into IS NULL"];
-  if (filter.verdict) all.push(`verdict = ${bind(filter.verdict)}`);
-  if (filter.silent !== undefined) all.push(filter.silent ? "silent AND verdict = 'fail'" : "NOT silent");
-  if (filter.agent) all.push(`agent = ${bind(filter.agent)}`);
-  if (filter.rule) all.push(found("rule", [filter.rule]));
-  if (filter.tool) all.push(found("tool", [filter.tool]));
-  if (filter.from) all.push(`started_at >= ${bind(filter.from)}`);
-  if (filter.to) all.push(`started_at < ${bind(filter.to)}`);
-  if (filter.cursor) {
-    const [microseconds, pk] = filter.cursor.split("_");
-    const start = `timestamptz 'epoch' + ${bind(`${microseconds} microseconds`)}::text::interval`;
-    all.push(`(started_at, pk) < (${start}, ${bind(pk)}::bigint)`);
-  }
-
-  let states = ["true"];
-  if (filter.review === "open") states = ["fail", "inconclusive"].map((is) => `verdict = '${is}' AND review IS NULL`);
-  else if (filter.review === "any") all.push("review IS NOT NULL");
-  else if (filter.review) all.push(`review = ${bind(filter.review)}`);
-
-  let matches = ["true"];
-  if (filter.q) {
-    const text = filter.q.toLowerCase();
-    const matching = (names: string[]): string[] =>
-      names.filter((name) => name.toLowerCase().includes(text)).slice(0, MAX_MATCHED_NAMES);
-    const { agents, rules, tools } = await namesInUse(sql, filter.scope);
-    matches = [
-      `id >= ${bind(filter.q)} AND id < ${bind(`${filter.q}\u{10FFFF}`)}`,
-      `pk = ANY (ARRAY(SELECT run_pk FROM run_traces WHERE trace_id = ${bind(text)}))`,
-      ...matching(agents).map((agent) => `agent = ${bind(agent)}`),
-    ];
-    if (matching(rules).length > 0) matches.push(found("rule", matching(rules)));
-    if (matching(tools).length > 0) matches.push(found("tool", matching(tools)));
-  }
-
-  const page = `${NEWEST_FIRST} LIMIT ${bind(limit)}`;
-  const alternatives = states.flatMap((state) =>
-    matches.map((match) => `(SELECT pk, started_at FROM runs WHERE ${[...all, state, match].join(" AND ")} ${page})`),
+  const bind: Bind = (value) => `$${values.push(value)}`;
+  const always = conditionsOf(filter, bind);
+  const matches = filter.q ? matchesOf(filter.q, await namesInUse(sql, filter.scope), bind) : [{}];
+  const size = bind(limit);
+  const alternatives = matches.map(({ own = [], findings = [] }: Partial<Conditions>) =>
+    newest({ own: [...always.own, ...own], findings: [...always.findings, ...findings] }, size),
   );
   return sql.query(
-    `SELECT ${COLUMNS} FROM runs
-     WHERE pk = ANY (ARRAY(SELECT pk FROM (${alternatives.join(" UNION ")}) AS matched ${page})) ${NEWEST_FIRST}`,
+    `SELECT ${COLUMNS} FROM runs WHERE pk = ANY (ARRAY(
+       SELECT pk FROM ((${alternatives.join(") UNION (")})) AS matched ${NEWEST_FIRST} LIMIT ${size})) ${NEWEST_FIRST}`,
     values,
   );
 }
 
-/** The run with this id or, if it was merged, the run that it became. */
-export async function resolveRun(sql: Sql, scope: Scope, id: string): Promise<ListedRun | undefined> {
-  const [run] = await sql.query<ListedRun>(
-    `WITH RECURSIVE trail (step, next) AS (
-       SELECT pk, merged_into FROM runs WHERE scope = $1 AND id = $2
-       UNION SELECT pk, merged_into FROM runs JOIN trail ON pk = next)
-     SELECT ${COLUMNS} FROM runs WHERE pk = (SELECT step FROM trail WHERE next IS NULL)`,
-    [scope, id],
+function conditionsOf(filter: RunFilter, bind: Bind): Conditions {
+  const own = [`scope = ${bind(filter.scope)}`, "merged_into IS NULL"];
+  if (filter.verdict) own.push(`verdict = ${bind(filter.verdict)}`);
+  if (filter.silent !== undefined) own.push(filter.silent ? "silent AND verdict = 'fail'" : "NOT silent");
+  if (filter.review === "open") own.push("verdict IN ('fail', 'inconclusive') AND review IS NULL");
+  else if (filter.review === "any") own.push("review IS NOT NULL");
+  else if (filter.review) own.push(`review = ${bind(filter.review)}`);
+  if (filter.agent) own.push(`agent = ${bind(filter.agent)}`);
+  if (filter.from) own.push(`started_at >= ${bind(filter.from)}`);
+  if (filter.to) own.push(`started_at < ${bind(filter.to)}`);
+  if (filter.cursor) {
+    const [microseconds, pk] = filter.cursor.split("_");
+    const start = `timestamptz 'epoch' + ${bind(`${microseconds} microseconds`)}::text::interval`;
+    own.push(`(started_at, pk) < (${start}, ${bind(pk)}::bigint)`);
+  }
+  const findings = (["rule", "tool"] as const).flatMap((column) =>
+    filter[column] ? foundWith(column, bind([filter[column]])) : [],
   );
-  return run;
+  return { own, findings };
 }
 
-/** Holds the runs against a new revision until the transaction ends. */
-export function lockRuns(tx: Sql, scope: Scope, ids: string[]): Promise<ListedRun[]> {
-  return tx.query(
-    `SELECT ${COLUMNS} FROM runs WHERE scope = $1 AND id = ANY ($2::text[]) AND merged_into IS NULL
-     ORDER BY pk FOR NO KEY UPDATE`,
-    [scope, ids],
-  );
+function matchesOf(q: string, names: NamesInUse, bind: Bind): Partial<Conditions>[] {
+  const text = q.toLowerCase();
+  const matching = (kind: keyof NamesInUse): string[] =>
+    names[kind].filter((name) => name.toLowerCase().includes(text)).slice(0, MAX_MATCHED_NAMES);
+  return [
+    { own: [`id >= ${bind(q)} AND id < ${bind(`${q}\u{10FFFF}`)}`] },
+    { own: [`pk = ANY (ARRAY(SELECT run_pk FROM run_traces WHERE trace_id = ${bind(text)}))`] },
+    ...matching("agents").map((agent) => ({ own: [`agent = ${bind(agent)}`] })),
+    ...(["rule", "tool"] as const)
+      .filter((column) => matching(`${column}s`).length > 0)
+      .map((column) => ({ findings: [foundWith(column, bind(matching(`${column}s`)))] })),
+  ];
 }
 
-export interface RowWrite {
-  /** A Change, as JSON. */
-  body: string;
-  /** The runs of its trace: nearly always one. */
-  runPks: string[];
-  cursor: string;
+function foundWith(column: "rule" | "tool", names: string): string {
+  return `SELECT run_pk FROM findings WHERE ${column} = ANY (${names}::text[])`;
 }
 
-/** What production runs wrote to one row, newest first. */
-export function writesToRow(sql: Sql, ref: string, cursor: string | undefined, limit: number): Promise<RowWrite[]> {
-  const [, microseconds = null, position = null] = /^(\d+)_(.*)$/s.exec(cursor ?? "") ?? [];
-  return sql.query(
-    `SELECT body, pks AS "runPks", (extract(epoch FROM stored_at) * 1000000)::bigint || '_' || position AS cursor
-     FROM changes, LATERAL (
-       SELECT array_agg(pk::text ORDER BY pk) AS pks FROM run_traces JOIN runs ON pk = run_pk
-       WHERE run_traces.trace_id = changes.trace_id AND scope = $2 AND merged_into IS NULL) AS owners
-     WHERE row_ref = $1 AND NOT canary AND pks IS NOT NULL
-       AND ($3::text IS NULL OR (stored_at, position) < (timestamptz 'epoch' + ($3 || ' microseconds')::interval, $4::text))
-     ORDER BY stored_at DESC, position DESC LIMIT $5`,
-    [ref, PRODUCTION, microseconds, position, limit],
-  );
-}
-
-export function runsByPk(sql: Sql, pks: string[]): Promise<ListedRun[]> {
-  return sql.query(`SELECT ${COLUMNS} FROM runs WHERE pk = ANY ($1::bigint[])`, [pks]);
+/**
+ * The planner takes a rule's hits to be spread evenly in time. For a bad deploy of last month it would walk every run
+ * since. So only the newest runs are walked, and where they do not fill the page, the findings lead instead.
+ */
+function newest({ own, findings }: Conditions, size: string): string {
+  const runs = `SELECT pk, started_at FROM runs WHERE ${own.join(" AND ")}`;
+  if (findings.length === 0) return `${runs} ${NEWEST_FIRST} LIMIT ${size}`;
+  const probes = findings.map((query) => `EXISTS (${query} AND run_pk = pk OFFSET 0)`);
+  return `
+    WITH recent AS (${runs} ${NEWEST_FIRST} LIMIT ${RECENT_RUNS}),
+      hits AS (SELECT * FROM recent WHERE ${probes.join(" AND ")} ${NEWEST_FIRST} LIMIT ${size})
+    SELECT * FROM hits UNION (
+      ${runs} AND (SELECT count(*) < ${size} FROM hits) AND (SELECT count(*) = ${RECENT_RUNS} FROM recent)
+        AND pk = ANY (ARRAY(${findings.join(" INTERSECT ")}))
+      ${NEWEST_FIRST} LIMIT ${size})`;
 }
 
 export interface NamesInUse {
@@ -181,9 +161,4 @@ export async function payloadsOf(sql: Sql, entryIds: number[], maxBytes = 2 ** 3
     [entryIds, maxBytes],
   );
   return new Map(rows.map(({ id, payload }) => [id, payload]));
-}
-
-export async function traceIdsOf(sql: Sql, runPk: number): Promise<string[]> {
-  const rows = await sql.query<{ id: string }>("SELECT trace_id AS id FROM run_traces WHERE run_pk = $1", [runPk]);
-  return rows.map(({ id }) => id);
 }

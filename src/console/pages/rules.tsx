@@ -1,4 +1,4 @@
-import { ChevronDown, ChevronRight, Scale } from "lucide-react";
+import { ChevronDown, ChevronRight } from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
 import type { RuleRecord, RulesReply } from "../../server/routes/rules.js";
 import type { RunSummary } from "../../server/run-replies.js";
@@ -9,7 +9,7 @@ import { RuleSource } from "../run/sources.js";
 import { Badge, ReviewBadge, SeverityBadge } from "../ui/badges.js";
 import { DownloadButton, Segments } from "../ui/controls.js";
 import { Card, Page, Table } from "../ui/page.js";
-import { Empty, Loaded, Notice } from "../ui/states.js";
+import { Loaded, Notice } from "../ui/states.js";
 import { When } from "../ui/values.js";
 
 const HEADINGS = ["Rule", "Severity", ">Hits", ">Reviewed", ">False alarms", ">False-alarm rate", ">Last hit"];
@@ -23,11 +23,7 @@ function Details({ rule }: { rule: RuleRecord }): ReactNode {
   useEffect(() => void self.current?.scrollIntoView({ block: "nearest" }), []);
   return (
     <div ref={self} className="halves">
-      {rule.source ? (
-        <RuleSource rule={rule.source} />
-      ) : (
-        <p className="muted">It is built in, or no longer in the rule files.</p>
-      )}
+      {rule.source ? <RuleSource rule={rule.source} /> : <p className="muted">It is no longer in the rule files.</p>}
       <div className="stack">
         <h4>Latest reviewed runs</h4>
         <Loaded source={reviewed}>
@@ -142,17 +138,11 @@ export function RulesPage(): ReactNode {
               </Notice>
             ))}
             <Card title={plural(items.length, "rule")} aside={`version ${version.slice(0, 12)}`}>
-              {items.length === 0 ? (
-                <Empty icon={Scale} title="No rule is written yet">
-                  Start the monitor with <code>--rules</code> and a folder of rule files.
-                </Empty>
-              ) : (
-                <Table headings={HEADINGS}>
-                  {items.map((rule) => (
-                    <RuleRows key={rule.id} rule={rule} />
-                  ))}
-                </Table>
-              )}
+              <Table headings={HEADINGS}>
+                {items.map((rule) => (
+                  <RuleRows key={rule.id} rule={rule} />
+                ))}
+              </Table>
             </Card>
           </>
         )}

@@ -1,20 +1,21 @@
-import { Wrench } from "lucide-react";
+import { ChevronDown, Wrench } from "lucide-react";
 import { type ReactNode, useMemo, useState } from "react";
 import type { Call } from "../../model/call.js";
 import type { RunChange } from "../../model/change.js";
 import type { Json } from "../../model/json.js";
 import type { Finding } from "../../model/verdict.js";
 import type { RunDetail } from "../../server/run-replies.js";
-import { duration, plural } from "../lib/format.js";
+import { duration, keyText, plural } from "../lib/format.js";
 import { Badge } from "../ui/badges.js";
 import { Card } from "../ui/page.js";
 import { Empty } from "../ui/states.js";
 import { Fields, LongText, RowName } from "../ui/values.js";
 import { ChangeDiff } from "./change.js";
-import { isMild, placeFindings } from "./diff.js";
+import { isMild, isRecord, placeFindings } from "./diff.js";
 
 const CALLS_AT_FIRST = 50;
 const CHANGES_AT_FIRST = 10;
+const GIST_LENGTH = 120;
 
 /** A call with what it wrote. Writes that belong to no known call make a step of their own. */
 interface Step {
@@ -71,6 +72,34 @@ function Part({ label, value, hidden }: { label: string; value: Json | undefined
   );
 }
 
+/** A call that went well and wrote nothing starts folded, which keeps the writes in sight. */
+function CallDetails({ call, step, unchecked }: { call: Call; step: Step; unchecked: boolean }): ReactNode {
+  const { writes, unplaced } = step;
+  return (
+    <details className="call" open={!call.ok || writes.length > 0 || unplaced.length > 0}>
+      <summary>
+        <h3 className="mono">{call.tool}</h3>
+        <Badge tone={call.ok ? "good" : "bad"}>{call.ok ? "OK" : "Error"}</Badge>
+        {unchecked && <Badge tone="warn">Not checked</Badge>}
+        <code className="gist clip muted">{isRecord(call.args) && keyText(call.args).slice(0, GIST_LENGTH)}</code>
+        <small className="end nowrap">
+          {writes.length === 0 ? "no write seen" : plural(writes.length, "write")} ·{" "}
+          {duration(call.endMs - call.startMs)}
+        </small>
+        <ChevronDown size={14} />
+      </summary>
+      <div className="exchange">
+        <Part label="Arguments" value={call.args} hidden={call.hidden?.args} />
+        <Part
+          label={call.ok ? "Result" : "Error"}
+          value={call.ok ? call.result : call.error}
+          hidden={call.hidden?.result}
+        />
+      </div>
+    </details>
+  );
+}
+
 function StepItem({ step, run }: { step: Step; run: RunDetail }): ReactNode {
   const { call } = step;
   const findings = findingsIn(step);
@@ -81,28 +110,10 @@ function StepItem({ step, run }: { step: Step; run: RunDetail }): ReactNode {
         {call ? step.number : "?"}
       </span>
       <div className="stack">
-        <header className="cluster">
-          <h3 className={call && "mono"}>{call?.tool ?? "Writes with no known call"}</h3>
-          {call && (
-            <>
-              <Badge tone={call.ok ? "good" : "bad"}>{call.ok ? "OK" : "Error"}</Badge>
-              {run.uncheckedCalls.includes(call.id) && <Badge tone="warn">Not checked</Badge>}
-              <small className="end">
-                {step.writes.length === 0 ? "no write seen" : plural(step.writes.length, "write")} ·{" "}
-                {duration(call.endMs - call.startMs)}
-              </small>
-            </>
-          )}
-        </header>
-        {call && (
-          <div className="exchange">
-            <Part label="Arguments" value={call.args} hidden={call.hidden?.args} />
-            <Part
-              label={call.ok ? "Result" : "Error"}
-              value={call.ok ? call.result : call.error}
-              hidden={call.hidden?.result}
-            />
-          </div>
+        {call ? (
+          <CallDetails call={call} step={step} unchecked={run.uncheckedCalls.includes(call.id)} />
+        ) : (
+          <h3>Writes with no known call</h3>
         )}
         {writes.map((write) => (
           <ChangeDiff key={`${write.change.source} ${write.change.position}`} {...write} scope={run.scope} />

@@ -3,7 +3,7 @@ import type { Json, Row } from "../../model/json.js";
 import type { Finding } from "../../model/verdict.js";
 import { plain } from "../lib/format.js";
 
-export const isRecord = (value: Json): value is Row =>
+export const isRecord = (value: Json | undefined): value is Row =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** A finding that is recorded, and does not fail its run. */

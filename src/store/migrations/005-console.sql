@@ -1,11 +1,11 @@
 -- The decision that stands. It is cleared when a later revision fails with findings that nobody has reviewed.
 ALTER TABLE runs ADD COLUMN review text;
 
--- Most runs pass and are never reviewed, so they stay out of these three.
-CREATE INDEX runs_to_review ON runs (scope, verdict, started_at, pk)
-  WHERE verdict IN ('fail', 'inconclusive') AND review IS NULL;
+-- Most runs pass and are never reviewed, so these three stay small.
+CREATE INDEX runs_to_review ON runs (scope, started_at, pk)
+  WHERE verdict IN ('fail', 'inconclusive') AND review IS NULL AND merged_into IS NULL;
 CREATE INDEX runs_reviewed ON runs (scope, review, started_at, pk) WHERE review IS NOT NULL;
-CREATE INDEX runs_not_passed ON runs (scope, verdict, started_at, pk) WHERE verdict IN ('fail', 'inconclusive', 'unchecked');
+CREATE INDEX runs_not_passed ON runs (scope, verdict, started_at, pk) WHERE verdict <> 'pass';
 
 CREATE INDEX runs_by_agent ON runs (scope, agent, started_at, pk);
 CREATE INDEX findings_by_tool ON findings (tool, run_pk) WHERE tool IS NOT NULL;
