@@ -64,8 +64,8 @@ describe("a rules folder", () => {
     expect(idsOf(readDomainRules(join(dir, "shared"), ["two"]).get("two"))).toEqual(["s"]);
   });
 
-  test("is the same set with a byte order mark and CRLF", () => {
-    const [clean, saved] = [policy("a"), `\uFEFF${policy("a").replaceAll("\n", "\r\n")}`].map((text) =>
+  test.each(["\r\n", "\r"])("is the same set with a byte order mark and lines that end in %j", (end) => {
+    const [clean, saved] = [policy("a"), `\uFEFF${policy("a").replaceAll("\n", end)}`].map((text) =>
       loadRules(folderWith({ "a.yaml": text })),
     );
     expect([saved.version, saved.summaries]).toEqual([clean.version, clean.summaries]);

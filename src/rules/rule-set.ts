@@ -62,8 +62,7 @@ export function compileRules(files: RuleFile[]): RuleSet {
   const now = pinnedNow(sources);
   const forAgent = compileAgents(sources);
   stopAt(unit.problems);
-  // Line ends and byte order marks are no change of rules.
-  const texts = files.map(({ path, text }) => [path, text.replace(/^\uFEFF|\r/g, "")]);
+  const texts = files.map(({ path, text }) => [path, text]);
   return {
     version:
       files.length === 0 ? "none" : createHash("sha256").update(JSON.stringify(texts)).digest("hex").slice(0, 16),
