@@ -124,6 +124,18 @@ describe.skipIf(!(await needPostgres("capture faults")))("capture", () => {
     expect(await waiting).toBe(false);
   });
 
+  test("does not use up the store's connections while a batch is held up", async () => {
+    const { database, store, changes } = await watchedDatabase(T);
+    const waiting = `SELECT clock_timestamp() - query_start > interval '6 seconds' AS long FROM pg_stat_activity
+      WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE 'UPDATE sources SET leased_until%'`;
+    await store.transaction(async (tx) => {
+      await tx.script("LOCK TABLE changes");
+      await database.script(`${newCall().mark} INSERT INTO t VALUES (1)`);
+      await expect.poll(() => store.query(waiting)).toEqual([{ long: true }]);
+    });
+    expect(await changes()).toHaveLength(1);
+  });
+
   async function servedDatabase(nodeFlags = []) {
     const [url, storeUrl] = await Promise.all([freshDatabase(), freshDatabase()]);
     const settings = { name: "main", url };

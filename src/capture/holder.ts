@@ -18,6 +18,7 @@ import {
   takeLease,
 } from "../store/sources.js";
 import { Bell } from "./bell.js";
+import { coalesce } from "./coalesce.js";
 import type { Batch, Feed, Watermark } from "./feed.js";
 import { withoutSchema } from "./names.js";
 import type { Watch } from "./settings.js";
@@ -150,7 +151,9 @@ export function startHolder(
     if (!(await takeLease(db, lease, options.alone))) return;
     const turn = new AbortController();
     const end = (reason: unknown): void => turn.abort(reason);
-    const renewing = setInterval(() => renewLease(db, lease).catch(end), RENEW_MS);
+    // A renewal waits behind a batch that is being stored. One at a time, or they would use up the store's pool.
+    const renew = coalesce(() => renewLease(db, lease));
+    const renewing = setInterval(() => renew().catch(end), RENEW_MS);
     stopping.signal.addEventListener("abort", end);
     if (stopping.signal.aborted) end(stopping.signal.reason);
     const error = await capture(lease, turn.signal).catch((error: unknown) => error);
