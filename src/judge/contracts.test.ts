@@ -119,6 +119,12 @@ describe("a wrong write", () => {
     expect(judged([edit({ status: "sent" }), again(order)])).toEqual(["pass", "missing_effect (mended)"]);
   });
 
+  test("that is just what a later call wanted is put right with no write", () => {
+    const early = edit({ status: "paid" }, [update("orders", order, { status: "sent" })]);
+    expect(judged([early, edit({ status: "sent" })])).toEqual(["pass", "wrong_value status (mended)"]);
+    expect(judged([early, edit({ stock: 5 })])).toEqual(["fail", "wrong_value status"]);
+  });
+
   test("to a counter is not put right by the next step", () => {
     const take = (from, to) =>
       call("take", [update("orders", { ...order, stock: from }, { stock: to })], { args: { count: 1 } });

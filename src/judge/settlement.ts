@@ -129,7 +129,10 @@ export class Settlement {
     const { table, key, write } = promise;
     const doubt = trial.sight.doubtOfCall(call, table);
     if (doubt) throw new NotKnown(doubt);
-    if (write.allowNoop && promise.wasNeedless(call.id)) return;
+    if (write.allowNoop && promise.wasNeedless(call.id)) {
+      if (!this.contract.rule.shadow) orNotKnown(() => this.vouchUnwritten(promise));
+      return;
+    }
     const row = nameRow(trial.tables.shortName(table), key);
     const message = `${this.said}, but ${row} was not ${PAST[write.op]}.`;
     const known = Object.keys(key).length > 0;
@@ -153,6 +156,18 @@ export class Settlement {
       if (misses.length > 0) this.mending.suspect(finding, call, net, misses);
       else if (this.isLater(lastWriter(net)) && (matchers.length > 0 || write.op !== "update")) finding.mended = true;
     });
+  }
+
+  /** An earlier call's wrong value may be just what this call wanted, so that it had nothing to write. */
+  private vouchUnwritten(promise: PromisedWrite): void {
+    for (const net of [...this.trial.net.values()].filter((change) => change.after && promise.picks(change))) {
+      const [, row] = this.images(net);
+      const frame = promise.frameOf(row, row);
+      for (const matcher of promise.matchers(frame, row)) {
+        const holds = !matcher.relative && match(this.trial, matcher, frame, row, net.table) === true;
+        if (holds) this.mending.vouch(this.call, net, matcher.column);
+      }
+    }
   }
 
   private isLater(callId: string | null): boolean {
