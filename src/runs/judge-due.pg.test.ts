@@ -44,7 +44,8 @@ async function holdCapture(node) {
   const holder = new pg.Client(node.monitor.settings.storeUrl);
   await holder.connect();
   await holder.query("BEGIN; LOCK TABLE changes IN SHARE MODE");
-  return () => holder.end();
+  onTestFinished(() => holder.end());
+  return () => holder.query("ROLLBACK");
 }
 
 describe.skipIf(!(await needPostgres("judging runs")))("judging", () => {
@@ -219,7 +220,7 @@ describe.skipIf(!(await needPostgres("judging runs")))("judging", () => {
     expect((await rejudge()).stdout).toContain("1 runs judged, 1 revised");
     expect((await rejudge()).stdout).toContain("1 runs judged, 0 revised");
     await runLike(node, "right", { verdict: "fail", revisions: [{ rulesVersion: version }, { verdict: "fail" }] });
-    expect(await node.monitor.db.query("SELECT FROM outbox")).toEqual([]);
+    expect(await node.monitor.db.query("SELECT FROM incidents")).toEqual([]);
     expect(node.pager.attempts).toEqual([]);
   });
 

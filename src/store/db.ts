@@ -27,6 +27,7 @@ export function connectPostgres(url: string, poolSize = 10): Db {
     types,
     connectionTimeoutMillis: 10_000,
     keepAlive: true,
+    keepAliveInitialDelayMillis: 10_000,
     fallback_application_name: "writewatch",
   });
   // A lost connection also fails the query that uses it, and is reported there.

@@ -102,7 +102,8 @@ class Writewatch:
     @contextmanager
     def _call(self, tool: str, flags: Mapping[str, bool], arguments: str | None) -> Iterator[Call]:
         run = current_run.get()
-        attributes = {**(run._identity if run else self._identity), **flags, "gen_ai.tool.name": tool}
+        identity = run._identity if run else self._identity
+        attributes: dict[str, str | bool] = {**identity, **flags, "gen_ai.tool.name": tool}
         with self._span("execute_tool", tool, attributes, set_span_in_context(run._span) if run else None) as span:
             ids = span.get_span_context()
             call = Call(format_trace_id(ids.trace_id), format_span_id(ids.span_id))
