@@ -144,6 +144,17 @@ describe.skipIf(!(await needPostgres("the REST API")))("the REST API", () => {
     expect((await call(desk, "POST /api/v1/runs/open/reviews", { decision: "fixed" })).status).toBe(409);
   });
 
+  test("a run that turns out to be part of another leaves the list, and its id leads to that one", async () => {
+    const desk = await helpDesk();
+    await desk.run("chat", 1, "hold");
+    const turn = trace();
+    await send(desk, [turn.call("get_ticket")]);
+    await runLike(desk, turn.traceId, { id: turn.traceId });
+    await send(desk, [turn.root({ "writewatch.run.id": "chat" })]);
+    await runLike(desk, turn.traceId, { id: "chat" });
+    expect((await desk.get("/api/v1/runs")).items).toMatchObject([{ id: "chat" }]);
+  });
+
   test("row history names each run that changed a row, by its exact key", async () => {
     const desk = await helpDesk();
     await desk.run("first", "9007199254740993", "solved");

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { launchBrowser } from "./support/browser.js";
 import { needPostgres } from "./support/postgres.js";
@@ -61,6 +62,10 @@ describe.skipIf(!browser)("the console, in Chromium", () => {
     });
     await expect.poll(() => hook.accepted.at(-1).type).toBe("incident.resolved");
 
+    const download = page.waitForEvent("download");
+    await page.getByRole("button", { name: "Rules test case" }).click();
+    expect(readFileSync(await (await download).path(), "utf8")).toContain("verdict: fail");
+
     await page.getByRole("link", { name: "tickets id=1" }).first().click();
     await page.getByRole("heading", { name: "Row history" }).waitFor();
     await page.getByRole("link", { name: id }).waitFor();
@@ -109,6 +114,11 @@ describe.skipIf(!browser)("the console, in Chromium", () => {
       await page.getByRole("navigation").getByRole("link", { name: link }).click();
       await page.getByText(text).first().waitFor();
     }
+    const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+    const light = await background();
+    await page.getByRole("button", { name: "Switch between light and dark" }).click();
+    expect(await background()).not.toBe(light);
+
     await page.goto(`${desk.url}/runs/nobody`);
     expect(await page.getByRole("alert").innerText()).toContain('There is no run "nobody"');
   });

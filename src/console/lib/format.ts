@@ -51,3 +51,6 @@ export function keyText(key: Row): string {
 /** The API's messages start in lower case, to follow "writewatch:" in a terminal. */
 export const sentence = (text: string): string =>
   text.replace(/^[a-z]+ /, (word) => word.charAt(0).toUpperCase() + word.slice(1)).replace(/[^.!?]$/, "$&.");
+
+export const isRecord = (value: Json | undefined): value is Row =>
+  typeof value === "object" && value !== null && !Array.isArray(value);

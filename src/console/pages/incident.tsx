@@ -80,7 +80,7 @@ function Incident({ incident }: { incident: IncidentView }): ReactNode {
   const [silencing, setSilencing] = useState(false);
   const canSilence = useCan().review && incident.state === "open" && !silencedUntil;
   const target: ReviewTarget = {
-    name: `all ${plural(openRunCount, "open run")}`,
+    name: `${plural(openRunCount, "open run")} of incident ${id}`,
     // The list is newest first, so this leaves out runs that failed after the count was shown.
     runs: async () => (await getAll<IncidentRun>(`${path}/runs`, { state: "open", limit: 200 })).slice(-openRunCount),
   };

@@ -2,7 +2,7 @@ import { CircleCheck, Inbox, SearchX } from "lucide-react";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 import type { RunSummary } from "../../server/run-replies.js";
 import { apiUrl, useCan, usePages } from "../lib/api.js";
-import { count, plural, sentence } from "../lib/format.js";
+import { count, plural } from "../lib/format.js";
 import { useKeys } from "../lib/keys.js";
 import { runPath, useAddress, useQuery } from "../lib/location.js";
 import { trail } from "../lib/trail.js";
@@ -39,7 +39,7 @@ function RunRow({ run, current, selected, onToggle, onFocus }: RowProps): ReactN
       </td>
       <td className="fill">
         <a className="whole-row clip" href={runPath(run.id, run.scope)} title={run.headline ?? undefined}>
-          {run.headline ? sentence(run.headline) : run.tools.join(", ") || "No tool call"}
+          {run.headline ?? (run.tools.join(", ") || "No tool call")}
         </a>
         <small className="clip">
           <bdi className="mono">{run.id}</bdi>

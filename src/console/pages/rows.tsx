@@ -19,7 +19,6 @@ function keyJson(text: string): string {
 }
 
 function Event({ run, tool, change, findings }: RowEvent): ReactNode {
-  const rewritten = findings.filter(({ kind, column }) => column !== null || kind !== "missing_effect");
   return (
     <li className="stack pad">
       <div className="cluster">
@@ -40,7 +39,7 @@ function Event({ run, tool, change, findings }: RowEvent): ReactNode {
           <When time={change.committedAtMs} exact />
         </small>
       </div>
-      <ChangeDiff change={change} findings={rewritten} scope={run.scope} />
+      <ChangeDiff change={change} findings={findings} scope={run.scope} />
     </li>
   );
 }

@@ -4,14 +4,14 @@ import type { Call } from "../../model/call.js";
 import type { RunChange } from "../../model/change.js";
 import type { Json } from "../../model/json.js";
 import type { Finding } from "../../model/verdict.js";
+import { placeFindings } from "../../server/finding-places.js";
 import type { RunDetail } from "../../server/run-replies.js";
-import { duration, keyText, plural } from "../lib/format.js";
+import { duration, isRecord, keyText, plural } from "../lib/format.js";
 import { Badge } from "../ui/badges.js";
 import { Card } from "../ui/page.js";
 import { Empty } from "../ui/states.js";
 import { Fields, LongText, RowName } from "../ui/values.js";
-import { ChangeDiff } from "./change.js";
-import { isMild, isRecord, placeFindings } from "./diff.js";
+import { ChangeDiff, isMild } from "./change.js";
 
 const CALLS_AT_FIRST = 50;
 const CHANGES_AT_FIRST = 10;

@@ -2,16 +2,20 @@ import { TriangleAlert } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import type { RowChange } from "../../model/change.js";
 import type { Finding } from "../../model/verdict.js";
+import { cellOf, changesColumn } from "../../server/finding-places.js";
 import { plural } from "../lib/format.js";
 import { Badge } from "../ui/badges.js";
 import { RowName, Value } from "../ui/values.js";
-import { cellOf, changesColumn, isMild } from "./diff.js";
 
 export const KIND_NAMES: Record<Finding["kind"], string> = {
   wrong_value: "Wrong value",
   extra_effect: "Extra write",
   missing_effect: "Missing write",
 };
+
+/** A finding that is recorded, and does not fail its run. */
+export const isMild = (finding: Finding): boolean =>
+  Boolean(finding.shadow || finding.mended) || finding.severity === "warning";
 
 const toneOf = (findings: Finding[]): "bad" | "warn" => (findings.every(isMild) ? "warn" : "bad");
 

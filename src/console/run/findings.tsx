@@ -4,8 +4,7 @@ import { plural } from "../lib/format.js";
 import { withQuery } from "../lib/location.js";
 import { Badge } from "../ui/badges.js";
 import { LongText, RowName, Value } from "../ui/values.js";
-import { KIND_NAMES } from "./change.js";
-import { isMild } from "./diff.js";
+import { isMild, KIND_NAMES } from "./change.js";
 
 const FIRST_SHOWN = 4;
 

@@ -1,10 +1,11 @@
 // The texts behind a verdict: its rules, the rows that they read, and the SQL that would undo the run.
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import type { RuleText } from "../../server/routes/rules.js";
+import type { UndoReply } from "../../server/routes/undo.js";
 import type { RunDetail } from "../../server/run-replies.js";
 import { apiUrl, runUrl, useApi } from "../lib/api.js";
 import { keyText, plural } from "../lib/format.js";
-import { CopyButton } from "../ui/controls.js";
+import { CopyButton, Segments } from "../ui/controls.js";
 import { Card } from "../ui/page.js";
 import { Loaded, Notice } from "../ui/states.js";
 import { Fields } from "../ui/values.js";
@@ -72,14 +73,24 @@ export function Lookups({ lookups }: { lookups: RunDetail["lookups"] }): ReactNo
 }
 
 export function Undo({ run }: { run: RunDetail }): ReactNode {
-  const undo = useApi<{ sql: string }>(runUrl(run.id, "/undo", { scope: run.scope }));
+  const [rows, setRows] = useState("all");
+  const undo = useApi<UndoReply>(runUrl(run.id, "/undo", { scope: run.scope, rows }));
+  const options = Object.entries({ all: "All its writes", findings: "Only the wrong rows" });
   return (
-    <Card title="SQL to undo this run" aside={undo.data && <CopyButton text={undo.data.sql} label="Copy the SQL" />}>
+    <Card
+      title="SQL to undo this run"
+      aside={
+        <>
+          <Segments label="Rows to undo" value={rows} options={options} onChange={setRows} />
+          {undo.data && <CopyButton text={undo.data.sql} label="Copy the SQL" />}
+        </>
+      }
+    >
       <Loaded source={undo}>
         {({ sql }) => (
           <div className="stack pad">
             <p className="muted">Writewatch never runs this. Read it, then run it yourself.</p>
-            <pre>{sql}</pre>
+            <pre className="undo">{sql}</pre>
           </div>
         )}
       </Loaded>

@@ -1,9 +1,8 @@
 // Everything here comes from agents and databases, so it is only ever rendered as text.
 import { type ReactNode, useState } from "react";
 import type { Json, Row } from "../../model/json.js";
-import { count, keyText, moment, relative } from "../lib/format.js";
+import { count, isRecord, keyText, moment, relative } from "../lib/format.js";
 import { rowPath } from "../lib/location.js";
-import { isRecord } from "../run/diff.js";
 
 const SHORT_LENGTH = 400;
 const MAX_FIELDS = 40;

@@ -5,6 +5,7 @@ import { Finding } from "../../model/verdict.js";
 import { rowRef } from "../../store/changes.js";
 import type { ListedRun } from "../../store/run-lists.js";
 import { runsByPk, writesToRow } from "../../store/run-reads.js";
+import { placeFindings } from "../finding-places.js";
 import { cutPage, Limit, pageOf } from "../paging.js";
 import { type Route, route } from "../route.js";
 import { RunSummary } from "../run-replies.js";
@@ -27,7 +28,7 @@ export const RowEvent = z.object({
   run: RunSummary,
   tool: z.string().nullable(),
   change: Change.omit({ marker: true }),
-  findings: z.array(Finding).describe("The run's findings on this row"),
+  findings: z.array(Finding).describe("The run's findings about this change"),
 });
 export type RowEvent = z.infer<typeof RowEvent>;
 
@@ -63,12 +64,12 @@ export const routes: Route[] = [
         if (!run) return [];
         const { verdict, evidence } = judgements.get(run.pk) ?? {};
         const judged = asJudged(run);
-        const onRow = ({ table, key }: Finding) => table === judged?.table && key && rowRef(query.table, key) === ref;
+        const places = placeFindings(verdict?.findings ?? [], evidence?.changes ?? []);
         return {
           run: summaryOf(run, verdict),
           tool: evidence?.calls.find(({ id }) => id === judged?.call)?.tool ?? null,
           change,
-          findings: verdict?.findings.filter(onRow) ?? [],
+          findings: [...places.keys()].filter((finding) => places.get(finding) === judged),
         };
       });
       return { items, next };

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { changesColumn, placeFindings } from "./diff.js";
+import { changesColumn, placeFindings } from "./finding-places.js";
 
 const write = (call, id, before, after) => ({ call, table: "tickets", op: "update", key: { id }, before, after });
 const changes = [

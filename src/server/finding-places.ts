@@ -1,14 +1,7 @@
-import type { RowChange, RunChange } from "../../model/change.js";
-import type { Json, Row } from "../../model/json.js";
-import type { Finding } from "../../model/verdict.js";
-import { plain } from "../lib/format.js";
-
-export const isRecord = (value: Json | undefined): value is Row =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-
-/** A finding that is recorded, and does not fail its run. */
-export const isMild = (finding: Finding): boolean =>
-  Boolean(finding.shadow || finding.mended) || finding.severity === "warning";
+// Which cell of which change a finding is about. The console runs this too, so it imports only types.
+import type { RowChange, RunChange } from "../model/change.js";
+import type { Json, Row } from "../model/json.js";
+import type { Finding } from "../model/verdict.js";
 
 export const cellOf = (row: Row | null, column: string): Json | undefined =>
   row && Object.hasOwn(row, column) ? row[column] : undefined;
@@ -21,7 +14,10 @@ export function changesColumn({ op, before, after }: RowChange, column: string):
 
 /** Key 7 and key "7" are the same row. */
 function rowName(table: string | null, key: Row | null): string {
-  const cells = Object.entries(key ?? {}).map(([column, value]) => [column, plain(value)]);
+  const cells = Object.entries(key ?? {}).map(([column, value]) => [
+    column,
+    typeof value === "string" ? value : JSON.stringify(value),
+  ]);
   return JSON.stringify([table, cells.sort()]);
 }
 
@@ -30,10 +26,13 @@ function rowName(table: string | null, key: Row | null): string {
  * write of its column by its own call, or the nearest to that. A write that is missing has none.
  */
 export function placeFindings(findings: Finding[], changes: RunChange[]): Map<Finding, RunChange> {
+  if (findings.length === 0) return new Map();
   const byRow = new Map<string, RunChange[]>();
   for (const change of changes) {
     const name = rowName(change.table, change.key);
-    byRow.set(name, [...(byRow.get(name) ?? []), change]);
+    const writes = byRow.get(name) ?? [];
+    writes.push(change);
+    byRow.set(name, writes);
   }
   const narrow = (list: RunChange[], wanted: (change: RunChange) => boolean): RunChange[] =>
     list.some(wanted) ? list.filter(wanted) : list;
