@@ -32,11 +32,6 @@ export function findYamlFiles(path: string, seen = new Set<string>()): string[] 
   }
 }
 
-/** The parser takes a lone CR for text, so a file that starts with a comment would hold no rules. */
-export function readYamlText(file: string): string {
-  return readText(file).replace(/\r\n?/g, "\n");
-}
-
 /** The rule files of a folder, or one file, with all that they include. */
 export function readRuleFiles(path: string): RuleFile[] {
   const seen = new Set<string>();
@@ -45,7 +40,7 @@ export function readRuleFiles(path: string): RuleFile[] {
   for (const file of queue) {
     if (CASE_FILE.test(file)) continue;
     if (statSync(file).size > MAX_FILE_BYTES) throw new InputError(`${file}: a rule file may have 4 MiB at most`);
-    const text = readYamlText(file);
+    const text = readText(file);
     files.push({ path: relative(folderOf(path), file).replaceAll(sep, "/"), text });
     for (const included of includesOf(file, text)) queue.push(...findYamlFiles(included, seen));
   }

@@ -33,10 +33,7 @@ export async function installOnce(result: string, install: () => unknown) {
 
 /** The path of a program from a conda-forge package. */
 export function fromConda(name: string, program: string) {
-  const prefix = join(
-    TOOLS,
-    name.replace(/\W.*/, (rest) => rest.replace(/[^\w-]/g, "")),
-  );
+  const prefix = join(TOOLS, name.replace(/[^\w-]/g, ""));
   return installOnce(join(prefix, "bin", program), () => {
     const conda = ["micromamba", "mamba", "conda"].map(onPath).find(Boolean);
     if (!conda) throw new Error(`${program} is not installed, and there is no micromamba or conda to install it`);

@@ -1,4 +1,5 @@
 import { dirname, join } from "node:path";
+import { readText } from "../../files/text.js";
 import { ProblemsError, YamlFile } from "../../files/yaml.js";
 import { printable } from "../../judge/verdict-text.js";
 import { plural } from "../../judge/words.js";
@@ -6,7 +7,7 @@ import { InputError } from "../../model/errors.js";
 import { CaseDocument } from "../case-format.js";
 import { runCase } from "../cases.js";
 import { parseYaml } from "../parse-yaml.js";
-import { CASE_FILE, findYamlFiles, readYamlText } from "../read-files.js";
+import { CASE_FILE, findYamlFiles } from "../read-files.js";
 import { loadRules, type RuleSet } from "../rule-set.js";
 
 /** Gives the exit status. */
@@ -27,7 +28,7 @@ export function testRules(paths: string[]): number {
 }
 
 function testFile(file: string, rulesOf: (own: string | undefined) => RuleSet): boolean[] {
-  const yaml = new YamlFile(file, readYamlText(file));
+  const yaml = new YamlFile(file, readText(file));
   const document = parseYaml(yaml, CaseDocument);
   const rules = rulesOf(document.rules);
   return document.cases.map((testCase, index) => {
