@@ -144,12 +144,14 @@ describe.skipIf(!(await needPostgres("the REST API")))("the REST API", () => {
     expect((await call(desk, "POST /api/v1/runs/open/reviews", { decision: "fixed" })).status).toBe(409);
   });
 
-  test("a run that turns out to be part of another leaves the list, and its id leads to that one", async () => {
+  test("a judged run that turns out to be part of another leaves the list, and its id leads to that one", async () => {
     const desk = await helpDesk();
     await desk.run("chat", 1, "hold");
     const turn = trace();
-    await send(desk, [turn.call("get_ticket")]);
-    await runLike(desk, turn.traceId, { id: turn.traceId });
+    const write = turn.call("set_status", { id: 2, status: "hold" });
+    await desk.database.script(`${write.mark} UPDATE tickets SET status = 'solved' WHERE id = 2`);
+    await send(desk, [write]);
+    await runLike(desk, turn.traceId, { id: turn.traceId, verdict: "fail" });
     await send(desk, [turn.root({ "writewatch.run.id": "chat" })]);
     await runLike(desk, turn.traceId, { id: "chat" });
     expect((await desk.get("/api/v1/runs")).items).toMatchObject([{ id: "chat" }]);
