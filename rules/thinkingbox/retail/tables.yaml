@@ -1,5 +1,5 @@
 # Short names for the shop's tables, and the tools that only read.
-include: [../shared/help-desk-base.yaml]
+include: [../shared/help-desk.yaml]
 
 tables:
   orders: external_retail_toolset_oms_models_orders

@@ -12,6 +12,12 @@ tables:
   zendesk_comments: { ignore: [created_at] }
   zendesk_ticket_comments: { ignore: [created_at] }
 
+functions:
+  # An update answers with the whole row, right or wrong, so it vouches only for what it was asked to set.
+  # Null leaves a column alone, but may empty a list.
+  asUpdated(asked, answer): >-
+    pick(answer, keys(given(asked)), "updated_at", keys(pick(asked, "tags", "domain_names")).filter(name, size(answer[name]) == 0))
+
 contracts:
   zendesk_delete_item:
     writes:

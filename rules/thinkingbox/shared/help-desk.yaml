@@ -12,5 +12,5 @@ contracts:
     writes:
       - update: zendesk_${args.table}
         where: { id: args.id }
-        copy: result.item
+        copy: asUpdated(args.item, result.item)
         allowNoop: true

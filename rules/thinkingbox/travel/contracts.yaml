@@ -27,7 +27,7 @@ contracts:
     writes:
       - update: zendesk_${args.table}
         where: { id: args.id }
-        copy: asStored(result.item)
+        copy: asStored(asUpdated(args.item, result.item))
         allowNoop: true
 
   booking_api_modify_booking:
