@@ -20,9 +20,8 @@ export async function startCanary(monitor: Monitor): Promise<Part> {
   await task.start();
   const duties = kinds.map((kind) => new Duty(monitor, kind));
   const loop = startLoop("the canary's schedule", monitor.log, POLL_MS, async () => {
-    // A line such as "0 3 31 2 *" has no next time.
-    const [next] = task.getNextRuns(1);
-    if (next) for (const duty of duties) await duty.attend(`${line} ${canary.timezone}`, next);
+    const next = task.getNextRun() as Date;
+    for (const duty of duties) await duty.attend(`${line} ${canary.timezone}`, next);
   });
   return {
     async stop() {

@@ -1,41 +1,9 @@
-import { type ChildProcess, spawn } from "node:child_process";
-import { once } from "node:events";
-import { appendFileSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { CLI, folderWith, writewatch } from "../../../test/support/cli.js";
-import { deskPack, deskSandbox, deskScript, liveSettings } from "../../../test/support/desk.js";
-import { jsonServer, scriptedModels } from "../../../test/support/scripted-models.js";
-import { readPack } from "../../pack/pack.js";
-import { LiveSettings } from "../settings.js";
-import { runLive } from "./live.js";
-
-const PRICE = { input: 1000, output: 0 };
-const PRICES = { agent: PRICE, user: PRICE, judge: PRICE };
-
-async function rig({ script = deskScript(), interfere = undefined, tasks = 1, rubrics = [] } = {}) {
-  const [sandbox, models] = await Promise.all([deskSandbox(interfere), scriptedModels(script)]);
-  onTestFinished(() => void [sandbox.close(), models.close()]);
-  const dir = deskPack(tasks, { rubrics });
-  const pack = await readPack(dir);
-  const entries = [];
-  const live = (more = {}, options = {}) =>
-    runLive({
-      pack,
-      settings: LiveSettings.parse(liveSettings(sandbox, models, more)),
-      journal: { entries: [...entries], append: async (entry) => void entries.push(JSON.parse(JSON.stringify(entry))) },
-      signal: new AbortController().signal,
-      ...options,
-    });
-  const out = folderWith();
-  const command = (more = {}) => {
-    const settings = { canary: { pack: dir, live: liveSettings(sandbox, models, more) } };
-    return ["canary", "live", "--out", out, "-c", join(folderWith({ "s.yaml": JSON.stringify(settings) }), "s.yaml")];
-  };
-  return { sandbox, models, live, command, out, dir };
-}
+import { deskScript } from "../../../test/support/desk.js";
+import { PRICES, rig } from "../../../test/support/live-rig.js";
+import { jsonServer } from "../../../test/support/scripted-models.js";
 
 const outcomes = ({ attempts }) => attempts.map(({ outcome }) => outcome);
 
@@ -221,48 +189,5 @@ test("the user's own agent gets each turn by HTTP, and its tools by MCP for as l
   expect(agent.requests[0]).toMatchObject({
     headers: { authorization: "Bearer k" },
     body: { instructions: "Help people." },
-  });
-});
-
-describe("the command", () => {
-  test("goes on after a kill without paying for any reply twice, and its attempts can be judged and reported", async () => {
-    let child: ChildProcess | undefined;
-    const script = (step) => {
-      if (!child || !step.said[0].endsWith("2") || step.results.length === 0) return deskScript()(step);
-      child.kill("SIGKILL");
-      child = undefined;
-      return new Promise(() => {});
-    };
-    const { command, models, out, dir } = await rig({ tasks: 3, script });
-    child = spawn(process.execPath, [CLI, ...command({ concurrency: 1 })]);
-    await once(child, "exit");
-    appendFileSync(join(out, "journal.jsonl"), '{"type":"rep');
-
-    const { status, stdout } = await writewatch([...command({ prices: PRICES }), "--format", "json"]);
-    expect([status, JSON.parse(stdout).overall]).toMatchObject([0, { passed: 3, costUsd: 6 }]);
-    // Three replies an attempt, and the one request that was never answered.
-    expect(models.requests).toHaveLength(10);
-    expect(readFileSync(join(out, "junit.xml"), "utf8")).toContain('tests="3" failures="0"');
-    expect((await writewatch(["canary", "report", out])).stdout).toMatch(/pass@1 +100.00%/);
-    expect((await writewatch(["judge", join(out, "attempts.jsonl"), "--pack", dir, "--answer-key"])).status).toBe(0);
-  });
-
-  test("stops at a wrong key, says so without the key, and keeps what is finished", async () => {
-    const refusal = { status: 401, body: { error: { message: "Incorrect key: sk-secret" } } };
-    const script = (step) => (step.said[0].endsWith("2") ? refusal : deskScript()(step));
-    const { command } = await rig({ tasks: 3, script });
-    const { status, stderr } = await writewatch(command({ concurrency: 1 }));
-    expect(status).toBe(2);
-    expect(stderr).toMatch(/refused the API key \(401\).*\n1 of 3 attempts are kept/);
-    expect(stderr).not.toContain("sk-secret");
-  });
-
-  test("names the line of a malformed pack", async () => {
-    const { command, dir } = await rig();
-    appendFileSync(join(dir, "tasks.jsonl"), '{"id": 7}\n');
-    expect(await writewatch(command())).toMatchObject({
-      status: 2,
-      stderr: expect.stringContaining("tasks.jsonl:2: id"),
-    });
   });
 });

@@ -142,7 +142,7 @@ describe.skipIf(!postgres)("on Postgres", () => {
       [],
     ]);
     const counted = (await get("/metrics")).split("\n").filter((line) => /^writewatch_verdicts.* [1-9]/.test(line));
-    expect(counted.filter((line) => !line.includes('"canary"'))).toEqual([]);
+    expect(counted).toEqual([]);
 
     node.monitor.ingest = async () => {};
     const lost = await replay([...flags, "--verdict-timeout", "500ms"], admin);

@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { InputError } from "../../model/errors.js";
 import type { RunDetail, RunSummary } from "../../server/run-replies.js";
 import { diagnose, type Seen } from "./diagnose.js";
 import type { Play } from "./plan.js";
 import type { Target } from "./target.js";
 
 const POLL_MS = 150;
+const MAX_PAGE = 1000;
 
 export interface Waiting {
   target: Target;
@@ -29,7 +31,10 @@ export async function awaitVerdicts(waiting: Waiting, plays: Map<string, Play>):
   for (let deadline = Date.now() + timeoutMs, last = false; open.size > 0 && !last; ) {
     await sleep(POLL_MS, undefined, { signal });
     last = Date.now() > deadline;
-    const { items } = await target.get<{ items: RunSummary[] }>(`/api/v1/runs?${scope}&limit=${plays.size}`);
+    // The newest runs, with room for a clock that has stepped back. A node that restarts is no reason to give up.
+    const { items } = await target
+      .get<{ items: RunSummary[] }>(`/api/v1/runs?${scope}&limit=${Math.min(2 * plays.size, MAX_PAGE)}`)
+      .catch((error) => (last || error instanceof InputError ? Promise.reject(error) : { items: [] }));
     for (const run of items.filter(({ id, verdict }) => open.has(id) && (last || verdict !== "pending"))) {
       seen.set(run.id, { ...run, findings: [], reasons: [] });
       const isLost = diagnose(plays.get(run.id) as Play, seen.get(run.id))?.lost;

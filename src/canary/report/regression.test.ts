@@ -69,7 +69,6 @@ test.each([
       if (alerts(baseline, tonight)) falseAlerts++;
       else baseline = [...baseline.slice(1), tonight];
     }
-    if (process.env.SHOW_FIGURES) console.log({ agent, size, falseAlerts, caught });
     expect(falseAlerts / 1500).toBeLessThanOrEqual(0.01);
     expect(caught / 500).toBeGreaterThanOrEqual(0.9);
   },
