@@ -2,42 +2,20 @@
 import { execFile, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
-import { freePort, fromConda, installOnce, need, onPath, ROOT, TOOLS } from "./tools.js";
+import { fromMaven } from "./java.js";
+import { freePort, need, ROOT } from "./tools.js";
 
 const run = promisify(execFile);
-const LIBS = join(TOOLS, "kafka-4");
 const QUICK_JVM = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"];
 
-/** A JDK that Kafka 4 runs on: the machine's own, else conda-forge's. */
-async function findJdk() {
-  const version = await run("javac", ["-version"]).then(
-    ({ stdout }) => Number(/javac (\d+)/.exec(stdout)?.[1]),
-    () => 0,
-  );
-  if (version >= 17) return { bin: dirname(onPath("javac") as string), env: process.env };
-  const bin = dirname(await fromConda("openjdk=17", "java"));
-  return { bin, env: { ...process.env, JAVA_HOME: join(bin, "../lib/jvm") } };
-}
-
 async function installKafka() {
-  const { bin, env } = await findJdk();
-  await installOnce(LIBS, async () => {
-    const maven = onPath("mvn") ?? (await fromConda("maven", "mvn"));
-    const pom = join(ROOT, "test/support/kafka-pom.xml");
-    const args = ["-B", "-q", "-f", pom, "dependency:copy-dependencies", `-DoutputDirectory=${LIBS}.part`];
-    await run(maven, args, { env }).catch((error) => {
-      // conda-forge's JDK has a trust store of its own, which lacks the authority of a proxy or mirror.
-      const hint = "To trust a private authority, set MAVEN_OPTS=-Djavax.net.ssl.trustStore=FILE.";
-      throw new Error(`Maven could not fetch Kafka. ${hint}\n${error.stdout || error.message}`);
-    });
-    renameSync(`${LIBS}.part`, LIBS);
-  });
-  return { java: join(bin, "java"), flags: [...QUICK_JVM, "-cp", join(LIBS, "*")] };
+  const { java, jars } = await fromMaven("kafka-4", join(ROOT, "test/support/kafka-pom.xml"));
+  return { java, flags: [...QUICK_JVM, "-cp", jars] };
 }
 
 /** Java and Kafka's jars, or undefined where they cannot be had: `describe.skipIf(!(await needKafka("x")))`. */

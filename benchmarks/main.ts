@@ -1,0 +1,64 @@
+// `npm run bench`. docs/performance.md gives each figure's method.
+import { cpus } from "node:os";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { alertP99Ms } from "./figures/alert-p99-ms.js";
+import { applicationSpeed } from "./figures/application-speed.js";
+import { captureVsDebezium } from "./figures/capture-vs-debezium.js";
+import { judge1000xRows } from "./figures/judge-1000x-rows.js";
+import { memory10xLoad } from "./figures/memory-10x-load.js";
+import { pipelineVsStoreFloor } from "./figures/pipeline-vs-store-floor.js";
+import { twoNodesVsOne } from "./figures/two-nodes-vs-one.js";
+import { cleanUp, type Figure, type Measured } from "./support/figure.js";
+
+const USUAL = [
+  applicationSpeed,
+  captureVsDebezium,
+  pipelineVsStoreFloor,
+  alertP99Ms,
+  judge1000xRows,
+  memory10xLoad,
+  twoNodesVsOne,
+];
+const ALL = [...USUAL];
+
+function parseScale(text: string): number {
+  if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
+  throw new InvalidArgumentError("Expected a number above zero.");
+}
+
+const { format, only, scale } = new Command("npm run bench --")
+  .description("Measures each figure beside its baseline, on Postgres servers of its own. It needs Linux.")
+  .addOption(new Option("--format <format>", "with jsonl, the text goes to standard error").choices(["text", "jsonl"]))
+  .addOption(new Option("--only <name...>", "measure only these").choices(ALL.map(({ name }) => name)))
+  .option("--scale <factor>", "multiply every size and duration", parseScale, 1)
+  .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
+  .parse()
+  .opts<{ format?: string; only?: string[]; scale: number }>();
+const say = format === "jsonl" ? console.error : console.log;
+
+function report({ name, target }: Figure, { value, details }: Measured, seconds: number): void {
+  const [goal, met] =
+    "atLeast" in target
+      ? [`at least ${target.atLeast}`, value >= target.atLeast]
+      : [`at most ${target.atMost}`, value <= target.atMost];
+  const rounded = Number(value.toPrecision(3));
+  say(`\n${name}: ${rounded} (target: ${goal}, ${met ? "met" : "missed"}; measured in ${Math.round(seconds)} s)`);
+  for (const line of details) say(`  ${line}`);
+  if (format === "jsonl") console.log(JSON.stringify({ name, value: rounded }));
+}
+
+// Postgres runs detached, so a signal to this process would not reach it.
+for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => cleanUp().finally(() => process.exit(1)));
+
+say(`${cpus().length} cores of ${cpus()[0]?.model}, Node ${process.version}. Rates are medians, with their range.`);
+for (const figure of only ? ALL.filter(({ name }) => only.includes(name)) : USUAL) {
+  const startMs = performance.now();
+  try {
+    report(figure, await figure.measure(scale), (performance.now() - startMs) / 1000);
+  } catch (error) {
+    console.error(`\n${figure.name} could not be measured:`, error);
+    process.exitCode = 1;
+  } finally {
+    await cleanUp();
+  }
+}
