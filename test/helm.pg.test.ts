@@ -18,6 +18,7 @@ const postgres = await needPostgres("the chart's settings");
 const EVERYTHING = {
   rules: { configMaps: ["shop-rules", "more-rules"] },
   canary: { packVolume: { persistentVolumeClaim: { claimName: "pack" } } },
+  settings: { sources: [{ name: "scratch", url: "postgres://scratch", canary: true }] },
   autoscaling: { enabled: true },
   ingress: { enabled: true, host: "writewatch.example.com", className: "nginx", tlsSecretName: "tls" },
   networkPolicy: { enabled: true, egress: [{ ports: [{ port: 5432 }] }] },
@@ -65,6 +66,7 @@ describe.skipIf(!helmProgram)("the Helm chart", () => {
     [{ replicas: 3 }, "replicas"],
     [{ service: { port: "http" } }, "port"],
     [{ settings: { storeUrl: "postgres://in-the-open" } }, "storeUrl"],
+    [{ canary: EVERYTHING.canary }, "scratch database"],
     [{ ingress: { enabled: true } }, "ingress.host"],
   ])("refuses %j", async (values, named) => {
     await expect(render(values)).rejects.toThrow(named);

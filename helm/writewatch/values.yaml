@@ -26,6 +26,7 @@ rules:
 
 canary:
   # The volume that holds the pack, such as `persistentVolumeClaim: { claimName: thinkingbox-pack }`.
+  # The canary also needs an empty database in settings.sources, with `canary: true`.
   packVolume: {}
 
 migrations:

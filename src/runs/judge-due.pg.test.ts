@@ -49,21 +49,21 @@ async function holdCapture(node) {
 }
 
 describe.skipIf(!(await needPostgres("judging runs")))("judging", () => {
-  test.each(["wal", "triggers"])("a wrong amount and a lost write page, a right run does not (%s)", async (mode) => {
+  test.each(["wal", "triggers"])("a wrong amount pages, a lost write fails, a right run passes (%s)", async (mode) => {
     const node = await start({ source: { mode } });
     await node.refund("right", 10);
     await runLike(node, "right", { verdict: "pass", findings: [] });
     await node.refund("wrong", 100);
-    await node.refund("lost");
 
     const finding = { kind: "wrong_value", table: "refunds", key: { id: 2 }, column: "amount", actual: "100.00" };
     await runLike(node, "wrong", { verdict: "fail", silent: true, findings: [finding] });
-    await runLike(node, "lost", { verdict: "fail", silent: true, findings: [{ kind: "missing_effect" }] });
     await expect
       .poll(() => node.pager.accepted.map(({ data }) => data.run))
       .toContainEqual(
         expect.objectContaining({ id: "wrong", findings: [expect.objectContaining({ key: { id: 2 } })] }),
       );
+    await node.refund("lost");
+    await runLike(node, "lost", { verdict: "fail", silent: true, findings: [{ kind: "missing_effect" }] });
     expect(JSON.stringify(node.pager.accepted)).not.toContain('"right"');
   });
 

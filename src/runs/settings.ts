@@ -5,7 +5,7 @@ export const RunSettings = z.strictObject({
   /** How long a run that is no conversation stays open after its agent span, for spans still on their way. */
   grace: Duration.prefault("10s"),
   /** How long any other run stays open after its last evidence. It also parts a conversation's episodes. */
-  quiet: Duration.prefault("2m"),
+  quiet: Duration.prefault("10m"),
   /** How long an open run gathers evidence before its calls so far are judged. */
   settle: Duration.prefault("2s"),
   /** How long a verdict waits for capture before it is `inconclusive`. It is revised when capture catches up. */

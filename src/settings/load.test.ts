@@ -8,7 +8,7 @@ const fileOf = (text) => join(folderWith({ "settings.yaml": text }), "settings.y
 const load = (text, flags = {}, env = {}) => loadSettings({ config: fileOf(text), ...flags }, env);
 
 test("with nothing set, it is embedded on loopback", () => {
-  expect(load("")).toMatchObject({ host: "127.0.0.1", port: 4318, sources: [], runs: { quiet: 120_000 } });
+  expect(load("")).toMatchObject({ host: "127.0.0.1", port: 4318, sources: [], runs: { quiet: 600_000 } });
 });
 
 test("a flag wins over a variable, and a variable over the file", () => {

@@ -26,7 +26,14 @@ labels:
 {{- define "writewatch.settings" -}}
 {{- $own := dict "host" "0.0.0.0" "port" 4318 "dataDir" "/var/lib/writewatch" -}}
 {{- if .Values.rules.configMaps }}{{ $_ := set $own "rules" "/etc/writewatch/rules" }}{{ end -}}
-{{- if .Values.canary.packVolume }}{{ $_ := set $own "canary" (dict "pack" "/etc/writewatch/pack") }}{{ end -}}
+{{- if .Values.canary.packVolume -}}
+{{- $_ := set $own "canary" (dict "pack" "/etc/writewatch/pack") -}}
+{{- $scratch := false -}}
+{{- range .Values.settings.sources }}{{ if .canary }}{{ $scratch = true }}{{ end }}{{ end -}}
+{{- if not $scratch -}}
+{{- fail "canary.packVolume needs a scratch database that every pod can see: add one to settings.sources, with `canary: true`" -}}
+{{- end -}}
+{{- end -}}
 {{- if .Values.ingress.enabled -}}
 {{- $scheme := ternary "http" "https" (empty .Values.ingress.tlsSecretName) -}}
 {{- $_ := set $own "publicUrl" (printf "%s://%s" $scheme .Values.ingress.host) -}}
