@@ -76,6 +76,15 @@ describe.skipIf(!(await needPostgres("capture faults")))("capture", () => {
     expect((await source.sources.health())[0].lastGap.reason).toContain("invalidated");
   });
 
+  test("still knows what is watched when the database goes down after a fence", async () => {
+    const server = await startPostgres();
+    onTestFinished(() => server.remove());
+    const source = await watchedDatabase(T, { server: server.url });
+    await source.call("INSERT INTO t VALUES (1)");
+    await server.stop("immediate");
+    expect((await source.sources.view("main")).tables).toEqual(["t"]);
+  });
+
   test("moves the slot on while only other tables are busy", async () => {
     const { database } = await watchedDatabase(T);
     await database.script("CREATE TABLE busy AS SELECT generate_series(1, 1000)");

@@ -2,7 +2,7 @@
 import { messageOf } from "../model/errors.js";
 import type { Db } from "../store/db.js";
 import { type Gap, readSource, type SourceState } from "../store/sources.js";
-import { type CatalogReader, catalogReader } from "./catalog.js";
+import { type Catalog, type CatalogReader, catalogReader } from "./catalog.js";
 import { coalesce } from "./coalesce.js";
 import { NOW_MS } from "./feed.js";
 import { Fence } from "./fence.js";
@@ -23,6 +23,7 @@ export class Source {
   readonly fence: Fence;
   readonly holder: Holder;
   readonly #setUp: () => Promise<unknown>;
+  #fencedCatalog: Catalog | undefined;
 
   /** A database in this process has no URL. */
   constructor(
@@ -55,9 +56,16 @@ export class Source {
     throw new Error(`source ${this.settings.name}: ${problem}`);
   }
 
+  /** A fence for verdicts. It also notes what is watched, as the database may be gone by the time of `view`. */
+  async catchUp(timeoutMs: number): Promise<boolean> {
+    if (!(await this.fence.wait(timeoutMs))) return false;
+    const catalog = await this.catalog().catch(() => undefined);
+    if (catalog) this.#fencedCatalog = catalog;
+    return catalog !== undefined;
+  }
+
   async view(): Promise<SourceView> {
-    // Nothing is known to be watched in a database that does not answer.
-    const [catalog, state] = await Promise.all([this.catalog().catch(() => undefined), this.state()]);
+    const [catalog, state] = await Promise.all([this.catalog().catch(() => this.#fencedCatalog), this.state()]);
     const watched = [...(catalog?.tables.values() ?? [])].filter((table) => !table.fault);
     return {
       tables: watched.map(({ name }) => name),

@@ -47,7 +47,7 @@ export interface SourceHealth {
 export interface Sources {
   /** The sources that an agent's runs wait for. */
   namesFor(kind: ScopeKind, agent: string): string[];
-  /** True once every commit made before this call is in the store. False if that takes longer. Never throws. */
+  /** True once every commit made before this call is in the store. False if that takes longer or fails. Never throws. */
   fence(source: string, timeoutMs: number): Promise<boolean>;
   view(source: string): Promise<SourceView>;
   /** Redacted rows as of each run's start or end, in the order asked. Throws when a later try may do better. */
@@ -94,7 +94,7 @@ export async function startCapture(options: CaptureOptions): Promise<Sources> {
         .map(({ settings }) => settings)
         .filter(({ canary, agents }) => canary === (kind === "canary") && (agents?.includes(agent) ?? true))
         .map(({ name }) => name),
-    fence: async (name, timeoutMs) => sources.get(name)?.fence.wait(timeoutMs) ?? false,
+    fence: async (name, timeoutMs) => sources.get(name)?.catchUp(timeoutMs) ?? false,
     view: async (name) => sources.get(name)?.view() ?? { tables: [], gaps: gapsOf(name, undefined) },
     lookup: (queries) => lookUp(queries, sources, options),
     health: () => Promise.all(all().map((source) => source.health())),
