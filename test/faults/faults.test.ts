@@ -29,7 +29,7 @@ const FAULTS = setting("FAULTS_COUNT", KIND_COUNT);
 const SHARE_MS = 4000;
 const TICKS = 40;
 /** The agents wait for a monitor that is further behind, or the last runs would be judged with no fault in the way. */
-const MAX_SHARES_BEHIND = 5;
+const MAX_SHARES_BEHIND = 10;
 const SETTLE_MS = 240_000;
 
 const log = (line: string) => process.stderr.write(`${new Date().toISOString().slice(11, 19)} ${line}\n`);
