@@ -63,6 +63,8 @@ export function startHolder(
   const bell = new Bell();
   let holding = false;
   let lastProblem: string | undefined;
+  /** A lease that could not be given back, as the store was away. Left alone, it would hold up capture until it ran out. */
+  let unreleased: { lease: Lease; problem: string | null } | undefined;
   let markTried = (): void => {};
   const tried = new Promise<void>((resolve) => (markTried = resolve));
 
@@ -146,7 +148,13 @@ export function startHolder(
     }
   }
 
+  async function release(): Promise<void> {
+    if (unreleased) await releaseLease(db, unreleased.lease, unreleased.problem);
+    unreleased = undefined;
+  }
+
   async function takeTurn(): Promise<void> {
+    await release();
     const lease = { source: watch.name, holder: randomUUID() };
     if (!(await takeLease(db, lease, options.alone))) return;
     const turn = new AbortController();
@@ -159,7 +167,8 @@ export function startHolder(
     const error = await capture(lease, turn.signal).catch((error: unknown) => error);
     clearInterval(renewing);
     stopping.signal.removeEventListener("abort", end);
-    await releaseLease(db, lease, stopping.signal.aborted ? null : messageOf(error));
+    unreleased = { lease, problem: stopping.signal.aborted ? null : messageOf(error) };
+    await release();
     throw error;
   }
 
