@@ -47,8 +47,14 @@ function report({ name, target }: Figure, { value, details }: Measured, seconds:
   if (format === "jsonl") console.log(JSON.stringify({ name, value: rounded }));
 }
 
-// Postgres runs detached, so a signal to this process would not reach it.
-for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => cleanUp().finally(() => process.exit(1)));
+// Postgres runs detached, and would outlive this process.
+for (const event of ["SIGINT", "SIGTERM", "uncaughtException"]) {
+  process.once(event, (cause) => {
+    console.error("Stopping:", cause);
+    process.on("uncaughtException", () => {});
+    void cleanUp().finally(() => process.exit(1));
+  });
+}
 
 say(`${cpus().length} cores of ${cpus()[0]?.model}, Node ${process.version}. Rates are medians, with their range.`);
 for (const figure of only ? ALL.filter(({ name }) => only.includes(name)) : USUAL) {

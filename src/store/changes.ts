@@ -3,7 +3,7 @@ import type { Change, Marker } from "../model/change.js";
 import { canonicalJson, type Row } from "../model/json.js";
 import type { ScopeKind } from "../model/scope.js";
 import type { Sql } from "./db.js";
-import { markDirty } from "./dirty-traces.js";
+import { IF_ALREADY_DIRTY } from "./dirty-traces.js";
 
 export type MarkedChange = Change & { marker: Marker };
 
@@ -19,32 +19,31 @@ export function rowRef(table: string, key: Row): string {
 /** Stores marked changes in the caller's transaction. Storing one twice changes nothing. */
 export async function insertChanges(tx: Sql, changes: MarkedChange[], kind: ScopeKind): Promise<void> {
   if (changes.length === 0) return;
-  const rows = changes.map((change) => ({
-    trace: change.marker.traceId,
-    source: change.source,
-    position: change.position,
-    ref: rowRef(change.table, change.key),
-    body: JSON.stringify(change),
-  }));
-  const inserted = await tx.query<{ trace_id: string }>(
+  // Bodies travel as lines of one text, as those of spans do.
+  await tx.query(
     `WITH inserted AS (
        INSERT INTO changes (trace_id, source, position, canary, row_ref, body)
-       SELECT trace, source, position, $2, ref, body
-       FROM json_to_recordset($1::text::json) AS c(trace text, source text, position text, ref text, body text)
+       SELECT trace, source, position, $1, ref, body
+       FROM unnest($2::text[], $3::text[], $4::text[], $5::text[], string_to_array($6, E'\\n'))
+         AS c(trace, source, position, ref, body)
        ON CONFLICT DO NOTHING RETURNING trace_id)
-     SELECT DISTINCT trace_id FROM inserted`,
-    [JSON.stringify(rows), kind === "canary"],
-  );
-  await markDirty(
-    tx,
-    inserted.map((row) => row.trace_id),
+     INSERT INTO dirty_traces (trace_id) SELECT DISTINCT trace_id FROM inserted ORDER BY 1 ${IF_ALREADY_DIRTY}`,
+    [
+      kind === "canary",
+      changes.map(({ marker }) => marker.traceId),
+      changes.map(({ source }) => source),
+      changes.map(({ position }) => position),
+      changes.map(({ table, key }) => rowRef(table, key)),
+      changes.map((change) => JSON.stringify(change)).join("\n"),
+    ],
   );
 }
 
-/** The changes of these traces from sources of one kind, each source's in its own order. */
+/** The changes of these traces from sources of one kind, each trace's in its sources' order. */
 export async function changesOfTraces(sql: Sql, traceIds: string[], kind: ScopeKind): Promise<MarkedChange[]> {
   const rows = await sql.query<{ body: string }>(
-    "SELECT body FROM changes WHERE trace_id = ANY ($1) AND canary = $2 ORDER BY source, position",
+    `SELECT body FROM unnest($1::text[]) AS t(id),
+       LATERAL (SELECT body FROM changes WHERE trace_id = t.id AND canary = $2 ORDER BY source, position) AS own`,
     [traceIds, kind === "canary"],
   );
   return rows.map(({ body }) => JSON.parse(body));

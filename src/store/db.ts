@@ -18,7 +18,19 @@ export interface Db extends Sql {
 
 const DEADLOCK = "40P01";
 
-export function connectPostgres(url: string, poolSize = 10): Db {
+/**
+ * With stale statistics, the planner takes a batch of index probes for a large query, and spends 200 ms compiling it.
+ * lz4, where the server has it, packs a verdict's evidence in a fraction of the default's time.
+ */
+const STORE_SESSION = `SET jit = off;
+  SELECT set_config(name, 'lz4', false) FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)`;
+
+export function connectStore(url: string): Db {
+  return connectPostgres(url, undefined, STORE_SESSION);
+}
+
+/** `sessionSql` runs first on every connection. */
+export function connectPostgres(url: string, poolSize = 10, sessionSql?: string): Db {
   const types = new pg.TypeOverrides();
   types.setTypeParser(pg.types.builtins.INT8, Number);
   const pool = new pg.Pool({
@@ -29,6 +41,7 @@ export function connectPostgres(url: string, poolSize = 10): Db {
     keepAlive: true,
     keepAliveInitialDelayMillis: 10_000,
     fallback_application_name: "writewatch",
+    onConnect: sessionSql ? (client) => client.query(sessionSql) : undefined,
   });
   // A lost connection also fails the query that uses it, and is reported there.
   pool.on("error", () => {});

@@ -4,15 +4,6 @@ import type { Sql } from "./db.js";
 export const IF_ALREADY_DIRTY =
   "ON CONFLICT (trace_id) DO UPDATE SET marked_at = now() WHERE dirty_traces.marked_at > now()";
 
-/** Notes that traces have new evidence. */
-export async function markDirty(tx: Sql, traceIds: string[]): Promise<void> {
-  if (traceIds.length === 0) return;
-  await tx.query(
-    `INSERT INTO dirty_traces (trace_id) SELECT DISTINCT unnest($1::text[]) ORDER BY 1 ${IF_ALREADY_DIRTY}`,
-    [traceIds],
-  );
-}
-
 /** Takes the oldest dirty traces for the length of the transaction. */
 export async function takeDirty(tx: Sql, limit: number): Promise<string[]> {
   const rows = await tx.query<{ trace_id: string }>(

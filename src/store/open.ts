@@ -1,5 +1,5 @@
 import { messageOf } from "../model/errors.js";
-import { connectPostgres, type Db } from "./db.js";
+import { connectStore, type Db } from "./db.js";
 import { migrate } from "./migrate.js";
 
 export interface StoreLocation {
@@ -9,7 +9,7 @@ export interface StoreLocation {
 
 /** Opens the store and brings it up to date: Postgres where there is a URL, else PGlite in the data folder. */
 export async function openStore({ storeUrl, dataDir }: StoreLocation): Promise<Db> {
-  const db = storeUrl ? connectPostgres(storeUrl) : await (await import("./embedded.js")).openEmbedded(dataDir);
+  const db = storeUrl ? connectStore(storeUrl) : await (await import("./embedded.js")).openEmbedded(dataDir);
   try {
     await migrate(db);
     return db;

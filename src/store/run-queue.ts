@@ -45,14 +45,17 @@ export interface Release {
 /** Ends leases. A run for which evidence arrived meanwhile stays due. */
 export async function releaseRuns(tx: Sql, releases: Release[]): Promise<void> {
   if (releases.length === 0) return;
+  // Rows are locked in the order in which `enqueueRuns` locks them, or the two could deadlock.
+  const locked = "q.run_pk = ANY (ARRAY(TABLE locked))";
   await tx.query(
-    `WITH r AS (SELECT * FROM unnest($1::bigint[], $2::integer[], $3::float8[]) AS r(pk, arrivals, due_ms)),
+    `WITH locked AS MATERIALIZED (SELECT run_pk FROM run_queue WHERE run_pk = ANY ($1) ORDER BY 1 FOR UPDATE),
+     r AS (SELECT * FROM unnest($1::bigint[], $2::integer[], $3::float8[]) AS r(pk, arrivals, due_ms)),
      done AS (
        DELETE FROM run_queue q USING r
-       WHERE q.run_pk = ANY ($1) AND q.run_pk = r.pk AND q.arrivals = r.arrivals AND r.due_ms IS NULL RETURNING q.run_pk)
+       WHERE ${locked} AND q.run_pk = r.pk AND q.arrivals = r.arrivals AND r.due_ms IS NULL RETURNING q.run_pk)
      UPDATE run_queue q
      SET leased_until = NULL, due_at = CASE WHEN q.arrivals = r.arrivals THEN to_timestamp(r.due_ms / 1000) ELSE q.due_at END
-     FROM r WHERE q.run_pk = ANY ($1) AND q.run_pk = r.pk AND q.run_pk NOT IN (SELECT run_pk FROM done)`,
+     FROM r WHERE ${locked} AND q.run_pk = r.pk AND q.run_pk NOT IN (SELECT run_pk FROM done)`,
     [
       releases.map(({ run }) => run.pk),
       releases.map(({ run }) => run.arrivals),
