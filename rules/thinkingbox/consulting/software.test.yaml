@@ -62,7 +62,7 @@ cases:
               status: pending
       - &wait
         tool: zendesk_update_item
-        args: { table: tickets, id: "900" }
+        args: { table: tickets, id: "900", item: { status: pending } }
         result: { item: { status: pending } }
         writes:
           - { update: zendesk_tickets, key: { id: "900" }, set: { status: pending } }

@@ -57,7 +57,7 @@ cases:
               updated_at: 2025-10-01T13:00:01Z
       - &solved
         tool: zendesk_update_item
-        args: { table: tickets, id: T1 }
+        args: { table: tickets, id: T1, item: { status: solved, outcome_summary: Completed } }
         result: { item: &completed { status: solved, outcome_summary: Completed, updated_at: 2025-10-01T13:00:02Z } }
         writes:
           - { update: zendesk_tickets, key: { id: T1 }, set: *completed }

@@ -74,7 +74,7 @@ cases:
               created_at: 2025-10-01T13:00:01Z
               updated_at: 2025-10-01T13:00:01Z
       - tool: zendesk_update_item
-        args: { table: tickets, id: T1 }
+        args: { table: tickets, id: T1, item: { status: hold } }
         result: { item: &held { status: hold, updated_at: 2025-10-01T13:00:02Z } }
         writes:
           - { update: zendesk_tickets, key: { id: T1 }, set: *held }

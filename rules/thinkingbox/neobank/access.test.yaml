@@ -41,7 +41,7 @@ cases:
             row: { id: A1, employee_id: E1, app_name: Zoom, access_level: user, is_active: true, is_temporary: false, expires_at: null, granted_by: system, granted_at: null, revoked_at: null }
       - &solve
         tool: zendesk_update_item
-        args: { table: tickets, id: "70" }
+        args: { table: tickets, id: "70", item: { status: solved, resolution_category: provisioned } }
         result: { item: { status: solved, resolution_category: provisioned } }
         writes:
           - { update: tickets, key: { id: "70" }, set: { status: solved, resolution_category: provisioned } }
