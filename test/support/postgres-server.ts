@@ -1,5 +1,5 @@
 // A throwaway Postgres server on loopback, with logical replication on.
-import { execFile } from "node:child_process";
+import { execFile, spawnSync } from "node:child_process";
 import { appendFileSync, chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync } from "node:fs";
 import { machine, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
@@ -26,17 +26,26 @@ export async function postgresBin() {
   });
 }
 
+/** Postgres refuses to run as root. Under a folder that only root may enter, a user namespace gives root another id. */
+function unprivileged(bin: string) {
+  if (process.getuid?.() !== 0) return { wrapper: [] };
+  const user = { uid: NOBODY, gid: NOBODY };
+  const reachable = spawnSync("test", ["-x", join(bin, "initdb")], user).status === 0;
+  return reachable ? { user, wrapper: [] } : { wrapper: ["unshare", `--map-user=${NOBODY}`, `--map-group=${NOBODY}`] };
+}
+
 export async function startPostgres(settings: Record<string, string | number> = {}) {
   const bin = await postgresBin();
   const dir = mkdtempSync(join(tmpdir(), "writewatch-pg-"));
-  // Postgres refuses to run as root.
-  const user = process.getuid?.() === 0 ? { uid: NOBODY, gid: NOBODY } : undefined;
+  const { user, wrapper } = unprivileged(bin);
   if (user) chownSync(dir, user.uid, user.gid);
   // Where Debian's packages were only unpacked, their libraries lie beside them.
   const libraries = join(bin, "../../..", `${machine()}-linux-gnu`);
   const env = bin.startsWith(TOOLS) ? { ...process.env, LD_LIBRARY_PATH: libraries } : process.env;
-  const run = (program: string, ...args: string[]) =>
-    promisify(execFile)(join(bin, program), ["-D", join(dir, "data"), ...args], { cwd: dir, env, ...user });
+  const run = (program: string, ...args: string[]) => {
+    const [command, ...rest] = [...wrapper, join(bin, program), "-D", join(dir, "data"), ...args];
+    return promisify(execFile)(command, rest, { cwd: dir, env, ...user });
+  };
   const port = await freePort();
   await run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync");
   const conf = {

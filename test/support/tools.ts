@@ -47,7 +47,7 @@ let listsUpdated = false;
 export function aptCache(...args: string[]) {
   if (!listsUpdated && process.getuid?.() === 0) execFileSync("apt-get", ["update", "-qq"]);
   listsUpdated = true;
-  return execFileSync("apt-cache", args).toString();
+  return execFileSync("apt-cache", args, { stdio: "pipe" }).toString();
 }
 
 /** The folder into which these Debian packages are unpacked, without their dependencies. That needs no root. */
