@@ -85,6 +85,24 @@ describe.skipIf(!(await needPostgres("capture faults")))("capture", () => {
     expect((await source.sources.view("main")).tables).toEqual(["t"]);
   });
 
+  test("takes its source again without waiting out its own lease, after it could not reach the store", async () => {
+    const source = await watchedDatabase(T);
+    await source.sources.stop();
+    let refused: string[] | undefined;
+    const query = async (text, values) => {
+      if (!refused) return source.store.query(text, values);
+      refused.push(text);
+      throw new Error("the store is away");
+    };
+    source.sources = await source.start({ db: { ...source.store, query } });
+    await source.call("INSERT INTO t VALUES (1)");
+    refused = [];
+    await expect.poll(() => refused.join()).toContain("holder = NULL");
+    await source.store.query("UPDATE sources SET leased_until = 'infinity'");
+    refused = undefined;
+    expect(await source.call("INSERT INTO t VALUES (2)")).toHaveLength(1);
+  });
+
   test("moves the slot on while only other tables are busy", async () => {
     const { database } = await watchedDatabase(T);
     await database.script("CREATE TABLE busy AS SELECT generate_series(1, 1000)");
