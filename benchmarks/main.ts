@@ -6,6 +6,7 @@ import { applicationSpeed } from "./figures/application-speed.js";
 import { captureVsDebezium } from "./figures/capture-vs-debezium.js";
 import { judge1000xRows } from "./figures/judge-1000x-rows.js";
 import { memory10xLoad } from "./figures/memory-10x-load.js";
+import { millionRuns } from "./figures/million-runs.js";
 import { pipelineVsStoreFloor } from "./figures/pipeline-vs-store-floor.js";
 import { twoNodesVsOne } from "./figures/two-nodes-vs-one.js";
 import { cleanUp, type Figure, type Measured } from "./support/figure.js";
@@ -19,7 +20,8 @@ const USUAL = [
   memory10xLoad,
   twoNodesVsOne,
 ];
-const ALL = [...USUAL];
+/** The last takes minutes and 15 GB of disk, so it is measured only when it is named. */
+const ALL = [...USUAL, millionRuns];
 
 function parseScale(text: string): number {
   if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);

@@ -16,6 +16,7 @@ export function cpuMs(pid: number): number {
   }
 }
 
+/** NaN once the process has ended. */
 export function peakMemoryMb(pid: number): number {
   return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
 }

@@ -32,6 +32,7 @@ export function cell(row: Row | null | undefined, column: string): Json | undefi
 
 /** Folds changes by row. A row inserted and deleted again is left out; truncates are too. */
 export function foldChanges(changes: readonly RunChange[]): NetChange[] {
+  if (changes.length === 0) return [];
   const steps = changes.flatMap(splitKeyChange).filter(({ op }) => op !== "truncate");
   // The rows of a table with no key cannot be told apart, so each change stands alone.
   const byRow = groupBy(steps, ({ table, key, position }) =>
@@ -80,7 +81,8 @@ function foldRow(id: string, steps: RunChange[]): NetChange | undefined {
   for (const step of steps) {
     const [old, next] = [step.before ?? {}, step.after ?? {}];
     if (step !== first) for (const column in old) if (differs(image, old, column)) contested.add(column);
-    for (const column in next) if (!identical(cell(old, column), next[column])) written.add(column);
+    if (op === "update")
+      for (const column in next) if (!identical(cell(old, column), next[column])) written.add(column);
     image = step === first || step.op !== "update" ? next : { ...image, ...next };
   }
   if (contested.size > 0) image = Object.fromEntries(Object.entries(image).filter(([name]) => !contested.has(name)));
