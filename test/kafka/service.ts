@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
+import { createWritewatch } from "../../src/sdk/index.js";
 import { freshDatabase } from "../support/postgres.js";
 import { spawnNode } from "../support/service.js";
 import { freePort } from "../support/tools.js";
@@ -36,6 +37,18 @@ export function service(rig) {
     expect((await node.get("/api/v1/runs")).items).toHaveLength(1);
     expect((await fetch(`${node.url}/readyz`)).status).toBe(200);
     expect(await node.stop()).toBe(0);
+  });
+
+  test("the SDK publishes a run in place of HTTP", async () => {
+    const settings = ownSettings(rig.broker.brokers, "otlp_proto");
+    const node = await serve(settings);
+    const watch = createWritewatch({ kafka: { brokers: settings.brokers, topic: settings.topics[0].name } });
+    onTestFinished(() => watch.shutdown());
+    await expect.poll(async () => (await fetch(`${node.url}/readyz`)).status).toBe(200);
+    await watch.run({ id: "by-kafka" }, () => watch.tool("find_order", ({ id }) => ({ id }))({ id: 7 }));
+    await expect
+      .poll(() => node.get("/api/v1/runs/by-kafka"))
+      .toMatchObject({ verdict: "unchecked", calls: [{ tool: "find_order", result: { id: 7 } }] });
   });
 
   test("with no broker it starts, says why it is not ready, and exits cleanly", async () => {
