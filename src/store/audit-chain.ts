@@ -124,10 +124,11 @@ export async function firstStrayEntry(sql: Sql): Promise<number | undefined> {
 
 /** The first run that does not point at its latest verdict entry, or has a verdict and no entry. */
 export async function firstMisledRun(sql: Sql): Promise<{ id: string; latest: number | null } | undefined> {
+  // One index probe a run. Given a join, the planner expects an early match, and compares every run with every entry.
   const [row] = await sql.query<{ id: string; latest: number | null }>(
-    `SELECT r.id, e.latest FROM runs r
-     LEFT JOIN (SELECT run_pk, max(id) AS latest FROM audit_entries WHERE kind = 'verdict' GROUP BY run_pk) e
-       ON e.run_pk = r.pk
+    `SELECT r.id, e.latest FROM runs r,
+       LATERAL (SELECT max(id) AS latest FROM (
+         SELECT id FROM audit_entries WHERE run_pk = r.pk AND kind = 'verdict' OFFSET 0) AS own) e
      WHERE r.entry_id IS DISTINCT FROM e.latest OR (e.latest IS NULL AND r.verdict <> 'pending')
      ORDER BY r.pk LIMIT 1`,
   );
