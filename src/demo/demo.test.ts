@@ -49,3 +49,9 @@ test.each([["--answer-key"], ["--rules", DEMO_RULES]])("the shop pack's referenc
   ]);
   expect([status, stdout.match(/"verdict":"pass"/g).length]).toEqual([0, 6]);
 });
+
+test("a file with no runs is bad input, not a pass", async () => {
+  const empty = join(folderWith({ "runs.jsonl": "\n" }), "runs.jsonl");
+  const result = await writewatch(["judge", empty, "--pack", DEMO_PACK, "--answer-key"]);
+  expect(result).toMatchObject({ status: 2, stderr: expect.stringContaining("runs.jsonl holds no runs") });
+});

@@ -11,6 +11,7 @@ const fileOf = (content) => join(folderWith({ "runs.jsonl": content }), "runs.js
 
 test.each([
   ["a BOM, CRLF and blank lines", '\uFEFF{"id":1}\r\n\r\n  \r\n{"id":"é"}\r\n'],
+  ["CR alone", '{"id":1}\r{"id":"é"}\r'],
   ["no last line break", '{"id":1}\n{"id":"é"}'],
   ["gzip, whatever its name", gzipSync('{"id":1}\n{"id":"é"}\n')],
 ])("reads a file with %s", async (_, content) => {

@@ -10,6 +10,9 @@ import { describeIssue } from "./yaml.js";
 
 export const MAX_LINE_LENGTH = 64 * 1024 * 1024;
 
+/** A CR that ends a chunk may be the first half of CRLF. */
+const LINE_END = /\r\n|\n|\r(?!$)/;
+
 export type JsonLine<T> = { where: string; value: T } | { where: string; error: InputError };
 
 /** Streams a JSON Lines file, gzipped or plain. A bad line is yielded as an error, so the rest can still be read. */
@@ -40,7 +43,7 @@ export async function readAllJsonLines<T>(path: string, schema: z.ZodType<T>): P
 async function openLines(path: string): Promise<Readable> {
   const file = await open(path);
   const { buffer } = await file.read(Buffer.alloc(2), 0, 2, 0).finally(() => file.close());
-  const lines = split({ maxLength: MAX_LINE_LENGTH });
+  const lines = split(LINE_END, String, { maxLength: MAX_LINE_LENGTH });
   const gunzip = buffer.readUInt16BE() === 0x1f8b ? [createGunzip()] : [];
   pipeline([createReadStream(path), ...gunzip, lines], () => {});
   return lines;

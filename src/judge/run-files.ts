@@ -13,7 +13,9 @@ export async function visitRuns(files: string[], visit: (run: RecordedRun) => vo
   };
   for (const file of files) {
     try {
+      let empty = true;
       for await (const line of readJsonLines(file, RecordedRun)) {
+        empty = false;
         try {
           if ("error" in line) complain(line.error);
           else visit(line.value);
@@ -21,6 +23,8 @@ export async function visitRuns(files: string[], visit: (run: RecordedRun) => vo
           complain(error, `${line.where}: `);
         }
       }
+      // An export that failed must not look like runs that passed.
+      if (empty) throw new InputError(`${file} holds no runs`);
     } catch (error) {
       complain(error);
     }
