@@ -13,8 +13,8 @@ import {
   insertRuns,
   lockNames,
   type NewRun,
-  removeMember,
-  retireRun,
+  removeMembers,
+  retireRuns,
   setAgent,
   widenRuns,
 } from "../store/run-membership.js";
@@ -35,6 +35,12 @@ interface Placement {
   home?: Home;
 }
 
+/** A trace leaves a run when a late span gives it another name. */
+interface Move {
+  run: RunRow & { trace_id: string };
+  heir: Home;
+}
+
 /** Gathers one batch of dirty traces, and says how many runs it queued and whether more traces wait. */
 export function gather(monitor: Monitor): Promise<{ queued: number; more: boolean }> {
   const { settle, maxBytes } = monitor.settings.runs;
@@ -44,11 +50,21 @@ export function gather(monitor: Monitor): Promise<{ queued: number; more: boolea
     let queued = 0;
     for (const piece of piecesOf(await traceSizes(tx, taken), maxBytes, ({ bytes }) => bytes)) {
       const placements = await readPlacements(tx, monitor, piece);
-      const left = await place(tx, monitor, placements);
+      const moves = await place(tx, monitor, placements);
+      const emptied = await removeMembers(
+        tx,
+        moves.map(({ run }) => ({ runPk: run.pk, traceId: run.trace_id })),
+      );
+      // Runs that are about to retire are queued too, so that all queue rows are locked at once, and in order.
       await enqueueRuns(tx, [
         ...placements.map(({ home, part }) => ({ pk: home?.pk as number, afterMs: part.end ? 0 : settle })),
-        ...left.map((pk) => ({ pk, afterMs: settle })),
+        ...moves.map(({ run }) => ({ pk: run.pk, afterMs: settle })),
       ]);
+      await retire(
+        tx,
+        monitor,
+        moves.filter(({ run }) => emptied.has(run.pk)),
+      );
       queued += placements.length;
     }
     return { queued, more: taken.length === BATCH };
@@ -80,8 +96,8 @@ async function readPlacements(
   return placements.sort((a, b) => a.part.startMs - b.part.startMs);
 }
 
-/** Finds or makes each part's run. Gives the runs that lost a trace and still have others. */
-async function place(tx: Sql, monitor: Monitor, placements: Placement[]): Promise<number[]> {
+/** Finds or makes each part's run. Gives the traces that are to leave a run. */
+async function place(tx: Sql, monitor: Monitor, placements: Placement[]): Promise<Move[]> {
   if (placements.length === 0) return [];
   const traceIds = [...new Set(placements.map(({ part }) => part.traceId))];
   const linked = (await runsOfTraces(tx, traceIds)).filter((run) => !run.archived);
@@ -104,13 +120,10 @@ async function place(tx: Sql, monitor: Monitor, placements: Placement[]): Promis
   );
 
   const homesByTrace = groupBy(placements, ({ part }) => part.traceId);
-  const left: number[] = [];
-  for (const run of linked) {
+  return linked.flatMap((run) => {
     const homes = (homesByTrace.get(run.trace_id) ?? []).map(({ home }) => home as Home);
-    if (homes.some(({ pk }) => pk === run.pk)) continue;
-    if (await leave(tx, monitor, run, homes[0] as Home)) left.push(run.pk);
-  }
-  return left;
+    return homes.some(({ pk }) => pk === run.pk) ? [] : [{ run, heir: homes[0] as Home }];
+  });
 }
 
 /** A run that began as a lone write learns its agent from its first span. The agent decides which sources it waits for. */
@@ -182,13 +195,20 @@ function spansOfTime(copies: RunRow[]): Pick<RunRow, "pk" | "started_at" | "ende
   }));
 }
 
-/** A trace leaves a run when a late span gives it another name. True if the run lives on. */
-async function leave(tx: Sql, monitor: Monitor, run: RunRow & { trace_id: string }, heir: Home): Promise<boolean> {
-  if (!(await removeMember(tx, { runPk: run.pk, traceId: run.trace_id }))) return true;
-  if ((await retireRun(tx, run.pk, heir.pk as number)) === "merged") {
-    const payload = { run: run.id, into: heir.id };
-    await appendAudit(tx, [{ kind: "merge", scope: run.scope, runPk: run.pk, actor: "writewatch", payload }]);
-    await settleRuns(tx, monitor, [run.pk], "revised");
-  }
-  return false;
+async function retire(tx: Sql, monitor: Monitor, moves: Move[]): Promise<void> {
+  if (moves.length === 0) return;
+  const byPk = new Map(moves.map((move) => [move.run.pk, move]));
+  const merged = await retireRuns(
+    tx,
+    [...byPk].map(([pk, { heir }]) => ({ pk, heirPk: heir.pk as number })),
+  );
+  if (merged.length === 0) return;
+  await appendAudit(
+    tx,
+    merged.map((runPk) => {
+      const { run, heir } = byPk.get(runPk) as Move;
+      return { kind: "merge", scope: run.scope, runPk, actor: "writewatch", payload: { run: run.id, into: heir.id } };
+    }),
+  );
+  await settleRuns(tx, monitor, merged, "revised");
 }

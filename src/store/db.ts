@@ -21,8 +21,9 @@ const DEADLOCK = "40P01";
 /**
  * With stale statistics, the planner takes a batch of index probes for a large query, and spends 200 ms compiling it.
  * lz4, where the server has it, packs a verdict's evidence in a fraction of the default's time.
+ * A node that freezes or vanishes in a transaction would keep its locks, and every other node would queue behind them.
  */
-const STORE_SESSION = `SET jit = off;
+const STORE_SESSION = `SET jit = off; SET idle_in_transaction_session_timeout = '10s';
   SELECT set_config(name, 'lz4', false) FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)`;
 
 export function connectStore(url: string): Db {

@@ -83,19 +83,35 @@ export async function addMembers(tx: Sql, members: Membership[]): Promise<void> 
   );
 }
 
-/** Takes a trace out of a run. Gives the run, locked, if that was its last. */
-export async function removeMember(tx: Sql, { runPk, traceId }: Membership): Promise<RunRow | undefined> {
-  const [run] = await tx.query<RunRow>("SELECT * FROM runs WHERE pk = $1 FOR UPDATE", [runPk]);
-  await tx.query("DELETE FROM run_traces WHERE run_pk = $1 AND trace_id = $2", [runPk, traceId]);
-  const left = await tx.query("SELECT FROM run_traces WHERE run_pk = $1 LIMIT 1", [runPk]);
-  return left.length === 0 ? run : undefined;
+/** Takes traces out of runs, which stay locked. Gives the runs that have no trace left. */
+export async function removeMembers(tx: Sql, members: Membership[]): Promise<Set<number>> {
+  if (members.length === 0) return new Set();
+  const pks = members.map(({ runPk }) => runPk);
+  await tx.query("SELECT FROM runs WHERE pk = ANY ($1) ORDER BY pk FOR UPDATE", [pks]);
+  await tx.query(
+    `DELETE FROM run_traces
+     WHERE run_pk = ANY ($1) AND (run_pk, trace_id) IN (SELECT * FROM unnest($1::bigint[], $2::text[]))`,
+    columnsOf(members),
+  );
+  const emptied = await tx.query<{ pk: number }>(
+    "SELECT pk FROM unnest($1::bigint[]) AS pk WHERE NOT EXISTS (SELECT FROM run_traces WHERE run_pk = pk OFFSET 0)",
+    [pks],
+  );
+  return new Set(emptied.map(({ pk }) => pk));
 }
 
-/** Retires a run that has lost its last trace. One with entries in the audit trail is kept, pointing at its heir. */
-export async function retireRun(tx: Sql, pk: number, heirPk: number): Promise<"deleted" | "merged"> {
-  await tx.query("DELETE FROM run_queue WHERE run_pk = $1", [pk]);
-  await tx.query("DELETE FROM findings WHERE run_pk = $1", [pk]);
-  await tx.query("DELETE FROM runs WHERE pk = $1 AND NOT EXISTS (SELECT FROM audit_entries WHERE run_pk = $1)", [pk]);
-  const kept = await tx.query("UPDATE runs SET merged_into = $2 WHERE pk = $1 RETURNING pk", [pk, heirPk]);
-  return kept.length > 0 ? "merged" : "deleted";
+/** Retires runs that have lost their last trace. Gives those that are kept, pointing at their heirs, for their audit entries. */
+export async function retireRuns(tx: Sql, runs: { pk: number; heirPk: number }[]): Promise<number[]> {
+  const pks = runs.map(({ pk }) => pk);
+  await tx.query(
+    `WITH unqueued AS (DELETE FROM run_queue WHERE run_pk = ANY ($1)),
+       cleared AS (DELETE FROM findings WHERE run_pk = ANY ($1))
+     DELETE FROM runs WHERE pk = ANY ($1) AND NOT EXISTS (SELECT FROM audit_entries WHERE run_pk = pk OFFSET 0)`,
+    [pks],
+  );
+  const kept = await tx.query<{ pk: number }>(
+    `UPDATE runs SET merged_into = ($2::bigint[])[array_position($1::bigint[], pk)] WHERE pk = ANY ($1) RETURNING pk`,
+    [pks, runs.map(({ heirPk }) => heirPk)],
+  );
+  return kept.map(({ pk }) => pk);
 }
