@@ -38,7 +38,9 @@ async function lockFolder(dir: string): Promise<() => Promise<void>> {
     return await lock(dir, { stale: LOCK_STALE_MS, update: 1000, retries });
   } catch (cause) {
     const locked = (cause as { code?: string }).code === "ELOCKED";
-    const why = locked ? "another writewatch process has it open. Stop that one, or ask it through --url where the command has that" : messageOf(cause);
+    const why = locked
+      ? "another writewatch process has it open. Stop that one, or ask it through --url where the command has that"
+      : messageOf(cause);
     throw new InputError(`cannot open the store in ${dir}: ${why}`, { cause });
   }
 }
