@@ -46,6 +46,7 @@ export interface Release {
 export async function releaseRuns(tx: Sql, releases: Release[]): Promise<void> {
   if (releases.length === 0) return;
   // Rows are locked in the order in which `enqueueRuns` locks them, or the two could deadlock.
+  // Postgres checks NOT NULL on a row as the statement first saw it, even where it has changed since: hence coalesce.
   const locked = "q.run_pk = ANY (ARRAY(TABLE locked))";
   await tx.query(
     `WITH locked AS MATERIALIZED (SELECT run_pk FROM run_queue WHERE run_pk = ANY ($1) ORDER BY 1 FOR UPDATE),
@@ -54,7 +55,8 @@ export async function releaseRuns(tx: Sql, releases: Release[]): Promise<void> {
        DELETE FROM run_queue q USING r
        WHERE ${locked} AND q.run_pk = r.pk AND q.arrivals = r.arrivals AND r.due_ms IS NULL RETURNING q.run_pk)
      UPDATE run_queue q
-     SET leased_until = NULL, due_at = CASE WHEN q.arrivals = r.arrivals THEN to_timestamp(r.due_ms / 1000) ELSE q.due_at END
+     SET leased_until = NULL,
+       due_at = coalesce(CASE WHEN q.arrivals = r.arrivals THEN to_timestamp(r.due_ms / 1000) END, q.due_at)
      FROM r WHERE ${locked} AND q.run_pk = r.pk AND q.run_pk NOT IN (SELECT run_pk FROM done)`,
     [
       releases.map(({ run }) => run.pk),
