@@ -1,10 +1,7 @@
 import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { catalogReader } from "../../dist/capture/catalog.js";
 import { ownName } from "../../dist/capture/names.js";
-import { SourceSettings } from "../../dist/capture/settings.js";
-import { walFeed } from "../../dist/capture/wal.js";
 import { fromMaven } from "../../test/support/java.js";
 import { ROOT } from "../../test/support/tools.js";
 import { type Figure, later, ratio, spread, takeTurns, whole } from "../support/figure.js";
@@ -19,47 +16,29 @@ const FOLDER = join(ROOT, "benchmarks/debezium");
 /** Reads a slot's backlog, and gives the changes a second from the first batch to the last. */
 type Reader = (slot: string) => Promise<number>;
 
-function ownReader({ source, db }: HelpDesk, changes: number): Reader {
-  return async (slot) => {
-    const settings = SourceSettings.parse({ ...source, slot });
-    const feed = walFeed(settings, db, catalogReader(db, settings));
-    const { from } = await feed.open(undefined, "benchmark");
-    const done = new AbortController();
-    let [seen, seenAtStart, startMs, rate] = [0, 0, 0, 0];
-    const reading = feed.read({
-      from,
-      generation: 1,
-      keepUnmarked: () => () => true,
-      signal: done.signal,
-      async store(batch) {
-        seen += batch.changes.filter(({ after, marker }) => after && marker).length;
-        if (seenAtStart === 0) [seenAtStart, startMs] = [seen, performance.now()];
-        if (seen < changes) return;
-        rate = (1000 * (seen - seenAtStart)) / (performance.now() - startMs);
-        done.abort();
-      },
-    });
-    return reading.catch((error) => (done.signal.aborted ? rate : Promise.reject(error)));
-  };
-}
-
-/** One JVM serves all rounds, so that it stays warm. */
-async function debeziumReader({ source }: HelpDesk, changes: number): Promise<Reader> {
-  const { java, jars } = await fromMaven("debezium-3.3", join(FOLDER, "pom.xml"));
-  // On a small machine the JVM would pick a collector that uses one core.
-  const flags = ["-Xms2g", "-Xmx2g", "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=off"];
-  const args = [new URL(source.url).port, ownName(source), String(changes)];
-  const child = spawn(java, [...flags, "-cp", jars, join(FOLDER, "Drain.java"), ...args], {
-    stdio: ["pipe", "pipe", "inherit"],
-  });
+/** One process serves all rounds, so that it stays warm. */
+function startReader(program: string, args: string[]): Reader {
+  const child = spawn(program, args, { stdio: ["pipe", "pipe", "inherit"] });
   later(() => child.kill("SIGKILL"));
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
   return async (slot) => {
     child.stdin.write(`${slot}\n`);
     const { value, done } = await lines.next();
-    if (done) throw new Error("Debezium has stopped");
+    if (done) throw new Error(`${program} has stopped`);
     return Number(value);
   };
+}
+
+function ownReader({ source }: HelpDesk, changes: number): Reader {
+  const script = join(ROOT, "benchmarks/support/read-backlog.ts");
+  return startReader(process.execPath, [...process.execArgv, script, source.name, source.url, String(changes)]);
+}
+
+async function debeziumReader({ source }: HelpDesk, changes: number): Promise<Reader> {
+  const { java, jars } = await fromMaven("debezium-3.3", join(FOLDER, "pom.xml"));
+  const flags = ["-Xms2g", "-Xmx2g", "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=off"];
+  const args = [new URL(source.url).port, ownName(source), String(changes)];
+  return startReader(java, [...flags, "-cp", jars, join(FOLDER, "Drain.java"), ...args]);
 }
 
 export const captureVsDebezium: Figure = {

@@ -13,7 +13,7 @@ export const judge1000xRows: Figure = {
     const rows = Math.ceil(USUAL_ROWS * scale);
     const [usualRig, largeRig] = await Promise.all([Rig.start({ rows }), Rig.start({ rows: 1000 * rows })]);
     const msPerVerdict = (rig: Rig) => async (): Promise<number> => 1000 / (await rig.drain(runs)).runsPerSecond;
-    await Promise.all([usualRig.drain(runs), largeRig.drain(runs)]);
+    for (const rig of [usualRig, largeRig]) await rig.drain(runs);
     const { usual, large } = await takeTurns(ROUNDS, { usual: msPerVerdict(usualRig), large: msPerVerdict(largeRig) });
     return {
       value: ratio(large, usual),

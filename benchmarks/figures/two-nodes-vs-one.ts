@@ -11,7 +11,8 @@ export const twoNodesVsOne: Figure = {
     const runs = Math.ceil(RUNS * scale);
     const [single, pair] = await Promise.all([Rig.start(), Rig.start({ nodes: 2 })]);
     // Each node gets the same warm-up, so that neither side pays more for compiling.
-    await Promise.all([single.drain(2 * runs), pair.drain(4 * runs)]);
+    await single.drain(runs);
+    await pair.drain(2 * runs);
     const perCpuSecond = (rig: Rig) => async (): Promise<number> => {
       const { nodes, store, watched } = (await rig.drain(runs)).cpuMsPerRun;
       return 1000 / (nodes + store + watched);

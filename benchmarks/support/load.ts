@@ -68,7 +68,7 @@ function handleTicket(serial: number, row: number, wrong: boolean): Writes {
 
 let lastSerial = 0;
 
-/** New runs, on tables with this many rows. */
+/** New runs, on tables with this many rows. Calls must not overlap, as they share one exporter. */
 export async function prepareLoad(runs: number, rows: number, perParcel = RUNS_PER_REQUEST): Promise<Parcel[]> {
   const parcels: Parcel[] = [];
   for (let left = runs; left > 0; left -= perParcel) {

@@ -14,7 +14,7 @@ import { cpuMs } from "./processes.js";
 import { type Server, startServer } from "./server.js";
 
 const SENDERS = 4;
-const PATIENCE_MS = 600_000;
+const PATIENCE_MS = 180_000;
 
 export interface Node {
   url: string;
@@ -23,7 +23,10 @@ export interface Node {
 }
 
 export async function startNode(settings: object): Promise<Node> {
-  const { url, child, stop } = await spawnNode(settings);
+  const { url, child, stop, output } = await spawnNode(settings);
+  later(() => {
+    for (const line of output.filter((line: string) => line.includes('"level":50'))) console.error(line);
+  });
   later(stop);
   return { url, pid: child.pid as number, stop };
 }

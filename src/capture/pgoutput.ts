@@ -8,19 +8,28 @@ import { Assembler, keyOf, parseMarker, type Shape, type Stamp, shapeOf } from "
 import { type Catalog, fieldsOf } from "./catalog.js";
 import type { Watermark } from "./feed.js";
 import { COMMENT_MARKER, FENCE_PREFIX, hex, positionOf, tableName } from "./names.js";
-import { type Field, setColumn } from "./values.js";
+import type { Field } from "./values.js";
 
 const code = (letter: string): number => letter.charCodeAt(0);
 const [BEGIN, COMMIT, MESSAGE, INSERT, UPDATE, DELETE, TRUNCATE] = [..."BCMIUDT"].map(code);
 const [NEW_ROW, OLD_KEY, NULL_VALUE, UNCHANGED] = [..."NKnu"].map(code);
 export const RELATION = code("R");
 
+const MAX_SLICED_BYTES = 64 * 1024;
 const POSTGRES_EPOCH_MS = Date.UTC(2000, 0, 1);
 
 interface Layout extends Shape {
   fields: Field[];
   /** The columns of the replica identity. In an old key, all others read as NULL whatever they held. */
   identity: string[];
+  /** Every column of an image, as null. Filling in a copy is much quicker than adding columns one by one. */
+  blank: Row;
+}
+
+function isAscii(bytes: Buffer, start: number, end: number): boolean {
+  let bits = 0;
+  for (let at = start; at < end; at++) bits |= bytes[at] as number;
+  return bits < 0x80;
 }
 
 export class PgoutputDecoder {
@@ -71,7 +80,9 @@ export class PgoutputDecoder {
     });
     const shape = shapeOf(oid, table, name);
     if (!shape.key?.every((key) => columns.some((column) => column.name === key))) shape.key = null;
-    this.#layouts.set(oid, { ...shape, fields: fieldsOf(catalog, columns), identity });
+    const fields = fieldsOf(catalog, columns);
+    const blank = Object.fromEntries(fields.filter(({ decode }) => decode).map(({ name }) => [name, null]));
+    this.#layouts.set(oid, { ...shape, fields, identity, blank });
   }
 
   /** Takes any other message. */
@@ -136,29 +147,33 @@ export class PgoutputDecoder {
     let after: Row | null = null;
     if (op !== "truncate") {
       const kind = this.#message[this.#at];
-      if (kind !== NEW_ROW) before = this.#tuple(layout, null);
+      const text = this.#message.length <= MAX_SLICED_BYTES ? this.#message.toString("latin1") : undefined;
+      if (kind !== NEW_ROW) before = this.#tuple(layout, text, null);
       if (before && kind === OLD_KEY) before = keyOf(layout.identity, before);
-      if (op !== "delete") after = this.#tuple(layout, before);
+      if (op !== "delete") after = this.#tuple(layout, text, before);
       if (after && op === "update") before ??= keyOf(layout.identity, after);
     }
     const stamp: Stamp = { position: positionOf(this.#commit, place), committedAtMs: this.#committedAtMs, marker };
     this.assembler.add(layout, op, before, after, stamp);
   }
 
-  #tuple({ fields }: Layout, before: Row | null): Row {
+  /** `text` is the message with a character for each byte. Slicing ASCII out of it spares a native call per value. */
+  #tuple({ fields, blank }: Layout, text: string | undefined, before: Row | null): Row {
     const message = this.#message;
-    const row: Row = {};
+    const row: Row = { ...blank };
     let at = this.#at + 3;
     for (const { name, decode } of fields) {
       const kind = message[at++];
-      if (kind === NULL_VALUE) {
-        if (decode) setColumn(row, name, null);
-      } else if (kind === UNCHANGED) {
-        if (before && Object.hasOwn(before, name)) setColumn(row, name, before[name] ?? null);
-      } else {
-        const end = at + 4 + message.readUInt32BE(at);
-        if (decode) setColumn(row, name, decode(message.toString("utf8", at + 4, end)));
-        at = end;
+      if (kind === UNCHANGED) {
+        if (before && Object.hasOwn(before, name)) row[name] = before[name] ?? null;
+        else delete row[name];
+      } else if (kind !== NULL_VALUE) {
+        const start = at + 4;
+        at = start + message.readUInt32BE(at);
+        if (!decode) continue;
+        row[name] = decode(
+          text && isAscii(message, start, at) ? text.slice(start, at) : message.toString("utf8", start, at),
+        );
       }
     }
     this.#at = at;

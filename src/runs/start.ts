@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { startLoop } from "../service/loop.js";
 import type { Monitor, Part } from "../service/monitor.js";
 import { Fences } from "./fences.js";
@@ -6,6 +7,8 @@ import { judgeDue } from "./judge-due.js";
 
 /** A node is woken for the evidence that it takes in. Polling finds other nodes' work, and runs whose time has come. */
 const POLL_MS = 250;
+/** Gathering at every wake would spend the CPU on round trips for tiny batches, and verdicts would come later. */
+const LINGER_MS = 40;
 
 /** Starts gathering evidence into runs and judging them. */
 export function startRuns(monitor: Monitor, onVerdicts: () => void): Part & { wake(): void } {
@@ -21,6 +24,7 @@ export function startRuns(monitor: Monitor, onVerdicts: () => void): Part & { wa
   const gatherer = startLoop("gathering", monitor.log, 2 * POLL_MS, async () => {
     const { queued, more } = await gather(monitor);
     if (queued > 0) for (const judge of judges) judge.wake();
+    if (!more) await sleep(LINGER_MS);
     return more;
   });
   return {
