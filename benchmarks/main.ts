@@ -20,7 +20,7 @@ const USUAL = [
   memory10xLoad,
   twoNodesVsOne,
 ];
-/** The last takes minutes and 15 GB of disk, so it is measured only when it is named. */
+/** The last takes minutes and gigabytes of disk, so it is measured only when it is named. */
 const ALL = [...USUAL, millionRuns];
 
 function parseScale(text: string): number {
