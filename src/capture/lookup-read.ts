@@ -2,8 +2,8 @@
 
 import { messageOf } from "../model/errors.js";
 import type { LookupRequest } from "../model/evidence.js";
+import { groupBy } from "../model/group.js";
 import { canonicalJson, type Json, type Row } from "../model/json.js";
-import { groupBy } from "../runs/batches.js";
 import type { Db } from "../store/db.js";
 import { type Catalog, fieldsOf, sqlName, type Table } from "./catalog.js";
 import { asType, comparable, isJsonType, readOnly, type Typed } from "./lookup-match.js";

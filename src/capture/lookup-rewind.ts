@@ -1,8 +1,8 @@
 // Puts rows back as they were at some point, from the journal of what has changed since.
 
 import { Decimal } from "decimal.js";
+import { groupBy } from "../model/group.js";
 import { canonicalJson, type Json, type Row } from "../model/json.js";
-import { groupBy } from "../runs/batches.js";
 import type { JournalCut, JournalEntry } from "../store/journal.js";
 import { keyOf } from "./assembler.js";
 import { type Condition, matcher } from "./lookup-read.js";

@@ -2,8 +2,8 @@
 
 import { REDACTED_PREFIX } from "../audit/redact.js";
 import type { Lookup } from "../model/evidence.js";
+import { groupBy } from "../model/group.js";
 import type { Row } from "../model/json.js";
-import { groupBy } from "../runs/batches.js";
 import { type JournalEntry, readJournal } from "../store/journal.js";
 import type { SourceState } from "../store/sources.js";
 import type { Catalog, Table } from "./catalog.js";

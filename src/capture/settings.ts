@@ -1,8 +1,6 @@
 import { z } from "zod";
+import { SNAPSHOTS } from "../model/change.js";
 import { Duration } from "../model/duration.js";
-
-/** The source of posted snapshots. */
-export const SNAPSHOTS = "snapshots";
 
 export const SourceSettings = z.strictObject({
   name: z

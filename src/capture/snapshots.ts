@@ -1,10 +1,10 @@
 import { hash } from "node:crypto";
 import type { Redactor } from "../audit/redact.js";
+import { SNAPSHOTS } from "../model/change.js";
 import { canonicalJson } from "../model/json.js";
 import type { Snapshot } from "../model/requests.js";
 import type { MarkedChange } from "../store/changes.js";
 import { hex } from "./names.js";
-import { SNAPSHOTS } from "./settings.js";
 
 /** The same snapshot always gives the same position, so posting it again changes nothing. */
 export function changeOfSnapshot(snapshot: Snapshot, redactor: Redactor): MarkedChange {

@@ -1,13 +1,13 @@
 // Drafts the SQL that puts rows back as they were before a run. Writewatch never runs it.
 
 import type { RunChange } from "../model/change.js";
+import { SNAPSHOTS } from "../model/change.js";
 import { InputError } from "../model/errors.js";
+import { groupBy } from "../model/group.js";
 import { canonicalJson, type Row } from "../model/json.js";
 import type { Finding } from "../model/verdict.js";
-import { groupBy } from "../runs/batches.js";
 import { keyOf } from "./assembler.js";
 import { quoteName, quoteText, withoutSchema } from "./names.js";
-import { SNAPSHOTS } from "./settings.js";
 import { changedColumns, describeRow, isRedacted, requireUndoable, rowsOf, type UndoRow } from "./undo-rows.js";
 
 /**

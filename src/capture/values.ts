@@ -1,7 +1,9 @@
 // WAL, triggers and lookups all give Postgres's own text for a value, and all turn it into JSON here.
+
 import pg from "pg";
 import { parse as parseArray } from "postgres-array";
 import { type Json, parseJson, type Row } from "../model/json.js";
+import { nestsDeeperThan } from "../model/json-depth.js";
 
 /** The settings that shape a value's text. */
 export const TEXT_SETTINGS = Object.entries({
@@ -50,19 +52,7 @@ const MAX_JSON_DEPTH = 200;
 
 /** Postgres takes JSON nested deeper than a JavaScript stack. Such a value stays text, or it would stop capture. */
 function asJson(text: string): Json {
-  if (text.length > 2 * MAX_JSON_DEPTH) {
-    let depth = 0;
-    let quoted = false;
-    for (let at = 0; at < text.length; at++) {
-      const character = text[at];
-      if (character === "\\") at++;
-      else if (character === '"') quoted = !quoted;
-      else if (quoted) continue;
-      else if (character === "]" || character === "}") depth--;
-      else if ((character === "[" || character === "{") && ++depth > MAX_JSON_DEPTH) return text;
-    }
-  }
-  return parseJson(text);
+  return nestsDeeperThan(MAX_JSON_DEPTH, text) ? text : parseJson(text);
 }
 
 export function decoderOf(type: ValueType | undefined): Decode {

@@ -1,7 +1,7 @@
 // Gives a call what its own span lacks, from the span of the model or the graph node that asked for it.
 import { canonicalJson, isRow } from "../model/json.js";
 import type { Announcement, Span } from "../model/span.js";
-import { byStart, CLOCK_SLACK_MS, encloses, groupBy } from "./tree.js";
+import { byStart, CLOCK_SLACK_MS, encloses, groupKnown } from "./tree.js";
 
 interface Offer {
   from: Span;
@@ -12,9 +12,9 @@ export function withAnnouncements(spans: Span[], linked: Span[]): Span[] {
   const announcers = [...spans, ...linked].filter((span) => span.announces).sort(byStart);
   if (announcers.length === 0) return spans;
   const offers = announcers.flatMap((from) => (from.announces ?? []).map((call) => ({ from, call })));
-  const byParent = groupBy(offers, ({ from }) => from.spanId);
-  const byArgs = groupBy(offers, ({ call }) => canonicalJson(call.args));
-  const byLoneValue = groupBy(offers, ({ call }) => {
+  const byParent = groupKnown(offers, ({ from }) => from.spanId);
+  const byArgs = groupKnown(offers, ({ call }) => canonicalJson(call.args));
+  const byLoneValue = groupKnown(offers, ({ call }) => {
     const values = isRow(call.args) ? Object.values(call.args) : [];
     return values.length === 1 ? canonicalJson(values[0]) : undefined;
   });

@@ -3,7 +3,7 @@ import type { Call } from "../model/call.js";
 import { canonicalJson } from "../model/json.js";
 import type { Span } from "../model/span.js";
 import { WRAPPER_LAYER } from "./dialects/writewatch.js";
-import { CLOCK_SLACK_MS, encloses, groupBy, type Tree } from "./tree.js";
+import { CLOCK_SLACK_MS, encloses, groupKnown, type Tree } from "./tree.js";
 
 export type ToolSpan = Span & { call: NonNullable<Span["call"]> };
 
@@ -40,9 +40,9 @@ export function groupCalls(tree: Tree): Map<Span, ToolSpan[]> {
 
   // Some frameworks never make their tool span active, so a wrapper's span stands beside it. Parallel calls
   // overlap in time, so the surest sign is tried first.
-  const byId = groupBy(tools, ({ call }) => call.toolCallId && `${call.tool} ${call.toolCallId}`);
-  const byArgs = groupBy(tools, ({ call }) => `${call.tool} ${canonicalJson(call.args)}`);
-  const byName = groupBy(tools, ({ call }) => call.tool);
+  const byId = groupKnown(tools, ({ call }) => call.toolCallId && `${call.tool} ${call.toolCallId}`);
+  const byArgs = groupKnown(tools, ({ call }) => `${call.tool} ${canonicalJson(call.args)}`);
+  const byName = groupKnown(tools, ({ call }) => call.tool);
   const passes = [
     { sign: byId, lateMs: 0 },
     { sign: byArgs, lateMs: 0 },

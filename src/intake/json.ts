@@ -1,7 +1,8 @@
 // Reads an ExportTraceServiceRequest in OTLP's JSON encoding.
+
 import { InputError, messageOf } from "../model/errors.js";
 import { exactNumber, isRow, type Json, type Row } from "../model/json.js";
-import { nestsDeeperThan } from "./depth.js";
+import { nestsDeeperThan } from "../model/json-depth.js";
 import { type Attributes, isUnread, type RawSpan, type SpanSink, STATUS_ERROR, textOf } from "./raw-span.js";
 import { dig } from "./values.js";
 

@@ -4,9 +4,9 @@ import { gunzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { needShared } from "../../test/support/tools.js";
+import { groupBy } from "../model/group.js";
 import { readOtlp } from "./otlp.js";
 import { splitTrace } from "./trace.js";
-import { groupBy } from "./tree.js";
 
 const root = await needShared("recorded OTLP samples", "otel-samples");
 const folders = root ? readdirSync(root).filter((name) => !name.includes(".")) : [];

@@ -1,7 +1,7 @@
 import type { Span, TracePart } from "../model/span.js";
 import { withAnnouncements } from "./announcements.js";
 import { callOfGroup, groupCalls, isWrapper, type ToolSpan } from "./calls.js";
-import { byStart, encloses, groupBy, type Tree, treeOf } from "./tree.js";
+import { byStart, encloses, groupKnown, type Tree, treeOf } from "./tree.js";
 
 type Naming = Pick<TracePart, "name" | "namedBy">;
 
@@ -30,7 +30,7 @@ export function splitTrace(spans: Span[], linked: Span[] = []): TracePart[] {
     ["conversation", "conversationId"],
   ] as const) {
     const names = namesOf(trace, rest, key);
-    for (const [name, members] of groupBy(rest, (span) => names.get(span))) {
+    for (const [name, members] of groupKnown(rest, (span) => names.get(span))) {
       if (members.some(showsAgent)) parts.push(partOf(trace, members, { name, namedBy }));
     }
     rest = rest.filter((span) => names.get(span) === undefined);
@@ -52,12 +52,12 @@ function namesOf(trace: Trace, spans: Span[], key: "runId" | "conversationId"): 
   const all = new Set(spans.flatMap((span) => span[key] ?? []));
   if (all.size === 0) return new Map();
   const inherited = tree.inherit((span) => span[key]);
-  const ends = groupBy(spans, (span) => (span.end ? inherited.get(span) : undefined));
+  const ends = groupKnown(spans, (span) => (span.end ? inherited.get(span) : undefined));
   const stillOpen = [...all].filter((name) => !ends.has(name));
   const endSpans = [...ends.values()].flat();
   // Children arrive before their parents, and the children of a missing parent belong together.
   const missingParent = tree.inherit((span) => (tree.parentOf(span) ? undefined : span.parentId));
-  const kin = groupBy(spans, (span) => (inherited.get(span) === undefined ? undefined : missingParent.get(span)));
+  const kin = groupKnown(spans, (span) => (inherited.get(span) === undefined ? undefined : missingParent.get(span)));
   const namesOfKin = new Map(
     [...kin].map(([id, members]) => [id, new Set(members.map((span) => inherited.get(span)))]),
   );

@@ -1,3 +1,4 @@
+import { groupBy } from "../model/group.js";
 import type { Span } from "../model/span.js";
 
 /** The spans of one trace that have arrived. A parent may be missing. */
@@ -49,14 +50,9 @@ export function encloses(outer: Span, inner: Span): boolean {
   return outer.startMs - CLOCK_SLACK_MS <= inner.startMs && inner.endMs <= outer.endMs + CLOCK_SLACK_MS;
 }
 
-export function groupBy<T, Key>(items: Iterable<T>, keyOf: (item: T) => Key | undefined): Map<Key, T[]> {
-  const groups = new Map<Key, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (key === undefined) continue;
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
+/** Groups the items that have a key. */
+export function groupKnown<T, Key>(items: Iterable<T>, keyOf: (item: T) => Key | undefined): Map<Key, T[]> {
+  const groups = groupBy(items, keyOf);
+  groups.delete(undefined);
+  return groups as Map<Key, T[]>;
 }

@@ -1,7 +1,8 @@
 // Arguments, results and messages, as instrumentations write them into attributes.
+
 import { isRow, type Json, parseJson } from "../model/json.js";
+import { nestsDeeperThan } from "../model/json-depth.js";
 import type { Span } from "../model/span.js";
-import { nestsDeeperThan } from "./depth.js";
 import type { RawSpan } from "./raw-span.js";
 
 /** A value, or the reason why it is not known. */

@@ -1,10 +1,10 @@
 // Holds each call to its tool's contract.
 
 import type { Call } from "../model/call.js";
+import { groupBy } from "../model/group.js";
 import { canonicalJson } from "../model/json.js";
 import type { Frame } from "../rules/cel/scope.js";
 import type { CompiledContract, CompiledTerms } from "../rules/compile-contracts.js";
-import { groupBy } from "../runs/batches.js";
 import { runCheck } from "./checks.js";
 import { Mending } from "./mending.js";
 import type { NetChange } from "./net-changes.js";

@@ -1,3 +1,4 @@
+import { SNAPSHOTS } from "../model/change.js";
 import type { Evidence, LookupRequest } from "../model/evidence.js";
 import { failsRun, type Outcome, type Verdict } from "../model/verdict.js";
 import type { RuleSet } from "../rules/rule-set.js";
@@ -79,7 +80,7 @@ function noteLimits({ report, evidence, sight }: Trial): void {
     for (const call of sight.blindCalls) report.notes.add(`Writes may be unseen: ${neverMarked(call)}.`);
   }
   if (run.ending === "assumed") report.notes.add("The run gave no end signal, so its end was assumed.");
-  if (calls.some((call) => call.snapshots?.length) || changes.some(({ source }) => source === "snapshots")) {
+  if (calls.some((call) => call.snapshots?.length) || changes.some(({ source }) => source === SNAPSHOTS)) {
     report.notes.add("Some changes come from snapshots, which cannot show stray writes to other records.");
   }
 }

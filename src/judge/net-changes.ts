@@ -1,7 +1,7 @@
 import type { RowChange, RunChange } from "../model/change.js";
+import { groupBy } from "../model/group.js";
 import type { Json, Row } from "../model/json.js";
 import { identical } from "../rules/cel/equality.js";
-import { groupBy } from "../runs/batches.js";
 
 /** What some changes did to one row, taken together. */
 export interface NetChange {

@@ -1,8 +1,8 @@
+import { groupBy } from "../model/group.js";
 import { asList } from "../rules/cel/operands.js";
 import type { Frame } from "../rules/cel/scope.js";
 import type { CompiledCheck } from "../rules/compile-checks.js";
 import type { CompiledPolicy } from "../rules/compile-policies.js";
-import { groupBy } from "../runs/batches.js";
 import { runCheck } from "./checks.js";
 import { hasEffect, lastWriter, type NetChange } from "./net-changes.js";
 import type { Trial } from "./trial.js";

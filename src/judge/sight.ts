@@ -1,4 +1,5 @@
 import type { Call } from "../model/call.js";
+import { SNAPSHOTS } from "../model/change.js";
 import type { Evidence } from "../model/evidence.js";
 import { plural } from "./words.js";
 
@@ -21,7 +22,7 @@ export class Sight {
     const { run, calls, changes, coverage } = evidence;
     const lost = run.missingCalls?.length ? `${plural(run.missingCalls.length, "call")} never arrived` : undefined;
     this.callLessTables = new Set(changes.filter(({ call }) => call === null).map(({ table }) => table));
-    this.writers = new Set(changes.filter(({ source }) => source !== "snapshots").map(({ call }) => call));
+    this.writers = new Set(changes.filter(({ source }) => source !== SNAPSHOTS).map(({ call }) => call));
     this.partial = coverage.gaps.length > 0 ? "changes may be missing" : lost;
     this.callsMissing = lost ?? (this.callLessTables.size > 0 ? "a write has no call" : undefined);
     this.hasSource = coverage.tables.length > 0 || calls.some((call) => call.snapshots?.length);

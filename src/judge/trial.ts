@@ -1,11 +1,11 @@
 import type { Call } from "../model/call.js";
 import type { RunChange } from "../model/change.js";
 import type { Evidence } from "../model/evidence.js";
+import { groupBy } from "../model/group.js";
 import { identical } from "../rules/cel/equality.js";
 import { Frame } from "../rules/cel/scope.js";
 import type { AgentRules, RuleSet } from "../rules/rule-set.js";
 import type { Tables } from "../rules/tables.js";
-import { groupBy } from "../runs/batches.js";
 import { type Answer, Lookups } from "./lookups.js";
 import { cell, foldChanges, hasEffect, type NetChange } from "./net-changes.js";
 import { Report, type RuleLabel } from "./report.js";

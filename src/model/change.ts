@@ -1,6 +1,9 @@
 import { z } from "zod";
 import { Row } from "./json.js";
 
+/** The source of posted snapshots. */
+export const SNAPSHOTS = "snapshots";
+
 export const Op = z.enum(["insert", "update", "delete", "truncate"]);
 export type Op = z.infer<typeof Op>;
 

@@ -15,7 +15,14 @@ export const ATTRIBUTE = {
   callReadOnly: "writewatch.call.read_only",
   /** The table of each snapshot that the call posts, as a JSON list. */
   callSnapshots: "writewatch.call.snapshots",
+  /** The agent that a run belongs to. Frameworks set `gen_ai.agent.name` on some spans only, and to a sub-agent's name. */
+  agentName: "writewatch.agent.name",
+  /** The id of the span that stands for this one in the application's own tracing. */
+  standIn: "writewatch.span.stand_in",
 } as const;
+
+/** The instrumentation scope of the SDK's spans. */
+export const SDK_SCOPE = "writewatch";
 
 /**
  * A marker is `pg_logical_emit_message(true, MARKER_PREFIX, traceparent)` together with the transaction-local

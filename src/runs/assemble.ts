@@ -1,6 +1,8 @@
 // Joins a run's calls to its changes. No I/O.
+
 import type { Call } from "../model/call.js";
 import type { RunChange } from "../model/change.js";
+import { SNAPSHOTS } from "../model/change.js";
 import type { RunFacts } from "../model/evidence.js";
 import type { Expectation } from "../model/expectation.js";
 import { canonicalJson } from "../model/json.js";
@@ -82,8 +84,6 @@ function ownersOf(spanId: string, parts: TracePart[]): TracePart[] {
   const open = parts.filter((part) => !part.end);
   return open.length > 0 ? open : parts;
 }
-
-const SNAPSHOTS = "snapshots";
 
 function missingSnapshots(call: Call, changes: RunChange[]): string[] {
   if (!call.snapshots) return [];

@@ -1,5 +1,7 @@
 // Adds to a run's calls and changes what capture could have seen of it.
+
 import type { SourceView } from "../capture/sources.js";
+import { SNAPSHOTS } from "../model/change.js";
 import type { Evidence, RunFacts } from "../model/evidence.js";
 import type { Scope } from "../model/scope.js";
 import type { Monitor } from "../service/monitor.js";
@@ -74,9 +76,7 @@ async function markedTools({ db }: Monitor, cases: Case[]): Promise<Set<string>>
   const unsure = new Map<string, AgentTool>();
   const seen = new Set<string>();
   for (const one of cases) {
-    const writers = new Set(
-      one.assembled.changes.filter(({ source }) => source !== "snapshots").map(({ call }) => call),
-    );
+    const writers = new Set(one.assembled.changes.filter(({ source }) => source !== SNAPSHOTS).map(({ call }) => call));
     for (const call of one.assembled.calls.filter(({ marked }) => !marked)) {
       const tool = toolOf(one, call.tool);
       unsure.set(keyOf(tool), tool);

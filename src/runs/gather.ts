@@ -1,7 +1,9 @@
 // Maps traces with new evidence to runs, and queues those runs for the judge.
+
 import { randomBytes } from "node:crypto";
 import { settleRuns } from "../alerts/record.js";
 import { appendAudit } from "../audit/entries.js";
+import { groupBy } from "../model/group.js";
 import { PRODUCTION, type Scope } from "../model/scope.js";
 import type { TracePart } from "../model/span.js";
 import type { Monitor } from "../service/monitor.js";
@@ -21,7 +23,7 @@ import {
 import { enqueueRuns } from "../store/run-queue.js";
 import { type RunRow, runsOfTraces } from "../store/runs.js";
 import { readTraces, traceSizes } from "../store/spans.js";
-import { groupBy, piecesOf } from "./batches.js";
+import { piecesOf } from "./batches.js";
 import { emptyPart, partsOf, UNKNOWN_AGENT } from "./parts.js";
 
 const BATCH = 300;

@@ -1,10 +1,10 @@
+import { groupBy } from "../model/group.js";
 import { scopeKind } from "../model/scope.js";
 import type { Monitor } from "../service/monitor.js";
 import { changesOfTraces, type MarkedChange } from "../store/changes.js";
 import type { RunRow, RunSize } from "../store/runs.js";
 import { readTraces } from "../store/spans.js";
 import { type Assembled, assemble } from "./assemble.js";
-import { groupBy } from "./batches.js";
 import { emptyPart, partsOf } from "./parts.js";
 import type { RunSettings } from "./settings.js";
 

@@ -1,8 +1,8 @@
 import type { SpanContext } from "@opentelemetry/api";
 import type { ReadableSpan, SpanProcessor } from "@opentelemetry/sdk-trace";
+import { SDK_SCOPE } from "../model/protocol.js";
 import { type Ambient, ambient } from "./context.js";
 import type { Delivery } from "./delivery.js";
-import { SDK_SCOPE } from "./names.js";
 
 const SPAN_BYTES = 1024;
 

@@ -4,7 +4,6 @@ import { ATTRIBUTE } from "../model/protocol.js";
 import type { VerifyReply } from "../model/requests.js";
 import type { RunState } from "./context.js";
 import type { Delivery } from "./delivery.js";
-import { AGENT_NAME } from "./names.js";
 import { orAfter } from "./outbox.js";
 import { errorText, toJson } from "./serialize.js";
 import type { StartSpan } from "./spans.js";
@@ -55,7 +54,7 @@ export async function watchRun<T>(runtime: Runtime, options: RunOptions, body: (
     identity: {
       [ATTRIBUTE.runId]: isTurn ? undefined : id,
       [ATTRIBUTE.runSchema]: options.schema,
-      [AGENT_NAME]: agent,
+      [ATTRIBUTE.agentName]: agent,
       "gen_ai.conversation.id": conversation,
       "gen_ai.agent.version": options.version ?? runtime.version,
     },

@@ -1,6 +1,7 @@
 // The SDK's spans come from a provider of its own, which is never registered: no sampler, attribute limit or
 // start-up order of the application's can lose them, and no argument or result reaches the application's exporters.
 // Where the application traces too, each span has a stand-in there, so that both see one unbroken trace.
+
 import {
   type Attributes,
   context,
@@ -14,9 +15,8 @@ import {
 } from "@opentelemetry/api";
 import { resourceFromAttributes } from "@opentelemetry/resources";
 import { AlwaysOnSampler, RandomIdGenerator, type SpanProcessor, TracerProvider } from "@opentelemetry/sdk-trace";
-import { BAGGAGE_KEY } from "../model/protocol.js";
+import { ATTRIBUTE, BAGGAGE_KEY, SDK_SCOPE } from "../model/protocol.js";
 import { type Ambient, ambient } from "./context.js";
-import { SDK_SCOPE, STAND_IN } from "./names.js";
 
 export interface OpenSpan {
   traceId: string;
@@ -63,7 +63,7 @@ export function createSpans(resource: Attributes, processor: SpanProcessor): Sta
     nextTraceId = standIn?.spanContext().traceId;
     const span = tracer.startSpan(
       name,
-      { kind, startTime: nowMs(), attributes: { ...attributes, [STAND_IN]: standIn?.spanContext().spanId } },
+      { kind, startTime: nowMs(), attributes: { ...attributes, [ATTRIBUTE.standIn]: standIn?.spanContext().spanId } },
       parent ? trace.setSpanContext(ROOT_CONTEXT, parent) : ROOT_CONTEXT,
     );
     const visible = standIn ?? trace.wrapSpanContext(span.spanContext());

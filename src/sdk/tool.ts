@@ -2,7 +2,6 @@ import { types } from "node:util";
 import type { Attributes, SpanContext } from "@opentelemetry/api";
 import { ATTRIBUTE, BAGGAGE_KEY } from "../model/protocol.js";
 import { ambient, type CallState, spanIdIn } from "./context.js";
-import { AGENT_NAME } from "./names.js";
 import type { Runtime } from "./run.js";
 import { errorText, toContent } from "./serialize.js";
 
@@ -41,7 +40,7 @@ interface CallStart extends Pick<ToolOptions, "readOnly" | "marked"> {
 export function startCall(runtime: Runtime, { tool, attributes, remoteParent, readOnly, marked }: CallStart): OpenCall {
   const run = ambient.getStore()?.run;
   // The agent of a call from another process is the caller.
-  const identity = run?.identity ?? (remoteParent ? {} : { [AGENT_NAME]: runtime.agent });
+  const identity = run?.identity ?? (remoteParent ? {} : { [ATTRIBUTE.agentName]: runtime.agent });
   const span = runtime.startSpan(
     `execute_tool ${tool}`,
     { ...identity, "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool, ...attributes },

@@ -3,6 +3,7 @@ import express, { type Request, type Response } from "express";
 import { z } from "zod";
 import { InputError, messageOf } from "../model/errors.js";
 import { type Json, parseJson } from "../model/json.js";
+import { nestsDeeperThan } from "../model/json-depth.js";
 import { storable } from "../store/db.js";
 import { HttpError, type Route } from "./route.js";
 
@@ -26,26 +27,12 @@ export async function readJsonBody(request: Request, response: Response, route: 
   const text: string | undefined = request.body;
   if (!text) return {};
   if (!request.is(["json", "+json"])) throw new HttpError(415, "expected Content-Type: application/json");
-  if (isTooDeep(text)) throw new InputError(`the body is nested more than ${MAX_DEPTH} levels deep`);
+  if (nestsDeeperThan(MAX_DEPTH, text)) throw new InputError(`the body is nested more than ${MAX_DEPTH} levels deep`);
   try {
     return parseJson(text);
   } catch (cause) {
     throw new InputError(`the body is not JSON: ${messageOf(cause)}`, { cause });
   }
-}
-
-/** Looks at the text, since parsing and validating both recurse. */
-function isTooDeep(text: string): boolean {
-  let depth = 0;
-  let inString = false;
-  for (let index = 0; index < text.length; index++) {
-    const character = text[index];
-    if (character === '"') inString = !inString;
-    else if (inString) index += character === "\\" ? 1 : 0;
-    else if (character === "]" || character === "}") depth--;
-    else if ((character === "[" || character === "{") && ++depth > MAX_DEPTH) return true;
-  }
-  return false;
 }
 
 /** Path or query parameters, spelled as the store spells the ids and names that they are compared with. */

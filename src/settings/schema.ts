@@ -43,4 +43,3 @@ export const Settings = z.strictObject({
   kafka: KafkaSettings.optional(),
 });
 export type Settings = z.infer<typeof Settings>;
-export type SettingsInput = z.input<typeof Settings>;

@@ -65,8 +65,3 @@ export async function releaseRuns(tx: Sql, releases: Release[]): Promise<void> {
     ],
   );
 }
-
-export async function storeClockMs(sql: Sql): Promise<number> {
-  const [row] = await sql.query<{ ms: number }>("SELECT extract(epoch FROM clock_timestamp())::float8 * 1000 AS ms");
-  return row?.ms as number;
-}

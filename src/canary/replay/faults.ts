@@ -1,10 +1,11 @@
 // Seeded faults. In each the tools answer as they did, and the database ends up wrong.
+
 import { hash } from "node:crypto";
 import type { RowChange } from "../../model/change.js";
+import { groupBy } from "../../model/group.js";
 import { canonicalJson, type Json, type Row } from "../../model/json.js";
 import type { Domain, RecordedRun, Task } from "../../pack/format.js";
 import { keyOf, startingRows } from "../../pack/pack.js";
-import { groupBy } from "../../runs/batches.js";
 
 export interface Fault {
   name: "lost-write" | "wrong-value" | "stray-write";

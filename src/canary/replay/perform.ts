@@ -4,7 +4,6 @@ import { resources, tracing } from "@opentelemetry/sdk-node";
 import type { Expectation } from "../../model/expectation.js";
 import { ATTRIBUTE } from "../../model/protocol.js";
 import type { RecordedCall } from "../../pack/format.js";
-import { AGENT_NAME } from "../../sdk/names.js";
 import type { Play } from "./plan.js";
 import type { Bench } from "./scratch.js";
 
@@ -33,7 +32,7 @@ export async function perform({ play, bench, runId, expectation, clockOffsetMs }
     lastMicros = Math.max(lastMicros + 10, (Date.now() + clockOffsetMs + laterMs) * 1000);
     return [Math.floor(lastMicros / 1e6), (lastMicros % 1e6) * 1000];
   };
-  const shared = { [ATTRIBUTE.runId]: runId, [ATTRIBUTE.runSchema]: bench.schema, [AGENT_NAME]: task.domain };
+  const shared = { [ATTRIBUTE.runId]: runId, [ATTRIBUTE.runSchema]: bench.schema, [ATTRIBUTE.agentName]: task.domain };
   const root = tracer.startSpan(`invoke_agent ${task.domain}`, { startTime: now(), attributes: shared }, ROOT_CONTEXT);
   const calls = [];
   for (const call of run.calls) {

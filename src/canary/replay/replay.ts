@@ -1,9 +1,10 @@
 // Plays recorded runs through the whole pipeline, in waves, so that one fence and one batch of verdicts serve many.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { InputError, messageOf } from "../../model/errors.js";
+import { groupBy } from "../../model/group.js";
 import type { Domain } from "../../pack/format.js";
 import { answerKey, domainOf } from "../../pack/pack.js";
-import { groupBy } from "../../runs/batches.js";
 import type { Stage } from "../history/schema.js";
 import { mapPool } from "../pool.js";
 import type { OnProgress } from "../progress.js";

@@ -1,10 +1,11 @@
 // Gives a pack's tables real columns, of the narrowest type that gives every recorded value back as it was.
+
 import pg from "pg";
 import type { RowChange } from "../../model/change.js";
 import { InputError } from "../../model/errors.js";
+import { groupBy } from "../../model/group.js";
 import { isRow, type Json, type Row } from "../../model/json.js";
 import type { Domain, Task } from "../../pack/format.js";
-import { groupBy } from "../../runs/batches.js";
 
 const { escapeIdentifier: quoteName, escapeLiteral: quoteText } = pg;
 const MAX_NAME_BYTES = 63;

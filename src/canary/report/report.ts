@@ -1,5 +1,5 @@
+import { groupBy } from "../../model/group.js";
 import { FindingKind } from "../../model/verdict.js";
-import { groupBy } from "../../runs/batches.js";
 import type { Regression } from "../history/schema.js";
 import type { Attempt, Usage } from "../live/attempt.js";
 import type { Prices } from "../settings.js";

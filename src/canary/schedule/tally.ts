@@ -1,4 +1,4 @@
-import { groupBy } from "../../runs/batches.js";
+import { groupBy } from "../../model/group.js";
 import type { CanaryResult, CanarySummary } from "../history/schema.js";
 
 export function summaryOf(results: CanaryResult[]): CanarySummary {

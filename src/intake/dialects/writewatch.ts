@@ -1,10 +1,10 @@
 // Writewatch's own attributes, which may stand on a span of any dialect.
+
 import { z } from "zod";
 import { Expectation } from "../../model/expectation.js";
-import { ATTRIBUTE } from "../../model/protocol.js";
+import { ATTRIBUTE, SDK_SCOPE } from "../../model/protocol.js";
 import { SpanId } from "../../model/requests.js";
 import type { Span } from "../../model/span.js";
-import { AGENT_NAME, SDK_SCOPE, STAND_IN } from "../../sdk/names.js";
 import { type RawSpan, textOf } from "../raw-span.js";
 import { contentOf } from "../values.js";
 
@@ -33,7 +33,7 @@ export function addOwnAttributes(raw: RawSpan, span: Span, maxDepth: number): vo
 
   span.runId = textOf(attributes, ATTRIBUTE.runId);
   span.schema = textOf(attributes, ATTRIBUTE.runSchema);
-  span.standInId = textOf(attributes, STAND_IN);
+  span.standInId = textOf(attributes, ATTRIBUTE.standIn);
   span.reply = textOf(attributes, ATTRIBUTE.runReply) ?? span.reply;
   span.expectation = read(ATTRIBUTE.runExpectation, Expectation);
   const calls = read(ATTRIBUTE.runCalls, CallIds);
@@ -41,7 +41,7 @@ export function addOwnAttributes(raw: RawSpan, span: Span, maxDepth: number): vo
   if (attributes.has(ATTRIBUTE.runCalls)) span.isAgent = true;
 
   const isOwn = raw.scope.startsWith(SDK_SCOPE) || attributes.has(ATTRIBUTE.callMarked) || calls !== undefined;
-  span.agent = textOf(attributes, AGENT_NAME);
+  span.agent = textOf(attributes, ATTRIBUTE.agentName);
   if (isOwn || span.runId) span.agent ??= textOf(attributes, "gen_ai.agent.name");
   if (!span.call) return;
   if (isOwn) span.layer = WRAPPER_LAYER + span.layer;

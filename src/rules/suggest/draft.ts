@@ -1,7 +1,8 @@
 // Drafts a rule file from traffic, with the support for each line as a comment.
+
 import { Document, isMap, isNode, isScalar, type Node, visit, YAMLMap } from "yaml";
 import { plural } from "../../judge/words.js";
-import { groupBy } from "../../runs/batches.js";
+import { groupBy } from "../../model/group.js";
 import { isRedacted } from "../cel/equality.js";
 import { isUsual } from "./columns.js";
 import type { Observation, Traffic } from "./traffic.js";
