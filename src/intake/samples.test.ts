@@ -39,7 +39,11 @@ function partsOf(spans) {
   return parts.sort((a, b) => a.startMs - b.startMs);
 }
 
-describe.skipIf(!root).each(folders)("%s", (folder) => {
+test.skipIf(!root)("all eleven recordings are read", () => {
+  expect(folders).toHaveLength(11);
+});
+
+describe.each(folders)("%s", (folder) => {
   test("gives its calls, conversation and final text", () => {
     const { expected, spans } = load(folder);
     const parts = partsOf(spans);
