@@ -3,17 +3,10 @@ import type { Scope } from "../model/scope.js";
 import type { Sql } from "./db.js";
 import type { RunRow } from "./runs.js";
 
-export interface NewRun {
-  scope: Scope;
-  id: string;
-  name: string;
-  agent: string;
-  agent_version: string | null;
-  started_at: Date;
-  ended_at: Date;
-  tools: string[];
-  call_count: number;
-}
+export type NewRun = Pick<
+  RunRow,
+  "scope" | "id" | "name" | "agent" | "agent_version" | "started_at" | "ended_at" | "tools" | "call_count"
+>;
 
 export interface Membership {
   runPk: number;
