@@ -19,7 +19,7 @@ describe.skipIf(!(await needPostgres("alerts, end to end")))("alerts, end to end
       { hook: { match: { agents: ["support"] } }, stalledAfter: "2s" },
       { sources: [source] },
     );
-    await expect.poll(() => node.monitor.sources.fence("main", 5000)).toBe(true);
+    await expect.poll(() => node.sources.fence("main", 5000)).toBe(true);
 
     const watch = createWritewatch({ agent: "support", version: "2.0", url: node.url });
     const pool = watch.pg(new pg.Pool({ connectionString: source.url }));
@@ -43,7 +43,7 @@ describe.skipIf(!(await needPostgres("alerts, end to end")))("alerts, end to end
     const gapsAfterDrop = async () => {
       await dropSlots(source.url).catch(() => {});
       await setUpSource(source);
-      await node.monitor.sources.fence("main", 20_000);
+      await node.sources.fence("main", 20_000);
       return (await node.get("/api/v1/incidents?rule=capture-gap")).items.length;
     };
     await expect.poll(gapsAfterDrop, { interval: 2000 }).toBeGreaterThan(0);

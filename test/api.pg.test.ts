@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { RunDetail } from "../src/server/run-replies.js";
+import { RunDetail } from "../src/runs/replies.js";
 import { folderWith, writewatch } from "./support/cli.js";
 import { needPostgres } from "./support/postgres.js";
 import { call } from "./support/requests.js";
@@ -38,9 +38,7 @@ describe.skipIf(!(await needPostgres("the REST API")))("the REST API", () => {
     for (const query of ["q=%25", "scope=canary:1", "agent=bill"]) expect(await ids(query)).toEqual([]);
 
     // Runs that start in the same microsecond are neither repeated nor skipped.
-    await desk.monitor.db.query(
-      "UPDATE runs SET started_at = date_trunc('second', now()) - interval '1.000001 seconds'",
-    );
+    await desk.db.query("UPDATE runs SET started_at = date_trunc('second', now()) - interval '1.000001 seconds'");
     const page = await desk.get("/api/v1/runs?limit=2");
     const rest = await desk.get(`/api/v1/runs?limit=2&cursor=${page.next}`);
     expect([...page.items, ...rest.items].map(({ id }) => id)).toEqual(["mail-3", "chat-2", "chat/1 ü"]);
@@ -57,7 +55,7 @@ describe.skipIf(!(await needPostgres("the REST API")))("the REST API", () => {
     ]);
 
     // Hits are still found behind thousands of newer runs.
-    await desk.monitor.db.query(
+    await desk.db.query(
       `INSERT INTO runs (scope, id, name, agent, started_at, ended_at, verdict)
        SELECT 'production', n, n, 'support', now(), now(), 'pass' FROM generate_series(1, 2500) AS n`,
     );

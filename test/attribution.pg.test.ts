@@ -65,7 +65,7 @@ describe.skipIf(!(await needPostgres("attribution"))).each(["wal", "triggers"])(
       expect(seen.sort()).toEqual(writers.flatMap((one) => [`${one}: accounts ${one}`, `${one}: entries ${one}`]));
       expect(run.findings).toEqual([]);
     }
-    expect(await shop.node.monitor.db.query("SELECT count(*)::int FROM changes")).toEqual([{ count: AGENTS * 8 }]);
+    expect(await shop.node.db.query("SELECT count(*)::int FROM changes")).toEqual([{ count: AGENTS * 8 }]);
     await watch.shutdown();
   });
 });

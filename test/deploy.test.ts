@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { loadSettings } from "../src/settings/load.js";
+import { loadSettings } from "../src/node/load-settings.js";
 import { fromConda, fromDebian, need, onPath, ROOT } from "./support/tools.js";
 
 const DEPLOY = join(ROOT, "deploy");
@@ -22,7 +22,7 @@ test.skipIf(!promtool)("the Prometheus rules pass their promtool tests", () => {
 });
 
 test("the alert rules and the dashboard name only metrics that the monitor has", () => {
-  const source = read("src/service/metrics.ts") + read("src/service/metrics-state.ts");
+  const source = read("src/node/metrics.ts") + read("src/node/state-metrics.ts");
   const used = (read("deploy/prometheus-rules.yaml") + read("deploy/grafana-dashboard.json")).matchAll(
     /writewatch_(\w+)/g,
   );

@@ -3,8 +3,8 @@ import { hash } from "node:crypto";
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { readAllJsonLines } from "../src/files/jsonl.js";
-import { RecordedRun, Task } from "../src/pack/format.js";
+import { readAllJsonLines } from "../src/lib/files.js";
+import { RecordedRun, Task } from "../src/packs/format.js";
 import { folderWith, writewatch } from "./support/cli.js";
 import { needShared, ROOT } from "./support/tools.js";
 

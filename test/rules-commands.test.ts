@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { caseYaml } from "../src/rules/case-yaml.js";
+import { caseYaml } from "../src/authoring/case-format.js";
 import { folderWith, writewatch } from "./support/cli.js";
 import { call, insert, story, verdictOf } from "./support/judging.js";
 import { ROOT } from "./support/tools.js";

@@ -32,7 +32,7 @@ describe.skipIf(!(await needPostgres("rules and stored runs")))("rules and store
     const [checked, byUrl, byStore, lacking] = await Promise.all([
       rules("check", "draft", "typo.yaml", "--database-url", node.databaseUrl),
       rules("backtest", "draft", "--url", node.url, "--format", "jsonl"),
-      rules("backtest", "draft", "--store-url", node.monitor.settings.storeUrl, "--format", "jsonl"),
+      rules("backtest", "draft", "--store-url", node.settings.storeUrl, "--format", "jsonl"),
       rules("backtest", "looking-up.yaml", "--url", node.url, "--limit", "1"),
     ]);
 

@@ -33,7 +33,7 @@ describe.skipIf(!(await needPostgres("snapshots and undo")))("a running monitor"
     const url = `${node.url}/api/v1/snapshots`;
     expect(await (await post(url, { snapshots: [...snapshots, ...snapshots] })).json()).toEqual({ accepted: 10 });
     await post(url, { snapshots: snapshots.toReversed() });
-    const changes = await storedChanges(node.monitor.db);
+    const changes = await storedChanges(node.db);
     expect(changes.map(({ op }) => op)).toEqual(["insert", "update", "update", "delete", "update"]);
     expect(changes.map(({ before, after }) => [before, after])).toEqual(images);
     expect(changes[0]).toMatchObject({ source: "snapshots", marker: { traceId, spanId, via: "snapshot" } });
@@ -72,7 +72,7 @@ describe.skipIf(!(await needPostgres("snapshots and undo")))("a running monitor"
     expect(early).toMatchObject({ status: 2, stderr: expect.stringContaining("no reviewer has confirmed") });
     await post(`${node.url}${path}/reviews`, { decision: "confirmed" });
     const { sql } = await node.get(`${path}/undo?rows=findings`);
-    const drafted = await writewatch(["undo", "run/1", "--store-url", node.monitor.settings.storeUrl]);
+    const drafted = await writewatch(["undo", "run/1", "--store-url", node.settings.storeUrl]);
     expect(drafted).toMatchObject({ status: 0, stdout: sql });
     expect(await sqlOnce(source.url, "SELECT status FROM orders")).toEqual([{ status: "lost" }]);
     await sqlOnce(source.url, sql);

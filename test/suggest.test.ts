@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { readAllJsonLines } from "../src/files/jsonl.js";
-import { RecordedRun } from "../src/pack/format.js";
+import { readAllJsonLines } from "../src/lib/files.js";
+import { RecordedRun } from "../src/packs/format.js";
 import { folderWith, writewatch } from "./support/cli.js";
 import { needShared } from "./support/tools.js";
 

@@ -77,7 +77,7 @@ describe.skipIf(!(await needPostgres("POST /v1/traces")))("POST /v1/traces", () 
     expect(ProtobufTraceSerializer.deserializeResponse(Buffer.from(await binary.arrayBuffer()))).toEqual({
       partialSuccess: { rejectedSpans: 1, errorMessage: expect.stringContaining("Span 2 of the request") },
     });
-    expect(await node.monitor.db.query("SELECT span_id FROM spans")).toHaveLength(2);
+    expect(await node.db.query("SELECT span_id FROM spans")).toHaveLength(2);
   });
 
   test("refuses a bad request with its status and a google.rpc.Status", async () => {
@@ -111,7 +111,7 @@ describe.skipIf(!(await needPostgres("POST /v1/traces")))("POST /v1/traces", () 
     const stalled = new Promise<void>((resolve) => {
       release = resolve;
     });
-    const ingest = vi.spyOn(node.monitor, "ingest").mockReturnValueOnce(stalled);
+    const ingest = vi.spyOn(node.intake, "ingest").mockReturnValueOnce(stalled);
     const first = post(body);
     await expect.poll(() => ingest.mock.calls).toHaveLength(1);
     const busy = await post(body);

@@ -1,19 +1,20 @@
 // Decides who hears of an incident, and when. The caller of anything that takes `tx` holds the incidents' keys.
-import type { Monitor } from "../service/monitor.js";
+
 import type { Sql } from "../store/db.js";
-import { type NewDelivery, queueDeliveries } from "../store/deliveries.js";
-import { examplesOf } from "../store/incident-runs.js";
+import type { AlertsContext } from "./context.js";
+import { receives, silencedUntil } from "./routing.js";
+import { Incident, type MessageType, type Resolution, type Silence } from "./schemas.js";
+import type { AlertSettings } from "./settings.js";
+import { type NewDelivery, queueDeliveries } from "./sql/deliveries.js";
+import { examplesOf } from "./sql/incident-runs.js";
 import {
   lockIncidentKeys,
   markAnnounced,
   openIncidents,
   resolveIncidents,
   type TrackedIncident,
-} from "../store/incidents.js";
-import { activeSilences } from "../store/silences.js";
-import { receives, silencedUntil } from "./routing.js";
-import { Incident, type MessageType, type Resolution, type Silence } from "./schemas.js";
-import type { AlertSettings } from "./settings.js";
+} from "./sql/incidents.js";
+import { activeSilences } from "./sql/silences.js";
 
 const SWEEP_BATCH = 100;
 
@@ -92,15 +93,15 @@ export async function resolve(tx: Sql, ids: number[], resolution: Resolution): P
 }
 
 /** Queues what time has made due: held-back updates, repeats, pages after a silence. True if there were any. */
-export async function announceDue({ db, settings }: Monitor): Promise<boolean> {
+export async function announceDue({ db, settings }: AlertsContext): Promise<boolean> {
   const open = await openIncidents(db);
   if (open.length === 0) return false;
-  const due = plansFor(open, settings.alerts, await activeSilences(db));
+  const due = plansFor(open, settings, await activeSilences(db));
   const keys = due.slice(0, SWEEP_BATCH).map(({ incident }) => incident.key);
   if (keys.length === 0) return false;
   await db.transaction(async (tx) => {
     await lockIncidentKeys(tx, keys);
-    await announce(tx, settings.alerts, await openIncidents(tx, keys), await activeSilences(tx));
+    await announce(tx, settings, await openIncidents(tx, keys), await activeSilences(tx));
   });
   return true;
 }

@@ -6,8 +6,8 @@ import { IncidentView } from "./schemas.js";
 const postgres = await needPostgres("the alerts API");
 
 /** Stores runs of the last moments, which get the primary keys 1, 2 and so on. */
-function insertRuns({ monitor }, verdicts, agent = "support") {
-  return monitor.db.query(
+function insertRuns({ db }, verdicts, agent = "support") {
+  return db.query(
     `INSERT INTO runs (scope, id, name, agent, started_at, ended_at, verdict)
      SELECT 'production', 'run-' || n, 'run-' || n, $2, now(), now(), verdict
      FROM unnest($1::text[]) WITH ORDINALITY AS v(verdict, n)`,
@@ -49,7 +49,7 @@ describe.skipIf(!postgres)("incidents and silences", () => {
     await node.post(`/api/v1/silences/${silence.id}/expire`);
     await expect.poll(() => hook.accepted).toMatchObject([{ type: "incident.opened", data: { run: { id: "run-1" } } }]);
     expect((await node.get("/api/v1/silences?state=expired")).items).toMatchObject([{ id: silence.id, active: false }]);
-    const entries = await node.monitor.db.query("SELECT payload FROM audit_entries WHERE kind = 'silence' ORDER BY id");
+    const entries = await node.db.query("SELECT payload FROM audit_entries WHERE kind = 'silence' ORDER BY id");
     expect(entries.map(({ payload }) => JSON.parse(payload).action)).toEqual(["created", "expired"]);
   });
 
@@ -71,7 +71,7 @@ describe.skipIf(!postgres)("the monitor's watch on itself", () => {
   test("a stalled source and a gap each page once, and the stall resolves when capture is back", async () => {
     const { node, hook } = await nodeWithHook({ stalledAfter: "200ms" });
     const lastGap = { fromMs: Date.now() - 5000, toMs: Date.now(), reason: "the slot was dropped" };
-    const health = vi.spyOn(node.monitor.sources, "health").mockResolvedValue([
+    const health = vi.spyOn(node.sources, "health").mockResolvedValue([
       { name: "main", problem: "No process reads the slot.", retainedWalBytes: 3e9, lastGap },
       { name: "scratch", canary: true, lagMs: 1e6 },
     ]);
@@ -94,7 +94,7 @@ describe.skipIf(!postgres)("the monitor's watch on itself", () => {
 describe.skipIf(!postgres)("/metrics", () => {
   test("counts each production run's verdict once, and shows the state of store, capture and outbox", async () => {
     const { node } = await nodeWithHook({ answer: () => 503 });
-    vi.spyOn(node.monitor.sources, "health").mockResolvedValue([{ name: "main", lagMs: 1500, retainedWalBytes: 4096 }]);
+    vi.spyOn(node.sources, "health").mockResolvedValue([{ name: "main", lagMs: 1500, retainedWalBytes: 4096 }]);
     await insertRuns(node, ["fail", "pass", "inconclusive", "unchecked", "pending"]);
     await node.record(verdictOf(1, [finding()], { verdict: { silent: false } }), verdictOf(2, []));
     await node.record(verdictOf(1, [finding()], REVISED), verdictOf(9, [finding()], { scope: "canary:1" }));
@@ -120,7 +120,7 @@ describe.skipIf(!postgres)("/metrics", () => {
 
   test("has a bounded number of series, and answers when a part cannot be read", async () => {
     const node = await alertingNode();
-    vi.spyOn(node.monitor.sources, "health").mockRejectedValue(new Error("down"));
+    vi.spyOn(node.sources, "health").mockRejectedValue(new Error("down"));
     await node.record(...Array.from({ length: 300 }, (_, n) => verdictOf(n, [], { agent: `"agent"\n${n}` })));
     const lines = await scrape(node);
     expect(lines.filter((line) => line.includes('verdict="pass"'))).toHaveLength(101);

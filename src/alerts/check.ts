@@ -1,15 +1,15 @@
 // Tries receivers from the command line, with no store and no outbox.
+
 import { randomBytes, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { connect, isIP } from "node:net";
 import { connect as connectTls } from "node:tls";
-import { messageOf } from "../model/errors.js";
-import type { Settings } from "../settings/schema.js";
-import { baseUrlOf, composeMessage } from "./message.js";
+import { messageOf } from "../lib/errors.js";
+import { composeMessage } from "./message.js";
 import { alertmanagerApi } from "./receivers/alertmanager.js";
 import type { Incident, RunPage } from "./schemas.js";
 import { ask, send } from "./send.js";
-import type { Receiver } from "./settings.js";
+import type { AlertSettings, Receiver } from "./settings.js";
 
 const CONNECT_TIMEOUT_MS = 5000;
 
@@ -37,7 +37,11 @@ export async function checkReceiver(receiver: Receiver): Promise<string | undefi
 }
 
 /** Sends a made-up page. Gives what went wrong, or nothing. */
-export async function sendSample(settings: Settings, receiver: Receiver): Promise<string | undefined> {
+export async function sendSample(
+  settings: AlertSettings,
+  baseUrl: string,
+  receiver: Receiver,
+): Promise<string | undefined> {
   const createdAt = new Date();
   const subject = { agent: "writewatch-test", rule: "sample-alert", severity: "error" } as const;
   const incident: Incident = {
@@ -78,11 +82,7 @@ export async function sendSample(settings: Settings, receiver: Receiver): Promis
       },
     ],
   };
-  const host = isIP(settings.host) === 6 ? `[${settings.host}]` : settings.host;
-  const site = {
-    baseUrl: baseUrlOf({ settings, url: `http://${host}:${settings.port}` }),
-    traceUrl: settings.alerts.traceUrl,
-  };
+  const site = { baseUrl, traceUrl: settings.traceUrl };
   const message = composeMessage({ id: randomUUID(), type: "incident.opened", createdAt, incident, run }, site);
-  return (await send(receiver, message, settings.alerts))?.error;
+  return (await send(receiver, message, settings))?.error;
 }

@@ -1,11 +1,13 @@
 // Empties one receiver's outbox. No transaction is open while a request is.
-import { setTimeout as sleep } from "node:timers/promises";
-import type { Monitor } from "../service/monitor.js";
-import { type Attempt, type ClaimedDelivery, claimDeliveries, finishAttempts } from "../store/deliveries.js";
+
+import { backoffMs } from "../lib/backoff.js";
+import { pause } from "../lib/concurrency.js";
+import type { AlertsContext } from "./context.js";
 import { TIMEOUT_MS } from "./http.js";
-import { baseUrlOf, composeMessage } from "./message.js";
+import { composeMessage } from "./message.js";
 import { type SendFailure, send } from "./send.js";
 import type { Receiver } from "./settings.js";
+import { type Attempt, type ClaimedDelivery, claimDeliveries, finishAttempts } from "./sql/deliveries.js";
 
 const LEASE_MS = TIMEOUT_MS + 5000;
 const MAX_RETRY_AFTER_MS = 15 * 60_000;
@@ -23,9 +25,8 @@ const PACES: Record<Receiver["type"], { atOnce: number; restMs: number }> = {
 const askedDelay = (failure?: SendFailure): number => Math.min(failure?.retryAfterMs ?? 0, MAX_RETRY_AFTER_MS);
 
 /** Doubles up to 10 s while a page is fresh, and later up to 5 minutes. Jitter spreads the tries. */
-function backoffMs({ attempts, ageMs }: ClaimedDelivery): number {
-  const longest = ageMs < 60 * 60_000 ? 10_000 : 300_000;
-  return Math.min(500 * 2 ** attempts, longest) * (0.75 + Math.random() / 4);
+function retryDelayMs({ attempts, ageMs }: ClaimedDelivery): number {
+  return backoffMs(attempts, { firstMs: 500, maxMs: ageMs < 60 * 60_000 ? 10_000 : 300_000, jitter: 0.25 });
 }
 
 function attemptOf(delivery: ClaimedDelivery, failure: SendFailure | undefined, giveUpAfterMs: number): Attempt {
@@ -33,16 +34,16 @@ function attemptOf(delivery: ClaimedDelivery, failure: SendFailure | undefined, 
   if (!failure) return { id, attempts, state: "delivered" };
   const { error, final } = failure;
   if (final || delivery.ageMs >= giveUpAfterMs) return { id, attempts, state: "failed", error };
-  return { id, attempts, state: "pending", error, retryInMs: Math.max(backoffMs(delivery), askedDelay(failure)) };
+  return { id, attempts, state: "pending", error, retryInMs: Math.max(retryDelayMs(delivery), askedDelay(failure)) };
 }
 
 /** Sends one batch. True if there was one. */
-export async function deliverDue(monitor: Monitor, receiver: Receiver, stop: AbortSignal): Promise<boolean> {
-  const settings = monitor.settings.alerts;
+export async function deliverDue(alerts: AlertsContext, receiver: Receiver, stop: AbortSignal): Promise<boolean> {
+  const settings = alerts.settings;
   const pace = PACES[receiver.type];
-  const batch = await claimDeliveries(monitor.db, receiver.name, pace.atOnce, LEASE_MS);
+  const batch = await claimDeliveries(alerts.db, receiver.name, pace.atOnce, LEASE_MS);
   if (batch.length === 0) return false;
-  const site = { baseUrl: baseUrlOf(monitor), traceUrl: settings.traceUrl };
+  const site = { baseUrl: alerts.baseUrl(), traceUrl: settings.traceUrl };
   const failures = await Promise.all(
     batch.map(({ messageId, type, createdAt, incident, page }) => {
       const parts = { id: messageId, type, createdAt, incident: JSON.parse(incident), run: JSON.parse(page ?? "null") };
@@ -50,21 +51,21 @@ export async function deliverDue(monitor: Monitor, receiver: Receiver, stop: Abo
     }),
   );
   const attempts = batch.map((delivery, index) => attemptOf(delivery, failures[index], settings.giveUpAfter));
-  await finishAttempts(monitor.db, attempts);
-  report(monitor, receiver.name, attempts);
+  await finishAttempts(alerts.db, attempts);
+  report(alerts, receiver.name, attempts);
 
   const restMs = Math.max(
     pace.restMs,
     failures.every(Boolean) ? REST_AFTER_FAILURE_MS : 0,
     ...failures.map(askedDelay),
   );
-  if (restMs > 0) await sleep(restMs, undefined, { signal: stop }).catch(() => {});
+  if (restMs > 0) await pause(restMs, stop);
   return true;
 }
 
-function report({ log, metrics }: Monitor, receiver: string, attempts: Attempt[]): void {
+function report({ log, countDelivery }: AlertsContext, receiver: string, attempts: Attempt[]): void {
   for (const { id, state, error } of attempts) {
-    metrics.countDelivery(receiver, state === "pending" ? "retried" : state);
+    countDelivery(receiver, state === "pending" ? "retried" : state);
     if (state === "failed") log.error({ receiver, delivery: id, error }, "an alert was given up on");
   }
   const retried = attempts.find(({ state }) => state === "pending");

@@ -7,7 +7,7 @@ import { freshDatabase, needPostgres } from "../../test/support/postgres.js";
 import { startReceiver } from "../../test/support/receiver.js";
 import { spawnNode, startNode } from "../../test/support/service.js";
 import { freePort, need } from "../../test/support/tools.js";
-import { Settings } from "../settings/schema.js";
+import { Settings } from "../node/settings.js";
 import { openStore } from "../store/open.js";
 import { checkReceiver } from "./check.js";
 import { publishVerdicts } from "./publish.js";
@@ -23,9 +23,9 @@ describe.skipIf(!(await needPostgres("delivery")))("delivery", () => {
     outage.hook = await startReceiver(() => (Date.now() < (outage.endsAt ?? Infinity) ? 503 : 200));
     const receivers = [{ name: "hook", type: "webhook", url: outage.hook.url, perRun: true }];
     outage.node = await startNode({ alerts: { receivers, updateEvery: "1ms" } });
-    const { monitor } = outage.node;
+    const { alerts } = outage.node;
     const events = [verdictOf(1), verdictOf(2), verdictOf(3), ...[1, 2, 3].map((pk) => verdictOf(pk, [], REVISED))];
-    for (const event of events) await monitor.db.transaction((tx) => recordVerdicts(tx, monitor, [event]));
+    for (const event of events) await alerts.db.transaction((tx) => recordVerdicts(tx, alerts, [event]));
     outage.endsAt = Date.now() + 60_000;
   });
   afterAll(async () => {
@@ -42,7 +42,7 @@ describe.skipIf(!(await needPostgres("delivery")))("delivery", () => {
     const [first, { raw, headers, body }] = hook.attempts;
     for (const one of secret) expect(new Webhook(one).verify(raw, headers)).toEqual(body);
     expect(headers["webhook-id"]).toBe(first.headers["webhook-id"]);
-    const kept = () => node.monitor.db.query("SELECT state, attempts, incident, page FROM deliveries");
+    const kept = () => node.db.query("SELECT state, attempts, incident, page FROM deliveries");
     await expect.poll(kept).toEqual([{ state: "delivered", attempts: 2, incident: null, page: null }]);
   });
 
@@ -57,11 +57,11 @@ describe.skipIf(!(await needPostgres("delivery")))("delivery", () => {
     onTestFinished(() => doomed.stop("SIGKILL"));
     const db = await openStore(settings);
     onTestFinished(() => db.close());
-    const monitor = { settings: Settings.parse(settings), log: { warn() {} } };
+    const alerts = { settings: Settings.parse(settings).alerts, log: { warn() {} } };
     // One alert is in flight at the kill, and the other has not been picked up.
-    await db.transaction((tx) => recordVerdicts(tx, monitor, [verdictOf(1)]));
+    await db.transaction((tx) => recordVerdicts(tx, alerts, [verdictOf(1)]));
     await expect.poll(() => hook.attempts.length).toBe(1);
-    await db.transaction((tx) => recordVerdicts(tx, monitor, [verdictOf(2, [finding({ rule: "other" })])]));
+    await db.transaction((tx) => recordVerdicts(tx, alerts, [verdictOf(2, [finding({ rule: "other" })])]));
     await doomed.stop("SIGKILL");
 
     answer = () => 200;
@@ -104,9 +104,7 @@ describe.skipIf(!(await needPostgres("delivery")))("delivery", () => {
     await node.record(verdictOf(1));
     await node.record(verdictOf(1, [], REVISED));
     await expect.poll(() => slack.accepted.map(({ text }) => text)).toEqual([expect.stringMatching(/^Resolved/)]);
-    expect(await node.monitor.metrics.registry.metrics()).toContain(
-      'deliveries_total{receiver="chat",result="failed"} 1',
-    );
+    expect(await node.metrics.registry.metrics()).toContain('deliveries_total{receiver="chat",result="failed"} 1');
   });
 
   test.skipIf(!alertmanager)(
@@ -118,7 +116,7 @@ describe.skipIf(!(await needPostgres("delivery")))("delivery", () => {
         resendEvery: "2s",
         receivers: [{ name: "am", type: "alertmanager", url: first.url }],
       });
-      expect(await checkReceiver(node.monitor.settings.alerts.receivers[0])).toBeUndefined();
+      expect(await checkReceiver(node.settings.alerts.receivers[0])).toBeUndefined();
       await node.record(verdictOf(1));
       const alert = {
         labels: { alertname: "WritewatchRunFailed", agent: "support", rule: "refund-amount", severity: "error" },
@@ -145,18 +143,18 @@ describe.skipIf(!(await needPostgres("delivery")))("delivery", () => {
 
   test("production verdicts are published in batches, each run's in order, and kept while the broker is down", async () => {
     const node = await alertingNode();
-    const monitor = { ...node.monitor, settings: { ...node.monitor.settings, kafka: { verdictsTopic: "verdicts" } } };
+    const alerts = { ...node.alerts, publishesVerdicts: true };
     const first = [verdictOf(1), verdictOf(2, []), verdictOf(3, [], { scope: "canary:1" })];
     for (const events of [first, [verdictOf(1, [], REVISED)]]) {
-      await monitor.db.transaction((tx) => recordVerdicts(tx, monitor, events));
+      await alerts.db.transaction((tx) => recordVerdicts(tx, alerts, events));
     }
-    await expect(publishVerdicts(monitor, () => Promise.reject(new Error("down")))).rejects.toThrow("down");
+    await expect(publishVerdicts(alerts, () => Promise.reject(new Error("down")))).rejects.toThrow("down");
     const batches = [];
     const publish = async (messages) =>
       void batches.push(messages.map(({ key, value }) => `${key} ${JSON.parse(value).verdict}`).sort());
-    while (await publishVerdicts(monitor, publish));
+    while (await publishVerdicts(alerts, publish));
     expect(batches).toEqual([["run-1 fail", "run-2 pass"], ["run-1 pass"]]);
-    expect(await monitor.db.query("TABLE verdict_outbox")).toEqual([]);
+    expect(await alerts.db.query("TABLE verdict_outbox")).toEqual([]);
   });
 
   test("a request that gets no answer is ended, and tried again", async () => {

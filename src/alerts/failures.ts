@@ -1,25 +1,26 @@
 // Counts failed runs into incidents, and takes them out again.
+
 import { hash } from "node:crypto";
-import { canonicalJson } from "../model/json.js";
+import { canonicalJson } from "../lib/json.js";
+import type { VerdictEvent } from "../model/verdict.js";
 import { type Finding, failsRun } from "../model/verdict.js";
-import type { Monitor } from "../service/monitor.js";
 import { type Sql, storable } from "../store/db.js";
-import { type NewDelivery, queueDeliveries } from "../store/deliveries.js";
-import { addMemberships, type Membership, membershipsOf, settleMemberships } from "../store/incident-runs.js";
+import { announce, deliveryOf, resolve } from "./announce.js";
+import type { AlertsContext } from "./context.js";
+import { pageOf } from "./page.js";
+import { receives, silencedUntil } from "./routing.js";
+import type { Resolution, Silence } from "./schemas.js";
+import type { Receiver } from "./settings.js";
+import { type NewDelivery, queueDeliveries } from "./sql/deliveries.js";
+import { addMemberships, type Membership, membershipsOf, settleMemberships } from "./sql/incident-runs.js";
 import {
   ensureIncidents,
   lockIncidentKeys,
   type NewIncident,
   openIncidents,
   type TrackedIncident,
-} from "../store/incidents.js";
-import { activeSilences } from "../store/silences.js";
-import { announce, deliveryOf, resolve } from "./announce.js";
-import { pageOf } from "./page.js";
-import type { VerdictEvent } from "./record.js";
-import { receives, silencedUntil } from "./routing.js";
-import type { Resolution, Silence } from "./schemas.js";
-import type { Receiver } from "./settings.js";
+} from "./sql/incidents.js";
+import { activeSilences } from "./sql/silences.js";
 
 /** The findings of one run that belong to one incident. */
 interface Failure {
@@ -62,7 +63,7 @@ function isNews({ event, group, cells }: Failure, memberships: Membership[]): bo
   return !event.rejudged && cells.some((cell) => !known.has(cell));
 }
 
-export async function countIntoIncidents(tx: Sql, monitor: Monitor, events: VerdictEvent[]): Promise<void> {
+export async function countIntoIncidents(tx: Sql, alerts: AlertsContext, events: VerdictEvent[]): Promise<void> {
   const runs = events.map((event) => ({ event, failures: failuresOf(event) }));
   const revised = events.filter(({ revision, previous }) => revision > 1 || previous !== "pending");
   const before = await membershipsOf(
@@ -93,11 +94,11 @@ export async function countIntoIncidents(tx: Sql, monitor: Monitor, events: Verd
     leaving.push(...memberships.filter(({ key }) => !failures.some(({ group }) => group.key === key)));
   }
   // Joining first keeps an incident open when one run leaves it as another comes.
-  await join(tx, monitor, joining);
+  await join(tx, alerts, joining);
   await leave(tx, leaving, "revised");
 }
 
-async function join(tx: Sql, { settings, log }: Monitor, failures: Failure[]): Promise<void> {
+async function join(tx: Sql, { settings, log }: AlertsContext, failures: Failure[]): Promise<void> {
   if (failures.length === 0) return;
   const opened = await ensureIncidents(
     tx,
@@ -116,10 +117,10 @@ async function join(tx: Sql, { settings, log }: Monitor, failures: Failure[]): P
   );
   const incidents = await openIncidents(tx, [...ids.keys()]);
   const silences = await activeSilences(tx);
-  await announce(tx, settings.alerts, incidents, silences);
+  await announce(tx, settings, incidents, silences);
 
   const runs = failedRuns(failures, incidents);
-  const perRun = settings.alerts.receivers.filter((receiver) => receiver.type === "webhook" && receiver.perRun);
+  const perRun = settings.receivers.filter((receiver) => receiver.type === "webhook" && receiver.perRun);
   await queueDeliveries(
     tx,
     perRun.flatMap((receiver) => runs.flatMap((run) => runMessage(receiver, run, silences))),

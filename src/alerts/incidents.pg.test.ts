@@ -4,7 +4,7 @@ import { alertingNode, finding, nodeWithHook, REVISED, verdictOf } from "../../t
 import { needPostgres } from "../../test/support/postgres.js";
 import { clearNotice, forgetRuns, raiseNotice, recordVerdicts, settleRuns } from "./record.js";
 
-const review = ({ monitor }, ...pks) => monitor.db.transaction((tx) => settleRuns(tx, monitor, pks));
+const review = ({ db }, ...pks) => db.transaction((tx) => settleRuns(tx, pks));
 const incidents = async (node) => (await node.get("/api/v1/incidents")).items;
 
 describe.skipIf(!(await needPostgres("incidents")))("incidents", () => {
@@ -30,11 +30,8 @@ describe.skipIf(!(await needPostgres("incidents")))("incidents", () => {
 
   test("1,000 broken runs on two nodes are one page, and one update with the count", async () => {
     const { node, hook } = await nodeWithHook({ updateEvery: "1h" });
-    const { storeUrl } = node.monitor.settings;
-    const other = await alertingNode(
-      { receivers: node.monitor.settings.alerts.receivers, updateEvery: "1h" },
-      { storeUrl },
-    );
+    const { storeUrl } = node.settings;
+    const other = await alertingNode({ receivers: node.settings.alerts.receivers, updateEvery: "1h" }, { storeUrl });
     const batches = Array.from({ length: 50 }, (_, batch) =>
       Array.from({ length: 20 }, (_, n) => verdictOf(batch * 20 + n)),
     );
@@ -42,7 +39,7 @@ describe.skipIf(!(await needPostgres("incidents")))("incidents", () => {
     expect(await node.queued()).toEqual(["hook incident.opened"]);
     expect(await incidents(node)).toMatchObject([{ runCount: 1000, openRunCount: 1000 }]);
 
-    await node.monitor.db.query("UPDATE incidents SET announced_at = now() - interval '1 hour'");
+    await node.db.query("UPDATE incidents SET announced_at = now() - interval '1 hour'");
     await expect.poll(hook.types).toEqual(["incident.opened", "incident.updated"]);
     expect(hook.accepted[1].data.summary).toContain("support broke refund-amount in 1000 runs");
   });
@@ -94,13 +91,13 @@ describe.skipIf(!(await needPostgres("incidents")))("incidents", () => {
   test("a batch of passes asks nothing of the store", async () => {
     const { node } = await nodeWithHook();
     const tx = { query: vi.fn() };
-    await recordVerdicts(tx, node.monitor, [verdictOf(1, []), verdictOf(2, [])]);
+    await recordVerdicts(tx, node.alerts, [verdictOf(1, []), verdictOf(2, [])]);
     expect(tx.query).not.toHaveBeenCalled();
   });
 
   test("each failed run is logged once, and sent to a per-run webhook once with all its findings", async () => {
     const { node, hook } = await nodeWithHook({ hook: { perRun: true } });
-    const warn = vi.spyOn(node.monitor.log, "warn");
+    const warn = vi.spyOn(node.log, "warn");
     await node.record(verdictOf(1, [finding(), finding({ rule: "other" })]), verdictOf(2));
     await node.record(verdictOf(2, [finding()], REVISED));
     expect(warn.mock.calls.map(([line]) => [line.run.id, line.incidents.length])).toEqual([
@@ -130,10 +127,10 @@ describe.skipIf(!(await needPostgres("incidents")))("incidents", () => {
 
   test("a notice pages once however often it is raised, and resolves when cleared", async () => {
     const { node, hook } = await nodeWithHook();
-    const { monitor } = node;
+    const { alerts } = node;
     const notice = { key: "canary", rule: "canary-red", message: "3 runs differ", link: "/canary" };
-    await Promise.all([1, 2, 3].map(() => monitor.db.transaction((tx) => raiseNotice(tx, monitor, notice))));
-    await monitor.db.transaction((tx) => clearNotice(tx, monitor, "canary"));
+    await Promise.all([1, 2, 3].map(() => alerts.db.transaction((tx) => raiseNotice(tx, alerts, notice))));
+    await alerts.db.transaction((tx) => clearNotice(tx, "canary"));
     await expect.poll(hook.types).toEqual(["incident.opened", "incident.resolved"]);
     expect(hook.accepted[0].data).toMatchObject({
       summary: "canary-red: 3 runs differ",
@@ -143,7 +140,7 @@ describe.skipIf(!(await needPostgres("incidents")))("incidents", () => {
 
   test("an erased run leaves nothing of itself, even in messages that still wait", async () => {
     const { node } = await nodeWithHook({ hook: { perRun: true }, answer: () => 503 });
-    const { db } = node.monitor;
+    const { db } = node;
     const stored = async () =>
       JSON.stringify(
         await Promise.all(["incidents", "incident_runs", "deliveries"].map((table) => db.query(`TABLE ${table}`))),

@@ -1,7 +1,5 @@
-// A message as every kind of receiver gets it, before it takes that receiver's shape.
-import type { Json } from "../model/json.js";
+import type { Json } from "../lib/json.js";
 import type { Finding } from "../model/verdict.js";
-import type { Monitor } from "../service/monitor.js";
 import { storable } from "../store/db.js";
 import { clip } from "./page.js";
 import type { Incident, MessageType, Resolution, RunPage } from "./schemas.js";
@@ -33,10 +31,6 @@ const ENDINGS: Record<Resolution, string> = {
   erased: "Its last open run was erased or has expired.",
   cleared: "The problem is no longer seen.",
 };
-
-export function baseUrlOf({ settings, url }: Pick<Monitor, "settings" | "url">): string {
-  return (settings.publicUrl ?? url).replace(/\/+$/, "");
-}
 
 export function runUrl(baseUrl: string, runId: string): string {
   return `${baseUrl}/runs/${encodeURIComponent(storable(runId))}`;

@@ -1,9 +1,9 @@
 // Makes findings fit to leave the monitor: cut to size, with no redacted value.
-import { REDACTED_PREFIX } from "../audit/redact.js";
-import type { Json } from "../model/json.js";
-import type { Finding } from "../model/verdict.js";
+
+import type { Json } from "../lib/json.js";
+import { REDACTED_PREFIX } from "../model/protocol.js";
+import type { Finding, VerdictEvent } from "../model/verdict.js";
 import { storable } from "../store/db.js";
-import type { VerdictEvent } from "./record.js";
 import type { RunPage } from "./schemas.js";
 
 const MAX_FINDINGS = 10;

@@ -1,25 +1,27 @@
 // Carries every production verdict to the verdicts topic.
 
+import type { VerdictEvent } from "../model/verdict.js";
 import { failsRun } from "../model/verdict.js";
-import type { Monitor } from "../service/monitor.js";
 import { storable } from "../store/db.js";
+import type { AlertsContext } from "./context.js";
+import { runUrl } from "./message.js";
+import { pageOf, safeText } from "./page.js";
 import {
   claimVerdictMessages,
   deleteVerdictMessages,
   releaseVerdictMessages,
   type VerdictMessage,
-} from "../store/verdict-outbox.js";
-import { baseUrlOf, runUrl } from "./message.js";
-import { pageOf, safeText } from "./page.js";
-import type { VerdictEvent } from "./record.js";
-import type { Publish } from "./start.js";
+} from "./sql/verdict-outbox.js";
+
+/** Sends messages to the verdicts topic, and resolves once the broker has them. */
+export type Publish = (messages: { key: string; value: string }[]) => Promise<void>;
 
 /** Half of the 1 MB that a broker takes in one batch by default. */
 const BATCH = { count: 1000, bytes: 512 * 1024 };
 const LEASE_MS = 30_000;
 const MAX_REASONS = 10;
 
-export function verdictMessage(monitor: Monitor, event: VerdictEvent): VerdictMessage {
+export function verdictMessage(alerts: AlertsContext, event: VerdictEvent): VerdictMessage {
   const { verdict, findings, reasons, rulesVersion } = event.verdict;
   const failingFirst = findings.toSorted((a, b) => Number(failsRun(b)) - Number(failsRun(a)));
   const value = {
@@ -30,13 +32,13 @@ export function verdictMessage(monitor: Monitor, event: VerdictEvent): VerdictMe
     reasons: reasons.slice(0, MAX_REASONS).map((reason) => safeText(reason)),
     rulesVersion,
     judgedAt: new Date().toISOString(),
-    url: runUrl(baseUrlOf(monitor), event.runId),
+    url: runUrl(alerts.baseUrl(), event.runId),
   };
   return { runPk: event.runPk, key: storable(event.runId), value: JSON.stringify(value) };
 }
 
 /** Publishes one batch. True if there was one. */
-export async function publishVerdicts({ db }: Monitor, publish: Publish): Promise<boolean> {
+export async function publishVerdicts({ db }: AlertsContext, publish: Publish): Promise<boolean> {
   const batch = await claimVerdictMessages(db, BATCH, LEASE_MS);
   if (batch.length === 0) return false;
   const ids = batch.map(({ id }) => id);

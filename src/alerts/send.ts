@@ -1,4 +1,4 @@
-import { messageOf } from "../model/errors.js";
+import { messageOf } from "../lib/errors.js";
 import { exchange, type Outgoing } from "./http.js";
 import type { Message } from "./message.js";
 import { clip } from "./page.js";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Duration } from "../model/duration.js";
+import { Duration } from "../lib/time.js";
 
 const HttpUrl = z.url({ protocol: /^https?$/, error: "expected an http:// or https:// URL" });
 const Interval = Duration.refine((ms) => ms > 0, "expected a duration above zero");

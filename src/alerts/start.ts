@@ -1,14 +1,12 @@
 import { setMaxListeners } from "node:events";
-import { startLoop } from "../service/loop.js";
-import type { Monitor, Part } from "../service/monitor.js";
-import { pruneDeliveries } from "../store/deliveries.js";
+import type { Loop } from "../lib/loop.js";
+import { startLoop } from "../lib/loop.js";
 import { announceDue } from "./announce.js";
-import { watchBlindness } from "./blindness.js";
+import type { AlertsContext } from "./context.js";
 import { deliverDue } from "./deliver.js";
+import type { Publish } from "./publish.js";
 import { publishVerdicts } from "./publish.js";
-
-/** Sends messages to the verdicts topic, and resolves once the broker has them. */
-export type Publish = (messages: { key: string; value: string }[]) => Promise<void>;
+import { pruneDeliveries } from "./sql/deliveries.js";
 
 /** A node is woken for its own verdicts. It finds retries, reviews and a dead node's messages this often. */
 const POLL_MS = 1000;
@@ -18,32 +16,30 @@ const KEEP_DELIVERIES_MS = 30 * 24 * 3600_000;
 /** How long requests in flight get to finish when the node stops. */
 const STOP_GRACE_MS = 2000;
 
-export async function startAlerts(monitor: Monitor, publish?: Publish): Promise<Part & { wake(): void }> {
-  const { db, log } = monitor;
-  const { receivers, giveUpAfter } = monitor.settings.alerts;
+export function startAlerts(alerts: AlertsContext, publish?: Publish): Loop {
+  const { db, log } = alerts;
+  const { receivers, giveUpAfter } = alerts.settings;
   const stopping = new AbortController();
   // Every request in flight listens to it.
   setMaxListeners(0, stopping.signal);
 
   // A loop for each receiver, so that one that hangs holds up no other.
   const senders = receivers.map((receiver) =>
-    startLoop(`delivery to ${receiver.name}`, log, POLL_MS, () => deliverDue(monitor, receiver, stopping.signal)),
+    startLoop(`delivery to ${receiver.name}`, log, POLL_MS, () => deliverDue(alerts, receiver, stopping.signal)),
   );
-  if (publish) senders.push(startLoop("publishing verdicts", log, POLL_MS, () => publishVerdicts(monitor, publish)));
+  if (publish) senders.push(startLoop("publishing verdicts", log, POLL_MS, () => publishVerdicts(alerts, publish)));
   const wake = (): void => {
     for (const sender of senders) sender.wake();
   };
 
   const sweep = async (): Promise<boolean> => {
-    const queued = await announceDue(monitor);
+    const queued = await announceDue(alerts);
     if (queued) wake();
     return queued;
   };
   const names = receivers.map(({ name }) => name);
-  monitor.metrics.addReceivers(names);
   const loops = [
     ...senders,
-    watchBlindness(monitor, wake),
     ...(receivers.length > 0 ? [startLoop("announcing incidents", log, SWEEP_MS, sweep)] : []),
     startLoop("pruning deliveries", log, PRUNE_MS, () => pruneDeliveries(db, KEEP_DELIVERIES_MS, names, giveUpAfter)),
   ];

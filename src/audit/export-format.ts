@@ -1,7 +1,7 @@
 // The lines of an export. Auditors keep these files for years.
 import { createHash } from "node:crypto";
 import { z } from "zod";
-import { canonicalJson } from "../model/json.js";
+import { canonicalJson } from "../lib/json.js";
 import { Checkpoint, ListedEntry } from "./schemas.js";
 
 const Header = z.strictObject({

@@ -18,7 +18,7 @@ policies:
 describe.skipIf(!(await needPostgres("audit export")))("an export", () => {
   let node: Awaited<ReturnType<typeof startNode>>;
   const download = async (query) => (await fetch(`${node.url}/api/v1/audit/export?${query}`)).text();
-  const check = (text) => verifyExport(fileOf(text), trustedKeys(node.monitor.settings));
+  const check = (text) => verifyExport(fileOf(text), trustedKeys(node.settings));
   const linesOf = (text, type) =>
     text
       .trim()
@@ -54,7 +54,7 @@ describe.skipIf(!(await needPostgres("audit export")))("an export", () => {
   });
 
   test("names the capture gaps that touch its range", async () => {
-    await node.monitor.db.script(`INSERT INTO sources (name) VALUES ('main');
+    await node.db.script(`INSERT INTO sources (name) VALUES ('main');
       INSERT INTO source_gaps VALUES ('main', 1, 0, 1500, 'The slot was dropped.'), ('main', 2, 1e11, 2e11, 'Later.')`);
     const text = await download("from=1970-01-01&to=1970-01-01");
     const times = { from: "1970-01-01T00:00:00.000Z", to: "1970-01-01T00:00:01.500Z" };
@@ -101,7 +101,7 @@ describe.skipIf(!(await needPostgres("audit export")))("an export", () => {
   });
 
   test("fails when a sealed verdict does not follow from its evidence", async () => {
-    const { db } = node.monitor;
+    const { db } = node;
     await wrongTierRun(node, { id: "three" });
     const [row] = await db.query(
       "SELECT pk, payload FROM runs r JOIN audit_entries e ON e.id = entry_id WHERE r.id = 'three'",

@@ -1,8 +1,6 @@
-import { InputError } from "../model/errors.js";
+import { InputError } from "../lib/errors.js";
 import { PRODUCTION } from "../model/scope.js";
 import type { Judgement } from "../model/verdict.js";
-import { batchOfEntry, readEntries } from "../store/audit-chain.js";
-import { countRuns, findRun, gapsBetween, ruleFilesOf, type Selection, selectedIds } from "../store/audit-reads.js";
 import type { Db } from "../store/db.js";
 import type { Batch } from "./chain.js";
 import { appendAudit } from "./entries.js";
@@ -12,6 +10,9 @@ import type { SigningKey } from "./keys.js";
 import { Removals } from "./removals.js";
 import type { ExportRequest } from "./schemas.js";
 import { sealAll } from "./seal.js";
+import { batchOfEntry, readEntries } from "./sql/chain.js";
+import { countRuns, findRun, gapsBetween, type Selection, selectedIds } from "./sql/reads.js";
+import { ruleFilesOf } from "./sql/rule-sets.js";
 
 /** Records an export, and then gives its text in pieces. A bad request throws before any of that. */
 export async function startExport(

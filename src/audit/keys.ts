@@ -1,9 +1,9 @@
 import { createPrivateKey, createPublicKey, generateKeyPairSync, type KeyObject, sign, verify } from "node:crypto";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { readText } from "../files/text.js";
-import { InputError, messageOf } from "../model/errors.js";
-import type { Settings } from "../settings/schema.js";
+import { InputError, messageOf } from "../lib/errors.js";
+import { readText } from "../lib/files.js";
+import type { AuditSettings } from "./settings.js";
 
 const KEY_FILE = "audit-key.pem";
 const PREFIX = "ed25519:";
@@ -13,7 +13,10 @@ export interface SigningKey {
   sign(text: string): string;
 }
 
-export type KeySettings = Pick<Settings, "dataDir" | "audit">;
+export interface KeySettings {
+  dataDir: string;
+  audit: AuditSettings;
+}
 
 /** The key of the settings, else that of the data folder. */
 export function findKey({ dataDir, audit }: KeySettings): SigningKey | undefined {

@@ -1,7 +1,7 @@
-import { readEntry } from "../store/audit-chain.js";
 import type { Sql } from "../store/db.js";
 import { type Entry, payloadMatches } from "./chain.js";
 import type { ListedEntry } from "./schemas.js";
+import { readEntry } from "./sql/chain.js";
 
 export type PayloadState = ListedEntry["payloadState"];
 

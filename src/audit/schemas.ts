@@ -1,6 +1,6 @@
 // What the audit commands and routes take and give.
 import { z } from "zod";
-import { Json, Row } from "../model/json.js";
+import { Json, Row } from "../lib/json.js";
 
 export const AuditKind = z.enum([
   "verdict",

@@ -1,7 +1,12 @@
-import { entryHeads, insertBatch, latestCheckpoint, lockChain, unsealedIds } from "../store/audit-chain.js";
+import { existsSync } from "node:fs";
+import { InputError } from "../lib/errors.js";
+import { readJsonLines } from "../lib/files.js";
 import type { Db } from "../store/db.js";
 import { LEAF_BYTES, leafOf, nextBatch } from "./chain.js";
 import type { SigningKey } from "./keys.js";
+import { Checkpoint } from "./schemas.js";
+import type { AuditSettings } from "./settings.js";
+import { entryHeads, insertBatch, latestCheckpoint, lockChain, unsealedIds } from "./sql/chain.js";
 
 export const BATCH_SIZE = 500;
 
@@ -23,4 +28,32 @@ export async function sealBatch(db: Db, key: SigningKey, { wait }: { wait: boole
 /** Seals every entry that was committed before this call. */
 export async function sealAll(db: Db, key: SigningKey): Promise<void> {
   while ((await sealBatch(db, key, { wait: true })) === BATCH_SIZE);
+}
+
+/** A file with none is refused, or a failed download would pass for a check. */
+export async function* readCheckpoints(paths: string[]): AsyncGenerator<Checkpoint> {
+  for (const path of paths) {
+    let count = 0;
+    for await (const checkpoint of checkpointsIn(path)) {
+      count++;
+      yield checkpoint;
+    }
+    if (count === 0) throw new InputError(`${path}: holds no checkpoint`);
+  }
+}
+
+/** The given checkpoints, and then those of `audit.checkpointFile`. */
+export async function* keptCheckpoints(
+  { audit: { checkpointFile } }: { audit: AuditSettings },
+  given: Iterable<Checkpoint> | AsyncIterable<Checkpoint>,
+): AsyncGenerator<Checkpoint> {
+  yield* given;
+  if (checkpointFile && existsSync(checkpointFile)) yield* checkpointsIn(checkpointFile);
+}
+
+async function* checkpointsIn(path: string): AsyncGenerator<Checkpoint> {
+  for await (const line of readJsonLines(path, Checkpoint)) {
+    if ("error" in line) throw line.error;
+    yield line.value;
+  }
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Duration } from "../model/duration.js";
+import { Duration } from "../lib/time.js";
 import { PublicKey } from "./schemas.js";
 
 /** A duration, or "forever", which is read as Infinity. */

@@ -1,25 +1,24 @@
 import { appendFile } from "node:fs/promises";
-import { InputError, messageOf } from "../model/errors.js";
-import { startLoop } from "../service/loop.js";
-import type { Monitor, Part } from "../service/monitor.js";
-import { latestCheckpoint } from "../store/audit-chain.js";
+import type { Logger } from "pino";
+import { InputError, messageOf } from "../lib/errors.js";
+import type { Part } from "../lib/loop.js";
+import { startLoop } from "../lib/loop.js";
+import type { Db } from "../store/db.js";
+import type { KeySettings } from "./keys.js";
 import { findOrCreateKey, trustedKeys } from "./keys.js";
-import { expireSome } from "./retention.js";
 import { BATCH_SIZE, sealAll, sealBatch } from "./seal.js";
+import { latestCheckpoint } from "./sql/chain.js";
 
 const SEAL_EVERY_MS = 1000;
 const CHECKPOINT_EVERY_MS = 60_000;
-const EXPIRE_EVERY_MS = 600_000;
 
-/** Seals, keeps checkpoints and expires. Start it before whatever appends entries, so that it stops after them. */
-export async function startAudit(monitor: Monitor): Promise<Part> {
-  const { db, log, settings } = monitor;
+/** Seals, and keeps checkpoints. Start it before whatever appends entries, so that it stops after them. */
+export async function startAudit(db: Db, log: Logger, settings: KeySettings): Promise<Part> {
   const key = findOrCreateKey(settings);
-  const keepCheckpoint = await checkpointKeeper(monitor);
+  const keepCheckpoint = await checkpointKeeper(db, log, settings);
   const loops = [
     startLoop("sealing", log, SEAL_EVERY_MS, async () => (await sealBatch(db, key, { wait: false })) === BATCH_SIZE),
     startLoop("keeping a checkpoint", log, CHECKPOINT_EVERY_MS, keepCheckpoint),
-    startLoop("retention", log, EXPIRE_EVERY_MS, () => expireSome(db, settings.audit.retention, Date.now())),
   ];
   return {
     async stop() {
@@ -32,7 +31,7 @@ export async function startAudit(monitor: Monitor): Promise<Part> {
 }
 
 /** Gives a step that copies the latest checkpoint to the file, and warns of a key that `verify` would refuse. */
-async function checkpointKeeper({ db, log, settings }: Monitor): Promise<() => Promise<void>> {
+async function checkpointKeeper(db: Db, log: Logger, settings: KeySettings): Promise<() => Promise<void>> {
   const file = settings.audit.checkpointFile;
   if (file) {
     await appendFile(file, "").catch((cause) => {

@@ -1,9 +1,9 @@
-import { readJsonLines } from "../files/jsonl.js";
-import { judge } from "../judge/judge.js";
-import { InputError } from "../model/errors.js";
-import { canonicalJson } from "../model/json.js";
+import { judge } from "../engine/judge/judge.js";
+import { compileRules, type RuleFile, type RuleSet } from "../engine/rules/rule-set.js";
+import { InputError } from "../lib/errors.js";
+import { readJsonLines } from "../lib/files.js";
+import { canonicalJson } from "../lib/json.js";
 import type { Judgement, Verdict } from "../model/verdict.js";
-import { compileRules, type RuleFile, type RuleSet } from "../rules/rule-set.js";
 import type { Batch } from "./chain.js";
 import { type EntryLine, ExportLine, LineDigest } from "./export-format.js";
 import {

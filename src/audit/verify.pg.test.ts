@@ -1,11 +1,11 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { folderWith } from "../../test/support/cli.js";
 import { freshStore, needPostgres } from "../../test/support/postgres.js";
-import { latestCheckpoint } from "../store/audit-chain.js";
 import type { Db } from "../store/db.js";
 import { appendAudit } from "./entries.js";
 import { findOrCreateKey } from "./keys.js";
 import { sealAll, sealBatch } from "./seal.js";
+import { latestCheckpoint } from "./sql/chain.js";
 import { verifyTrail } from "./verify.js";
 
 const newKey = () => findOrCreateKey({ dataDir: folderWith(), audit: {} });

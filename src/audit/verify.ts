@@ -1,16 +1,5 @@
 import { PRODUCTION } from "../model/scope.js";
 import type { Judgement } from "../model/verdict.js";
-import {
-  batchesBetween,
-  checkpointAt,
-  type EntryWithRun,
-  firstMisledRun,
-  firstStrayEntry,
-  idOfLeaf,
-  latestCheckpoint,
-  readEntries,
-  unsealedIds,
-} from "../store/audit-chain.js";
 import type { Sql } from "../store/db.js";
 import { type Batch, isSigned, leafOf } from "./chain.js";
 import {
@@ -26,6 +15,17 @@ import {
 import { Removals } from "./removals.js";
 import type { Checkpoint, VerifyReport } from "./schemas.js";
 import { BATCH_SIZE } from "./seal.js";
+import {
+  batchesBetween,
+  checkpointAt,
+  type EntryWithRun,
+  firstMisledRun,
+  firstStrayEntry,
+  idOfLeaf,
+  latestCheckpoint,
+  readEntries,
+  unsealedIds,
+} from "./sql/chain.js";
 
 const BATCHES_PER_READ = 50;
 

@@ -1,5 +1,5 @@
 // Facts about ThinkingBox-Bench v1.0 that neither its task files nor its sandbox's protocol give.
-import type { RecordedRun } from "../pack/format.js";
+import type { RecordedRun } from "../packs/format.js";
 
 export const TASK_COUNT = 507;
 export const TEST_LIST = "releases/thinkingbox_bench_v1/testlist_thinkingbox_bench_v1.yaml";

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { backoffMs } from "../lib/backoff.js";
 
 const TRIES = 7;
 const MAX_WAIT_MS = 30_000;
@@ -14,7 +15,7 @@ export async function postPatiently(
     if ((response.status !== 429 && response.status !== 503) || tries === TRIES) return response;
     await response.body?.cancel();
     const askedMs = 1000 * Number.parseFloat(response.headers.get("retry-after") ?? "");
-    const waitMs = askedMs >= 0 ? askedMs : 250 * 2 ** tries * (0.5 + Math.random());
+    const waitMs = askedMs >= 0 ? askedMs : backoffMs(tries - 1, { firstMs: 750, maxMs: MAX_WAIT_MS, jitter: 2 / 3 });
     await sleep(Math.min(waitMs, MAX_WAIT_MS), undefined, { signal: options.signal });
   }
 }

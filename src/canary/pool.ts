@@ -14,3 +14,6 @@ export async function mapPool<T, R>(
   if (failures.length > 0) throw failures[0];
   return results as R[];
 }
+
+/** Told how many of how many things are done. */
+export type OnProgress = (done: number, total: number) => void;

@@ -1,8 +1,8 @@
 import { join } from "node:path";
-import { readAllJsonLines } from "../files/jsonl.js";
-import { InputError } from "../model/errors.js";
-import { RecordedRun } from "../pack/format.js";
-import { findJsonLines, type Pack, taskOf } from "../pack/pack.js";
+import { InputError } from "../lib/errors.js";
+import { readAllJsonLines } from "../lib/files.js";
+import { RecordedRun } from "../packs/format.js";
+import { findJsonLines, type Pack, taskOf } from "../packs/pack.js";
 
 /** Each task's reference run, in the order of the tasks. */
 export async function readReferences(pack: Pack): Promise<RecordedRun[]> {

@@ -1,6 +1,6 @@
 import { validate } from "node-cron";
 import { z } from "zod";
-import { Duration } from "../model/duration.js";
+import { Duration } from "../lib/time.js";
 
 const Text = z.string().min(1);
 const HttpUrl = z

@@ -1,5 +1,5 @@
+import { canonicalJson, type Row } from "../lib/json.js";
 import type { Change, Marker, Op } from "../model/change.js";
-import { canonicalJson, type Row } from "../model/json.js";
 import type { Table } from "./catalog.js";
 import { setColumn } from "./values.js";
 

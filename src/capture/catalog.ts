@@ -1,6 +1,7 @@
 // What a watched database's catalog says of its tables, and of how far they are set up.
+
+import { coalesce } from "../lib/concurrency.js";
 import type { Sql } from "../store/db.js";
-import { coalesce } from "./coalesce.js";
 import { msOf } from "./feed.js";
 import { ownName, quoteName, tableName, triggerNames } from "./names.js";
 import type { Watch } from "./settings.js";

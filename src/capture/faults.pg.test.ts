@@ -9,8 +9,8 @@ import { freePort } from "../../test/support/tools.js";
 import { connectPostgres } from "../store/db.js";
 import { openEmbedded } from "../store/embedded.js";
 import { openStore } from "../store/open.js";
-import { readSource, saveProgress } from "../store/sources.js";
 import { setUpSource } from "./setup.js";
+import { readSource, saveProgress } from "./sql/sources.js";
 
 const T = "CREATE TABLE t (id int PRIMARY KEY, n int DEFAULT 0)";
 const OWN_SLOT = "FROM pg_replication_slots WHERE database = current_database()";

@@ -1,8 +1,8 @@
-import { Bell } from "./bell.js";
+import { backoffMs } from "../lib/backoff.js";
+import { Notifier } from "../lib/concurrency.js";
 import type { Watermark } from "./feed.js";
 
-const FIRST_POLL_MS = 5;
-const MAX_POLL_MS = 250;
+const POLL = { firstMs: 5, maxMs: 250, factor: 1.5 };
 
 interface Waiter {
   heartbeat?: Watermark;
@@ -12,7 +12,7 @@ interface Waiter {
 /** Waits for capture to pass a heartbeat. All who are waiting when one is sent share it. */
 export class Fence {
   readonly #waiters = new Set<Waiter>();
-  readonly #bell = new Bell();
+  readonly #notifier = new Notifier();
   #watermark: Watermark = { mark: 0n, atMs: 0 };
   #running = false;
   #stopped = false;
@@ -35,7 +35,7 @@ export class Fence {
       };
       const timer = setTimeout(waiter.finish, timeoutMs, false);
       this.#waiters.add(waiter);
-      this.#bell.ring();
+      this.#notifier.notify();
       if (!this.#running) void this.#run();
     });
   }
@@ -51,25 +51,25 @@ export class Fence {
   stop(): void {
     this.#stopped = true;
     for (const { finish } of this.#waiters) finish(false);
-    this.#bell.ring();
+    this.#notifier.notify();
   }
 
   async #run(): Promise<void> {
     this.#running = true;
-    for (let restMs = FIRST_POLL_MS; this.#waiters.size > 0; restMs = Math.min(restMs * 1.5, MAX_POLL_MS)) {
+    for (let polls = 0; this.#waiters.size > 0; polls++) {
       try {
         const fresh = [...this.#waiters].filter((waiter) => !waiter.heartbeat);
         if (fresh.length > 0) {
           const heartbeat = await this.heartbeat();
           for (const waiter of fresh) waiter.heartbeat = heartbeat;
-          restMs = FIRST_POLL_MS;
+          polls = 0;
         }
         this.advance((await this.poll()) ?? this.#watermark);
       } catch {
         // The source's health reports the outage. A fence can only try again until its time is up.
-        restMs = MAX_POLL_MS;
+        polls = Infinity;
       }
-      if (this.#waiters.size > 0) await this.#bell.wait(restMs);
+      if (this.#waiters.size > 0) await this.#notifier.wait(backoffMs(polls, POLL));
     }
     this.#running = false;
   }

@@ -1,10 +1,17 @@
 // Captures one source for as long as this node holds its lease.
+
 import { randomUUID } from "node:crypto";
+import { insertChanges, type MarkedChange } from "../evidence/changes.js";
+import { Notifier } from "../lib/concurrency.js";
+import { messageOf } from "../lib/errors.js";
+import { startLoop } from "../lib/loop.js";
 import type { Change } from "../model/change.js";
-import { messageOf } from "../model/errors.js";
-import { startLoop } from "../service/loop.js";
-import { insertChanges, type MarkedChange } from "../store/changes.js";
-import { insertJournal, pruneJournal } from "../store/journal.js";
+import { holdLease } from "../store/lease.js";
+import type { Batch, Feed, Watermark } from "./feed.js";
+import { withoutSchema } from "./names.js";
+import type { Watch } from "./settings.js";
+import type { CaptureOptions } from "./sources.js";
+import { insertJournal, pruneJournal } from "./sql/journal.js";
 import {
   type Gap,
   holderTransaction,
@@ -16,13 +23,7 @@ import {
   saveGap,
   saveProgress,
   takeLease,
-} from "../store/sources.js";
-import { Bell } from "./bell.js";
-import { coalesce } from "./coalesce.js";
-import type { Batch, Feed, Watermark } from "./feed.js";
-import { withoutSchema } from "./names.js";
-import type { Watch } from "./settings.js";
-import type { CaptureOptions } from "./sources.js";
+} from "./sql/sources.js";
 
 /** With the lease of 10 seconds, another node takes over within 12. */
 const RETRY_MS = 2000;
@@ -60,7 +61,7 @@ export function startHolder(
   const { db, redactor } = options;
   const log = options.log.child({ source: watch.name });
   const stopping = new AbortController();
-  const bell = new Bell();
+  const notifier = new Notifier();
   let holding = false;
   let lastProblem: string | undefined;
   /** A lease that could not be given back, as the store was away. Left alone, it would hold up capture until it ran out. */
@@ -157,16 +158,8 @@ export function startHolder(
     await release();
     const lease = { source: watch.name, holder: randomUUID() };
     if (!(await takeLease(db, lease, options.alone))) return;
-    const turn = new AbortController();
-    const end = (reason: unknown): void => turn.abort(reason);
-    // A renewal waits behind a batch that is being stored. One at a time, or they would use up the store's pool.
-    const renew = coalesce(() => renewLease(db, lease));
-    const renewing = setInterval(() => renew().catch(end), RENEW_MS);
-    stopping.signal.addEventListener("abort", end);
-    if (stopping.signal.aborted) end(stopping.signal.reason);
-    const error = await capture(lease, turn.signal).catch((error: unknown) => error);
-    clearInterval(renewing);
-    stopping.signal.removeEventListener("abort", end);
+    const renewal = { renew: () => renewLease(db, lease), everyMs: RENEW_MS, stop: stopping.signal };
+    const error = await holdLease(renewal, (signal) => capture(lease, signal)).catch((error: unknown) => error);
     unreleased = { lease, problem: stopping.signal.aborted ? null : messageOf(error) };
     await release();
     throw error;
@@ -180,7 +173,7 @@ export function startHolder(
         log.warn({ problem: lastProblem }, "capture has stopped, and will be tried again");
       });
       markTried();
-      if (!stopping.signal.aborted) await bell.wait(RETRY_MS);
+      if (!stopping.signal.aborted) await notifier.wait(RETRY_MS);
     }
   })();
 
@@ -189,10 +182,10 @@ export function startHolder(
       return holding;
     },
     tried,
-    wake: () => bell.ring(),
+    wake: () => notifier.notify(),
     stop() {
       stopping.abort();
-      bell.ring();
+      notifier.notify();
       return running;
     },
   };

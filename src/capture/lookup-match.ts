@@ -1,7 +1,7 @@
 // Compares the values in a lookup as their column's type would, both in SQL and against the journal's rows.
 import { Decimal } from "decimal.js";
 import pg from "pg";
-import { canonicalJson, type Json } from "../model/json.js";
+import { canonicalJson, type Json } from "../lib/json.js";
 import type { Db, Sql } from "../store/db.js";
 import { decoderOf, TEXT_SETTINGS, type ValueType } from "./values.js";
 

@@ -1,9 +1,9 @@
 // Reads the present rows for many lookups on one table and the same columns.
 
-import { messageOf } from "../model/errors.js";
+import { messageOf } from "../lib/errors.js";
+import { groupBy } from "../lib/group.js";
+import { canonicalJson, type Json, type Row } from "../lib/json.js";
 import type { LookupRequest } from "../model/evidence.js";
-import { groupBy } from "../model/group.js";
-import { canonicalJson, type Json, type Row } from "../model/json.js";
 import type { Db } from "../store/db.js";
 import { type Catalog, fieldsOf, sqlName, type Table } from "./catalog.js";
 import { asType, comparable, isJsonType, readOnly, type Typed } from "./lookup-match.js";

@@ -1,13 +1,13 @@
 // Puts rows back as they were at some point, from the journal of what has changed since.
 
 import { Decimal } from "decimal.js";
-import { groupBy } from "../model/group.js";
-import { canonicalJson, type Json, type Row } from "../model/json.js";
-import type { JournalCut, JournalEntry } from "../store/journal.js";
+import { groupBy } from "../lib/group.js";
+import { canonicalJson, type Json, type Row } from "../lib/json.js";
 import { keyOf } from "./assembler.js";
 import { type Condition, matcher } from "./lookup-read.js";
 import { endOfCommit } from "./names.js";
 import type { LookupQuery } from "./sources.js";
+import type { JournalCut, JournalEntry } from "./sql/journal.js";
 
 /** The changes to put back, and the time from which the journal must be whole for that. */
 export function cutOf({ request, run }: LookupQuery, source: string): JournalCut & { fromMs: number } {

@@ -1,11 +1,9 @@
 // Rows as of a run's start or end, while others keep writing: read, fence, then put back what has changed since.
 
-import { REDACTED_PREFIX } from "../audit/redact.js";
+import { groupBy } from "../lib/group.js";
+import type { Row } from "../lib/json.js";
 import type { Lookup } from "../model/evidence.js";
-import { groupBy } from "../model/group.js";
-import type { Row } from "../model/json.js";
-import { type JournalEntry, readJournal } from "../store/journal.js";
-import type { SourceState } from "../store/sources.js";
+import { REDACTED_PREFIX } from "../model/protocol.js";
 import type { Catalog, Table } from "./catalog.js";
 import { journalStart } from "./holder.js";
 import { isNumberType } from "./lookup-match.js";
@@ -13,6 +11,8 @@ import { type Condition, MAX_ROWS, type Reading, readRows, TOO_MANY_ROWS } from 
 import { cutOf, keyOrder, rewinder, widestCut } from "./lookup-rewind.js";
 import { gapsOf, type Source } from "./source.js";
 import type { CaptureOptions, LookupQuery } from "./sources.js";
+import { type JournalEntry, readJournal } from "./sql/journal.js";
+import type { SourceState } from "./sql/sources.js";
 import type { ValueType } from "./values.js";
 
 const FENCE_TIMEOUT_MS = 10_000;

@@ -1,8 +1,9 @@
 // Decodes pgoutput, version 1: https://www.postgresql.org/docs/current/protocol-logicalrep-message-formats.html
 // The library's parser strips a leading U+FEFF from values, and decodes every row. Most rows are nobody's, and this
 // one skips them unread.
+
+import type { Row } from "../lib/json.js";
 import type { Marker, Op } from "../model/change.js";
-import type { Row } from "../model/json.js";
 import { MARKER_PREFIX } from "../model/protocol.js";
 import { Assembler, keyOf, parseMarker, type Shape, type Stamp, shapeOf } from "./assembler.js";
 import { type Catalog, fieldsOf } from "./catalog.js";

@@ -5,7 +5,7 @@ import { findPgBouncer, startPgBouncer } from "../../test/recipes/pgbouncer.js";
 import { captureNode, dropSlots, newCall, storedChanges } from "../../test/support/capture.js";
 import { freshDatabase, freshStore, needPostgres, sqlOnce } from "../../test/support/postgres.js";
 import { need } from "../../test/support/tools.js";
-import { checkSource } from "./doctor/source.js";
+import { checkSource } from "./check-source.js";
 import { SourceSettings } from "./settings.js";
 import { setUpSource } from "./setup.js";
 

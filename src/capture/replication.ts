@@ -1,7 +1,7 @@
 // One replication connection, as a queue of raw messages with back-pressure.
 import type pg from "pg";
 import { LogicalReplicationService } from "pg-logical-replication";
-import { messageOf } from "../model/errors.js";
+import { messageOf } from "../lib/errors.js";
 import { TEXT_SETTINGS } from "./values.js";
 
 const MAX_QUEUED_BYTES = 1024 * 1024;

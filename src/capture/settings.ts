@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { Duration } from "../lib/time.js";
 import { SNAPSHOTS } from "../model/change.js";
-import { Duration } from "../model/duration.js";
 
 export const SourceSettings = z.strictObject({
   name: z
@@ -28,3 +28,5 @@ export type SourceSettings = z.infer<typeof SourceSettings>;
 
 /** A source less its address, which a database in this process does not have. */
 export type Watch = Omit<SourceSettings, "url">;
+
+export const NO_SOURCE = "no database to watch. Give --database-url, or list `sources` in the settings";

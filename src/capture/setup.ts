@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { InputError, messageOf } from "../model/errors.js";
+import { InputError, messageOf } from "../lib/errors.js";
 import { connectPostgres, type Db, type Sql } from "../store/db.js";
 import { type Catalog, readCatalog, UNDEFINED_TABLE } from "./catalog.js";
 import { slotName } from "./names.js";

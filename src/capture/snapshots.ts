@@ -1,9 +1,9 @@
 import { hash } from "node:crypto";
-import type { Redactor } from "../audit/redact.js";
+import type { MarkedChange } from "../evidence/changes.js";
+import { canonicalJson } from "../lib/json.js";
 import { SNAPSHOTS } from "../model/change.js";
-import { canonicalJson } from "../model/json.js";
 import type { Snapshot } from "../model/requests.js";
-import type { MarkedChange } from "../store/changes.js";
+import type { Redactor } from "../redaction/redact.js";
 import { hex } from "./names.js";
 
 /** The same snapshot always gives the same position, so posting it again changes nothing. */

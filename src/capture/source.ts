@@ -1,9 +1,9 @@
 // One watched database, as this node sees it.
-import { messageOf } from "../model/errors.js";
+
+import { coalesce } from "../lib/concurrency.js";
+import { messageOf } from "../lib/errors.js";
 import type { Db } from "../store/db.js";
-import { type Gap, readSource, type SourceState } from "../store/sources.js";
 import { type Catalog, type CatalogReader, catalogReader } from "./catalog.js";
-import { coalesce } from "./coalesce.js";
 import { NOW_MS } from "./feed.js";
 import { Fence } from "./fence.js";
 import { gapBeforeCapture, type Holder, startHolder } from "./holder.js";
@@ -12,6 +12,7 @@ import type { SourceSettings, Watch } from "./settings.js";
 import { applySetUp } from "./setup.js";
 import { readSlot } from "./slot.js";
 import type { CaptureOptions, SourceHealth, SourceView } from "./sources.js";
+import { type Gap, readSource, type SourceState } from "./sql/sources.js";
 import { triggerFeed } from "./trigger-log.js";
 import { walFeed } from "./wal.js";
 

@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import type { Redactor } from "../audit/redact.js";
 import type { RunChange } from "../model/change.js";
 import type { Lookup, LookupRequest } from "../model/evidence.js";
 import type { ScopeKind } from "../model/scope.js";
+import type { Redactor } from "../redaction/redact.js";
 import { connectPostgres, type Db } from "../store/db.js";
-import { forgetSource } from "../store/sources.js";
 import { lookUp } from "./lookup.js";
 import { SourceSettings, type Watch } from "./settings.js";
 import { applySetUp } from "./setup.js";
 import { gapsOf, Source } from "./source.js";
+import { forgetSource } from "./sql/sources.js";
 
 export interface SourceView {
   /** Tables whose every marked write is seen, named as changes name them. */

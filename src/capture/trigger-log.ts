@@ -1,8 +1,9 @@
 // Changes from the log table that the triggers fill.
+
+import { Notifier } from "../lib/concurrency.js";
 import type { Op } from "../model/change.js";
 import type { Db } from "../store/db.js";
 import { Assembler, parseMarker, type Shape, shapeOf } from "./assembler.js";
-import { Bell } from "./bell.js";
 import { type Catalog, type CatalogReader, type Column, fieldsOf } from "./catalog.js";
 import { type Feed, msOf, NOW_MS, notSetUp, type Progress, type ReadOptions, watermarkOf } from "./feed.js";
 import { hex, ownName, positionOf, tableName } from "./names.js";
@@ -42,7 +43,7 @@ interface LogRow {
 
 export function triggerFeed(watch: Watch, database: Db, catalog: CatalogReader): Feed {
   const own = ownName(watch);
-  const bell = new Bell();
+  const notifier = new Notifier();
   const state = `SELECT id || '/' || '${own}.log'::regclass::oid AS log, pruned_round AS "prunedRound",
     pg_current_snapshot()::text AS snapshot, ${NOW_MS} AS "atMs" FROM ${own}.log_state`;
   type State = { log: string; prunedRound: number; snapshot: string; atMs: number };
@@ -142,14 +143,14 @@ export function triggerFeed(watch: Watch, database: Db, catalog: CatalogReader):
         options.signal.throwIfAborted();
         const waiting = await database.query(`SELECT 1 FROM ${own}.log LIMIT 1`);
         if (waiting.length > 0) progress = await readRound(progress, options);
-        await bell.wait(waiting.length > 0 ? BUSY_POLL_MS : POLL_MS);
+        await notifier.wait(waiting.length > 0 ? BUSY_POLL_MS : POLL_MS);
       }
     },
     async heartbeat() {
       const rows = await database.query(
         `INSERT INTO ${own}.log (op) VALUES ('fence') RETURNING id::text AS mark, ${msOf("at")} AS "atMs"`,
       );
-      bell.ring();
+      notifier.notify();
       return watermarkOf(rows);
     },
   };

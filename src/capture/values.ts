@@ -2,8 +2,7 @@
 
 import pg from "pg";
 import { parse as parseArray } from "postgres-array";
-import { type Json, parseJson, type Row } from "../model/json.js";
-import { nestsDeeperThan } from "../model/json-depth.js";
+import { type Json, nestsDeeperThan, parseJson, type Row } from "../lib/json.js";
 
 /** The settings that shape a value's text. */
 export const TEXT_SETTINGS = Object.entries({

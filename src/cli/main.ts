@@ -1,18 +1,39 @@
 #!/usr/bin/env node
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { Command, CommanderError } from "commander";
-import { InputError, messageOf } from "../model/errors.js";
+import { InputError, messageOf } from "../lib/errors.js";
+import { addAlertsCommand } from "./commands/alerts.js";
+import { addAuditCommand } from "./commands/audit.js";
+import { addCanaryCommand } from "./commands/canary.js";
+import { addDemoCommand } from "./commands/demo.js";
+import { addDoctorCommand } from "./commands/doctor.js";
+import { addJudgeCommand } from "./commands/judge.js";
+import { addMigrateCommand } from "./commands/migrate.js";
+import { addRejudgeCommand } from "./commands/rejudge.js";
+import { addRulesCommand } from "./commands/rules.js";
+import { addServeCommand } from "./commands/serve.js";
+import { addSetupCommand } from "./commands/setup.js";
+import { addTokensCommand } from "./commands/tokens.js";
+import { addUndoCommand } from "./commands/undo.js";
 
-const COMMANDS = new URL("./commands/", import.meta.url);
 const { version, description } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
 
 const program = new Command("writewatch").description(description).version(version).exitOverride();
 
-// Each file adds one command, and imports its work only when it runs, so that start-up stays quick.
-for (const file of readdirSync(COMMANDS).filter((name) => name.endsWith(".js"))) {
-  const command: { register(program: Command): void } = await import(new URL(file, COMMANDS).href);
-  command.register(program);
-}
+// A command imports its work only when it runs, so that start-up stays quick.
+addAlertsCommand(program);
+addAuditCommand(program);
+addCanaryCommand(program);
+addDemoCommand(program);
+addDoctorCommand(program);
+addJudgeCommand(program);
+addMigrateCommand(program);
+addRejudgeCommand(program);
+addRulesCommand(program);
+addServeCommand(program);
+addSetupCommand(program);
+addTokensCommand(program);
+addUndoCommand(program);
 
 // A reader such as `head` may close the pipe early.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));

@@ -2,8 +2,8 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { folderWith, writewatch } from "../../test/support/cli.js";
 import { startReceiver } from "../../test/support/receiver.js";
+import { DEMO_PACK, DEMO_RULES } from "../packs/pack.js";
 import { openStore } from "../store/open.js";
-import { DEMO_PACK, DEMO_RULES } from "./paths.js";
 
 test("the demo catches its three silent wrong writes, pages for them, and leaves a trail that verifies", async () => {
   const pager = await startReceiver();

@@ -3,21 +3,23 @@ import { existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { apiClient } from "../cli/api-client.js";
-import { plural } from "../judge/words.js";
-import { InputError } from "../model/errors.js";
+import { plural } from "../engine/judge/wording.js";
+import { apiClient } from "../lib/api-client.js";
+import { InputError } from "../lib/errors.js";
 import type { Judgement } from "../model/verdict.js";
+import { checkSettings } from "../node/load-settings.js";
+import { startNode } from "../node/start.js";
+import { DEMO_RULES } from "../packs/pack.js";
 import { createWritewatch } from "../sdk/index.js";
-import { startService } from "../service/start.js";
-import { checkSettings } from "../settings/load.js";
 import type { Db } from "../store/db.js";
 import { openInMemory } from "../store/embedded.js";
 import { SCRIPTS } from "./agent.js";
-import { DEMO_RULES } from "./paths.js";
 import { runReport } from "./report.js";
 import { SHOP_SQL, shopTools } from "./shop.js";
 
 const VERDICT_TIMEOUT_MS = 120_000;
+
+type Print = (text: string) => void;
 
 export interface DemoOptions {
   port: string;
@@ -26,7 +28,7 @@ export interface DemoOptions {
 }
 
 /** Plays the demo, and keeps the monitor up until `explored` resolves. */
-export async function runDemo(options: DemoOptions, explored?: () => Promise<void>): Promise<void> {
+export async function runDemo(options: DemoOptions, print: Print, explored?: () => Promise<void>): Promise<void> {
   if (options.dataDir && existsSync(options.dataDir) && readdirSync(options.dataDir).length > 0) {
     throw new InputError(`--data-dir: ${options.dataDir} is not empty, and the demo starts from nothing`);
   }
@@ -35,28 +37,26 @@ export async function runDemo(options: DemoOptions, explored?: () => Promise<voi
   // The user's own settings file and variables are left out, so the demo cannot reach a real store or pager.
   const settings = checkSettings({ ...options, dataDir, rules: DEMO_RULES, logLevel: "error" });
 
-  console.log("Starting the monitor and a made-up shop, each on an embedded Postgres...\n");
-  const { monitor, stop } = await startService(settings);
+  print("Starting the monitor and a made-up shop, each on an embedded Postgres...\n");
+  const monitor = await startNode(settings);
   let shop: Db | undefined;
   try {
     shop = await openInMemory();
     await shop.script(SHOP_SQL);
     await monitor.sources.attach("shop", shop, { canary: false });
-    const verdicts = await handleTickets(shop, monitor.url);
+    const verdicts = await handleTickets(shop, monitor.url, print);
     const silent = verdicts.filter(({ verdict }) => verdict.silent).length;
-    console.log(`${plural(verdicts.length, "run")}, ${plural(silent, "silent wrong write")}.`);
+    print(`${plural(verdicts.length, "run")}, ${plural(silent, "silent wrong write")}.`);
     if (!explored) return;
-    console.log(
-      `\nConsole: ${monitor.url}\nAPI:     ${monitor.url}/api/v1/runs\nRules:   ${DEMO_RULES}\nCtrl-C stops it.`,
-    );
+    print(`\nConsole: ${monitor.url}\nAPI:     ${monitor.url}/api/v1/runs\nRules:   ${DEMO_RULES}\nCtrl-C stops it.`);
     await explored();
   } finally {
-    await stop();
+    await monitor.stop();
     await shop?.close();
   }
 }
 
-async function handleTickets(shop: Db, url: string): Promise<Judgement[]> {
+async function handleTickets(shop: Db, url: string, print: Print): Promise<Judgement[]> {
   const watch = createWritewatch({ agent: "support", version: "1.0.0", url });
   const tools = shopTools(shop, watch);
   const judgements: Judgement[] = [];
@@ -71,7 +71,7 @@ async function handleTickets(shop: Db, url: string): Promise<Judgement[]> {
         return ticket.request;
       });
       const judgement = await finalJudgement(url, id);
-      console.log(runReport(judgement, request, asides));
+      print(runReport(judgement, request, asides));
       judgements.push(judgement);
     }
   } finally {

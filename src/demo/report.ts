@@ -1,11 +1,10 @@
 // Shows a judged run in the terminal: what the agent did, and the rows that are wrong.
 
 import { styleText } from "node:util";
-import { printable } from "../judge/verdict-text.js";
-import { nameRow, show } from "../judge/words.js";
+import { nameRow, printable, show } from "../engine/judge/wording.js";
+import { groupBy } from "../lib/group.js";
+import { canonicalJson } from "../lib/json.js";
 import type { RunChange } from "../model/change.js";
-import { groupBy } from "../model/group.js";
-import { canonicalJson } from "../model/json.js";
 import { type Finding, failsRun, type Judgement } from "../model/verdict.js";
 
 const paint = (format: Parameters<typeof styleText>[0], text: string): string =>

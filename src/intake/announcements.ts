@@ -1,5 +1,5 @@
 // Gives a call what its own span lacks, from the span of the model or the graph node that asked for it.
-import { canonicalJson, isRow } from "../model/json.js";
+import { canonicalJson, isRow } from "../lib/json.js";
 import type { Announcement, Span } from "../model/span.js";
 import { byStart, CLOCK_SLACK_MS, encloses, groupKnown } from "./tree.js";
 

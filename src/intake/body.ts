@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { createGunzip } from "node:zlib";
-import { HttpError } from "../server/route.js";
+import { HttpError } from "../lib/errors.js";
 import type { IntakeSettings } from "./settings.js";
 
 /** Lends a request's body, after gunzip, for as long as `use` runs. */

@@ -1,6 +1,7 @@
 // One call is often reported more than once: by the framework, by a wrapper, by an MCP client and by its server.
+
+import { canonicalJson } from "../lib/json.js";
 import type { Call } from "../model/call.js";
-import { canonicalJson } from "../model/json.js";
 import type { Span } from "../model/span.js";
 import { WRAPPER_LAYER } from "./dialects/writewatch.js";
 import { CLOCK_SLACK_MS, encloses, groupKnown, type Tree } from "./tree.js";

@@ -1,8 +1,7 @@
 // Reads an ExportTraceServiceRequest in OTLP's JSON encoding.
 
-import { InputError, messageOf } from "../model/errors.js";
-import { exactNumber, isRow, type Json, type Row } from "../model/json.js";
-import { nestsDeeperThan } from "../model/json-depth.js";
+import { InputError, messageOf } from "../lib/errors.js";
+import { exactNumber, isRow, type Json, nestsDeeperThan, type Row } from "../lib/json.js";
 import { type Attributes, isUnread, type RawSpan, type SpanSink, STATUS_ERROR, textOf } from "./raw-span.js";
 import { dig } from "./values.js";
 

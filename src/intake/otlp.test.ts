@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { id, jsonBody, protobufBody, span, TRACE, tool } from "../../test/support/otlp.js";
-import { InputError } from "../model/errors.js";
+import { InputError } from "../lib/errors.js";
 import { readOtlp } from "./otlp.js";
 import { IntakeSettings } from "./settings.js";
 import { splitTrace } from "./trace.js";

@@ -1,4 +1,4 @@
-import { InputError } from "../model/errors.js";
+import { InputError } from "../lib/errors.js";
 import type { Span } from "../model/span.js";
 import { decodeJson } from "./json.js";
 import { decodeProtobuf } from "./protobuf.js";

@@ -1,10 +1,9 @@
 // The JSON events of agents that have no OpenTelemetry. Each becomes one span, so a repeat changes nothing.
 
 import { z } from "zod";
-import { InputError, messageOf } from "../model/errors.js";
+import { InputError, messageOf } from "../lib/errors.js";
+import { Json, nestsDeeperThan, parseJson } from "../lib/json.js";
 import { Expectation } from "../model/expectation.js";
-import { Json, parseJson } from "../model/json.js";
-import { nestsDeeperThan } from "../model/json-depth.js";
 import type { Span } from "../model/span.js";
 import type { IntakeSettings } from "./settings.js";
 import { nameOf } from "./span.js";

@@ -1,8 +1,8 @@
 // Reads an ExportTraceServiceRequest field by field: that skips what is not needed without copying it,
 // and lets one broken span be passed over. Field numbers are those of opentelemetry/proto/trace/v1/trace.proto.
 import protobuf from "protobufjs/minimal.js";
-import { InputError, messageOf } from "../model/errors.js";
-import { exactNumber, type Json } from "../model/json.js";
+import { InputError, messageOf } from "../lib/errors.js";
+import { exactNumber, type Json } from "../lib/json.js";
 import { type Attributes, isUnread, type RawSpan, type SpanSink, STATUS_ERROR, textOf } from "./raw-span.js";
 
 const varint = (field: number): number => field << 3;

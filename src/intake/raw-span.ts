@@ -1,4 +1,4 @@
-import type { Json } from "../model/json.js";
+import type { Json } from "../lib/json.js";
 import type { Span } from "../model/span.js";
 
 export type Attributes = Map<string, Json>;

@@ -4,7 +4,7 @@ import { gunzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { needShared } from "../../test/support/tools.js";
-import { groupBy } from "../model/group.js";
+import { groupBy } from "../lib/group.js";
 import { readOtlp } from "./otlp.js";
 import { splitTrace } from "./trace.js";
 

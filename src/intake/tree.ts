@@ -1,4 +1,4 @@
-import { groupBy } from "../model/group.js";
+import { groupBy } from "../lib/group.js";
 import type { Span } from "../model/span.js";
 
 /** The spans of one trace that have arrived. A parent may be missing. */

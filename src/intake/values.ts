@@ -1,7 +1,6 @@
 // Arguments, results and messages, as instrumentations write them into attributes.
 
-import { isRow, type Json, parseJson } from "../model/json.js";
-import { nestsDeeperThan } from "../model/json-depth.js";
+import { isRow, type Json, nestsDeeperThan, parseJson } from "../lib/json.js";
 import type { Span } from "../model/span.js";
 import type { RawSpan } from "./raw-span.js";
 

@@ -1,4 +1,4 @@
-import { messageOf } from "../model/errors.js";
+import { messageOf } from "../lib/errors.js";
 import { openClient, withDeadline } from "./client.js";
 import type { KafkaSettings } from "./settings.js";
 

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import type { ConnectionOptions } from "node:tls";
 import kafkajs, { type AuthenticationProviderArgs, type Mechanism, type SASLOptions } from "kafkajs";
-import { InputError, messageOf } from "../model/errors.js";
+import { InputError, messageOf } from "../lib/errors.js";
 import type { KafkaConnection } from "./settings.js";
 
 type OAuth = Extract<KafkaConnection["sasl"], { mechanism: "oauthbearer" }>;

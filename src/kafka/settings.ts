@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Duration } from "../model/duration.js";
+import { Duration } from "../lib/time.js";
 
 const Text = z.string().min(1);
 const Topic = z

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Json } from "./json.js";
+import { Json } from "../lib/json.js";
 
 /** One tool call. */
 export const Call = z.object({

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Row } from "./json.js";
+import { Row } from "../lib/json.js";
 
 /** The source of posted snapshots. */
 export const SNAPSHOTS = "snapshots";

@@ -1,8 +1,8 @@
 import { z } from "zod";
+import { Json, Row } from "../lib/json.js";
 import { Call } from "./call.js";
 import { RunChange } from "./change.js";
 import { Expectation } from "./expectation.js";
-import { Json, Row } from "./json.js";
 
 /** Asks for the rows in which every named column equals one of its listed values. */
 export const LookupRequest = z.object({

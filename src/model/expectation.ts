@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Row } from "./json.js";
+import { Row } from "../lib/json.js";
 
 export const ExpectedChange = z.object({
   table: z.string().min(1),

@@ -37,3 +37,6 @@ export const BAGGAGE_KEY = "writewatch.call";
 
 /** The HTTP or Kafka header that holds a canary scope's secret. */
 export const SCOPE_HEADER = "writewatch-scope";
+
+/** Redacted values start with this. Equal values give equal text, and nothing else can be told of them. */
+export const REDACTED_PREFIX = "redacted:";

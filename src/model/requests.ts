@@ -1,7 +1,7 @@
 // Bodies that an agent's process posts.
 import { z } from "zod";
+import { Row } from "../lib/json.js";
 import { Expectation } from "./expectation.js";
-import { Row } from "./json.js";
 import { Finding, Outcome } from "./verdict.js";
 
 export const TraceId = z

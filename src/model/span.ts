@@ -1,6 +1,6 @@
+import type { Json } from "../lib/json.js";
 import type { Call } from "./call.js";
 import type { Expectation } from "./expectation.js";
-import type { Json } from "./json.js";
 
 /** What is kept of one span, whatever its dialect. Ids are lower-case hex. */
 export interface Span {

@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { Json, Row } from "../lib/json.js";
 import { Evidence } from "./evidence.js";
-import { Json, Row } from "./json.js";
+import type { Scope } from "./scope.js";
 
 export const FindingKind = z.enum(["wrong_value", "extra_effect", "missing_effect"]);
 export type FindingKind = z.infer<typeof FindingKind>;
@@ -61,3 +62,18 @@ export type Verdict = z.infer<typeof Verdict>;
 /** A verdict as stored: the payload of a `verdict` audit entry. */
 export const Judgement = z.object({ revision: z.number(), verdict: Verdict, evidence: Evidence });
 export type Judgement = z.infer<typeof Judgement>;
+
+/** A new revision of a run's verdict. */
+export interface VerdictEvent {
+  runPk: number;
+  runId: string;
+  scope: Scope;
+  agent: string;
+  agentVersion?: string;
+  traceIds: string[];
+  revision: number;
+  previous: Outcome;
+  verdict: Verdict;
+  /** History was judged again, with no new evidence. That may clear an incident, and never pages. */
+  rejudged: boolean;
+}

@@ -1,14 +1,13 @@
 // Stores verdicts, their audit entries and their alerts in one commit.
+
 import { hash } from "node:crypto";
-import { recordVerdicts, type VerdictEvent } from "../alerts/record.js";
 import { appendAudit } from "../audit/entries.js";
 import type { Evidence } from "../model/evidence.js";
-import type { Judgement, Verdict } from "../model/verdict.js";
-import type { Monitor } from "../service/monitor.js";
+import type { Judgement, Verdict, VerdictEvent } from "../model/verdict.js";
 import { label, type Sql } from "../store/db.js";
-import { reopenReviews } from "../store/reviews.js";
-import { evidenceVersion, measureRuns, type RunRow, type RunSize } from "../store/runs.js";
-import { lockRuns, noteBrokenRules, replaceFindings, updateRuns } from "../store/verdicts.js";
+import type { RunsContext } from "./context.js";
+import { evidenceVersion, measureRuns, type RunRow, type RunSize } from "./sql/runs.js";
+import { lockRuns, noteBrokenRules, replaceFindings, updateRuns } from "./sql/verdicts.js";
 
 export interface Reached {
   run: RunRow;
@@ -28,19 +27,23 @@ export interface CommitOptions {
 }
 
 /** Gives the number of new revisions. A verdict is dropped if its run's evidence or revision has moved on. */
-export async function commitVerdicts(monitor: Monitor, reached: Reached[], options: CommitOptions): Promise<number> {
-  const events = await monitor.db.transaction(async (tx) => {
+export async function commitVerdicts(
+  context: RunsContext,
+  reached: Reached[],
+  options: CommitOptions,
+): Promise<number> {
+  const events = await context.db.transaction(async (tx) => {
     const stale = await findStale(tx, reached);
     const events = await store(
       tx,
-      monitor,
+      context,
       reached.filter(({ run }) => !stale.has(run.pk)),
       options,
     );
     await options.finish?.(tx, stale);
     return events;
   });
-  monitor.metrics.countVerdicts(events);
+  if (events.length > 0) context.afterVerdicts(events);
   return events.length;
 }
 
@@ -58,7 +61,12 @@ async function findStale(tx: Sql, reached: Reached[]): Promise<Set<number>> {
   return new Set(reached.filter(moved).map(({ run }) => run.pk));
 }
 
-async function store(tx: Sql, monitor: Monitor, reached: Reached[], options: CommitOptions): Promise<VerdictEvent[]> {
+async function store(
+  tx: Sql,
+  context: RunsContext,
+  reached: Reached[],
+  options: CommitOptions,
+): Promise<VerdictEvent[]> {
   const all = reached.map((one) => ({ ...one, row: described(one), fingerprint: fingerprintOf(one) }));
   const revised = all.filter((one) => isNews(one, one.fingerprint));
   const entryIds = await appendAudit(
@@ -102,8 +110,7 @@ async function store(tx: Sql, monitor: Monitor, reached: Reached[], options: Com
   );
   await replaceFindings(tx, events);
   await noteBrokenRules(tx, events);
-  await reopenReviews(tx, events);
-  if (events.length > 0) await recordVerdicts(tx, monitor, events);
+  if (events.length > 0) await context.withVerdicts(tx, events);
   return events;
 }
 

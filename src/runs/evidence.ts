@@ -4,14 +4,14 @@ import type { SourceView } from "../capture/sources.js";
 import { SNAPSHOTS } from "../model/change.js";
 import type { Evidence, RunFacts } from "../model/evidence.js";
 import type { Scope } from "../model/scope.js";
-import type { Monitor } from "../service/monitor.js";
+import { nameInRun } from "../model/table-names.js";
 import { label } from "../store/db.js";
-import { type AgentTool, addMarkedTools, markedAmong } from "../store/marked-tools.js";
 import type { Assembled } from "./assemble.js";
-import { nameInRun } from "./table-names.js";
+import type { RunsContext } from "./context.js";
+import { type AgentTool, addMarkedTools, markedAmong } from "./marked-tools.js";
 
 /** A run that is ready for the judge. */
-export interface Case {
+export interface ReadyRun {
   scope: Scope;
   assembled: Assembled;
   ending: RunFacts["ending"];
@@ -21,18 +21,18 @@ export interface Case {
   behind: string[];
 }
 
-export async function evidenceOf(monitor: Monitor, cases: Case[]): Promise<Evidence[]> {
+export async function evidenceOf(context: RunsContext, ready: ReadyRun[]): Promise<Evidence[]> {
   const views = new Map<string, SourceView>();
-  for (const source of new Set(cases.flatMap(({ sources }) => sources))) {
-    views.set(source, await monitor.sources.view(source));
+  for (const source of new Set(ready.flatMap(({ sources }) => sources))) {
+    views.set(source, await context.sources.view(source));
   }
-  const marked = await markedTools(monitor, cases);
+  const marked = await markedTools(context, ready);
 
-  return cases.map((one) => {
+  return ready.map((one) => {
     const { facts, calls, changes, expectation, schema, gaps } = one.assembled;
     const own = one.sources.map((source) => views.get(source) as SourceView);
     // A tool may commit a little after the run's last span.
-    const untilMs = Math.min(one.seenThroughMs, facts.endMs + monitor.settings.runs.quiet);
+    const untilMs = Math.min(one.seenThroughMs, facts.endMs + context.settings.quiet);
     const lost = own
       .flatMap((view) => view.gaps)
       .filter((gap) => gap.toMs >= facts.startMs && gap.fromMs <= Math.max(untilMs, facts.endMs));
@@ -64,7 +64,7 @@ function inReach(table: string, schema: string): boolean {
   return table.startsWith(`${schema}.`) || !table.includes(".");
 }
 
-const toolOf = ({ scope, assembled }: Case, tool: string): AgentTool => ({
+const toolOf = ({ scope, assembled }: ReadyRun, tool: string): AgentTool => ({
   scope,
   agent: assembled.facts.agent,
   tool: label(tool),
@@ -72,10 +72,10 @@ const toolOf = ({ scope, assembled }: Case, tool: string): AgentTool => ({
 const keyOf = ({ scope, agent, tool }: AgentTool): string => `${scope}\n${agent}\n${tool}`;
 
 /** Learns which tools mark their writes. A call whose span says so needs none of this. */
-async function markedTools({ db }: Monitor, cases: Case[]): Promise<Set<string>> {
+async function markedTools({ db }: RunsContext, ready: ReadyRun[]): Promise<Set<string>> {
   const unsure = new Map<string, AgentTool>();
   const seen = new Set<string>();
-  for (const one of cases) {
+  for (const one of ready) {
     const writers = new Set(one.assembled.changes.filter(({ source }) => source !== SNAPSHOTS).map(({ call }) => call));
     for (const call of one.assembled.calls.filter(({ marked }) => !marked)) {
       const tool = toolOf(one, call.tool);

@@ -53,7 +53,7 @@ describe.skipIf(!(await needPostgres("gathering runs")))("gathering", () => {
 
   test("nodes that gather one conversation at once make one run", async () => {
     const first = await start();
-    const second = await start({ storeUrl: first.monitor.settings.storeUrl });
+    const second = await start({ storeUrl: first.settings.storeUrl });
     const atMs = Date.now();
     await Promise.all(
       Array.from({ length: 40 }, (_, index) =>
@@ -76,11 +76,11 @@ describe.skipIf(!(await needPostgres("gathering runs")))("gathering", () => {
 
   test("a canary's runs stay out of production, and an unknown secret is refused", async () => {
     const node = await start();
-    const { scope, secret } = await openCanaryScope(node.monitor.db, {});
+    const { scope, secret } = await openCanaryScope(node.db, {});
     const run = trace({ "writewatch.run.id": "task-1" });
     await send(node, [run.call("a"), run.end()], { "writewatch-scope": secret });
     await expect.poll(() => node.list(`?scope=${scope}`)).toMatchObject([{ id: "task-1" }]);
     expect(await node.ids()).toEqual([]);
-    await expect(node.monitor.scopeOf("guess")).rejects.toThrow("names no canary scope");
+    await expect(node.intake.scopeOf("guess")).rejects.toThrow("names no canary scope");
   });
 });

@@ -1,15 +1,16 @@
 // Maps traces with new evidence to runs, and queues those runs for the judge.
 
 import { randomBytes } from "node:crypto";
-import { settleRuns } from "../alerts/record.js";
 import { appendAudit } from "../audit/entries.js";
-import { groupBy } from "../model/group.js";
+import { firstChanges } from "../evidence/changes.js";
+import { deferDirty, takeDirty } from "../evidence/dirty-traces.js";
+import { readTraces, traceSizes } from "../evidence/spans.js";
+import { groupBy, piecesOf } from "../lib/group.js";
 import { PRODUCTION, type Scope } from "../model/scope.js";
 import type { TracePart } from "../model/span.js";
-import type { Monitor } from "../service/monitor.js";
-import { firstChanges } from "../store/changes.js";
 import { label, type Sql } from "../store/db.js";
-import { deferDirty, takeDirty } from "../store/dirty-traces.js";
+import { emptyPart, partsOf, UNKNOWN_AGENT } from "./assemble.js";
+import type { RunsContext } from "./context.js";
 import {
   addMembers,
   insertRuns,
@@ -19,12 +20,9 @@ import {
   retireRuns,
   setAgent,
   widenRuns,
-} from "../store/run-membership.js";
-import { enqueueRuns } from "../store/run-queue.js";
-import { type RunRow, runsOfTraces } from "../store/runs.js";
-import { readTraces, traceSizes } from "../store/spans.js";
-import { piecesOf } from "./batches.js";
-import { emptyPart, partsOf, UNKNOWN_AGENT } from "./parts.js";
+} from "./sql/membership.js";
+import { enqueueRuns } from "./sql/queue.js";
+import { type RunRow, runsOfTraces } from "./sql/runs.js";
 
 const BATCH = 300;
 
@@ -44,15 +42,15 @@ interface Move {
 }
 
 /** Gathers one batch of dirty traces, and says how many runs it queued and whether more traces wait. */
-export function gather(monitor: Monitor): Promise<{ queued: number; more: boolean }> {
-  const { settle, maxBytes } = monitor.settings.runs;
-  return monitor.db.transaction(async (tx) => {
+export function gather(context: RunsContext): Promise<{ queued: number; more: boolean }> {
+  const { settle, maxBytes } = context.settings;
+  return context.db.transaction(async (tx) => {
     const taken = await takeDirty(tx, BATCH);
     if (taken.length === 0) return { queued: 0, more: false };
     let queued = 0;
     for (const piece of piecesOf(await traceSizes(tx, taken), maxBytes, ({ bytes }) => bytes)) {
-      const placements = await readPlacements(tx, monitor, piece);
-      const moves = await place(tx, monitor, placements);
+      const placements = await readPlacements(tx, context, piece);
+      const moves = await place(tx, context, placements);
       const emptied = await removeMembers(
         tx,
         moves.map(({ run }) => ({ runPk: run.pk, traceId: run.trace_id })),
@@ -64,7 +62,7 @@ export function gather(monitor: Monitor): Promise<{ queued: number; more: boolea
       ]);
       await retire(
         tx,
-        monitor,
+        context,
         moves.filter(({ run }) => emptied.has(run.pk)),
       );
       queued += placements.length;
@@ -75,10 +73,10 @@ export function gather(monitor: Monitor): Promise<{ queued: number; more: boolea
 
 async function readPlacements(
   tx: Sql,
-  monitor: Monitor,
+  context: RunsContext,
   sizes: { traceId: string; bytes: number }[],
 ): Promise<Placement[]> {
-  const limits = monitor.settings.runs;
+  const limits = context.settings;
   const withSpans = sizes.filter(({ bytes }) => bytes > 0).map(({ traceId }) => traceId);
   const traces = withSpans.length > 0 ? await readTraces(tx, withSpans, limits) : [];
   const placements = traces.flatMap((trace) => partsOf(trace).map((part) => ({ scope: trace.scope, part })));
@@ -99,7 +97,7 @@ async function readPlacements(
 }
 
 /** Finds or makes each part's run. Gives the traces that are to leave a run. */
-async function place(tx: Sql, monitor: Monitor, placements: Placement[]): Promise<Move[]> {
+async function place(tx: Sql, context: RunsContext, placements: Placement[]): Promise<Move[]> {
   if (placements.length === 0) return [];
   const traceIds = [...new Set(placements.map(({ part }) => part.traceId))];
   const linked = (await runsOfTraces(tx, traceIds)).filter((run) => !run.archived);
@@ -110,7 +108,7 @@ async function place(tx: Sql, monitor: Monitor, placements: Placement[]): Promis
   }
   await nameAgents(tx, placements);
   const homeless = placements.filter(({ home }) => !home);
-  await findHomes(tx, homeless, monitor.settings.runs.quiet);
+  await findHomes(tx, homeless, context.settings.quiet);
 
   const widened = placements.filter(({ home, part }) => widen(home as Home, part) && home?.pk !== undefined);
   await widenRuns(tx, spansOfTime(widened.map(({ home }) => home as RunRow)));
@@ -197,7 +195,7 @@ function spansOfTime(copies: RunRow[]): Pick<RunRow, "pk" | "started_at" | "ende
   }));
 }
 
-async function retire(tx: Sql, monitor: Monitor, moves: Move[]): Promise<void> {
+async function retire(tx: Sql, context: RunsContext, moves: Move[]): Promise<void> {
   if (moves.length === 0) return;
   const byPk = new Map(moves.map((move) => [move.run.pk, move]));
   const merged = await retireRuns(
@@ -212,5 +210,5 @@ async function retire(tx: Sql, monitor: Monitor, moves: Move[]): Promise<void> {
       return { kind: "merge", scope: run.scope, runPk, actor: "writewatch", payload: { run: run.id, into: heir.id } };
     }),
   );
-  await settleRuns(tx, monitor, merged, "revised");
+  await context.withMerged(tx, merged);
 }

@@ -1,12 +1,14 @@
-import { groupBy } from "../model/group.js";
+import { changesOfTraces, type MarkedChange } from "../evidence/changes.js";
+import { readTraces } from "../evidence/spans.js";
+import { groupBy } from "../lib/group.js";
+import type { Evidence } from "../model/evidence.js";
 import { scopeKind } from "../model/scope.js";
-import type { Monitor } from "../service/monitor.js";
-import { changesOfTraces, type MarkedChange } from "../store/changes.js";
-import type { RunRow, RunSize } from "../store/runs.js";
-import { readTraces } from "../store/spans.js";
-import { type Assembled, assemble } from "./assemble.js";
-import { emptyPart, partsOf } from "./parts.js";
+import { nameInRun } from "../model/table-names.js";
+import { type Assembled, assemble, emptyPart, partsOf } from "./assemble.js";
+import type { RunsContext } from "./context.js";
 import type { RunSettings } from "./settings.js";
+import type { RunSize } from "./sql/runs.js";
+import { measureRuns, type RunRow } from "./sql/runs.js";
 
 export interface SizedRun {
   run: RunRow;
@@ -14,11 +16,14 @@ export interface SizedRun {
 }
 
 /** Reads and joins the evidence of some runs, in their order. */
-export async function loadRuns({ db, settings }: Monitor, runs: SizedRun[]): Promise<(Assembled | undefined)[]> {
-  const readable = runs.filter(({ size }) => !excessOf(size, settings.runs));
+export async function loadRuns(
+  { db, settings }: Pick<RunsContext, "db" | "settings">,
+  runs: SizedRun[],
+): Promise<(Assembled | undefined)[]> {
+  const readable = runs.filter(({ size }) => !excessOf(size, settings));
   const traceIdsOf = (some: SizedRun[]): string[] => [...new Set(some.flatMap(({ size }) => size.traceIds))];
 
-  const traces = await readTraces(db, traceIdsOf(readable), settings.runs);
+  const traces = await readTraces(db, traceIdsOf(readable), settings);
   const parts = new Map(traces.map((trace) => [`${trace.scope} ${trace.traceId}`, partsOf(trace)]));
   const changes = new Map<string, MarkedChange[]>();
   for (const [kind, some] of groupBy(readable, ({ run }) => scopeKind(run.scope))) {
@@ -27,7 +32,7 @@ export async function loadRuns({ db, settings }: Monitor, runs: SizedRun[]): Pro
   }
 
   return runs.map(({ run, size }) => {
-    const excess = excessOf(size, settings.runs);
+    const excess = excessOf(size, settings);
     if (excess) return tooLarge(run, size, excess);
     return assemble(
       run,
@@ -63,5 +68,21 @@ function tooLarge(run: RunRow, size: RunSize, excess: string): Assembled {
     changes: [],
     gaps: [`The run is too large to judge: it has ${excess}.`],
     incomplete: true,
+  };
+}
+
+/** What has arrived of a run so far, for showing. It is not fenced, so nothing may be judged from it. */
+export async function liveEvidence(context: Pick<RunsContext, "db" | "settings">, run: RunRow): Promise<Evidence> {
+  const size = (await measureRuns(context.db, [run.pk])).get(run.pk);
+  const [assembled] = size ? await loadRuns(context, [{ run, size }]) : [];
+  const known = { id: run.id, agent: run.agent, startMs: run.started_at.getTime(), endMs: run.ended_at.getTime() };
+  return {
+    run: { ...known, failed: false, ...assembled?.facts, ending: "open" },
+    calls: assembled?.calls ?? [],
+    changes:
+      assembled?.changes.map((change) => ({ ...change, table: nameInRun(change.table, assembled.schema) })) ?? [],
+    lookups: [],
+    expectation: assembled?.expectation,
+    coverage: { tables: [], seenThroughMs: 0, markedTools: [], gaps: assembled?.gaps ?? [] },
   };
 }

@@ -1,9 +1,10 @@
 // Judges stored evidence again by the rules now in force. That appends revisions, and never pages.
+
 import type { Judgement, Verdict } from "../model/verdict.js";
-import type { Monitor } from "../service/monitor.js";
-import { settledRuns } from "../store/verdicts.js";
 import { commitVerdicts } from "./commit.js";
-import { decide } from "./decide.js";
+import type { RunsContext } from "./context.js";
+import { judgeWithLookups } from "./judge.js";
+import { settledRuns } from "./sql/verdicts.js";
 
 const PAGE = 100;
 
@@ -16,32 +17,32 @@ export interface Rejudged {
 }
 
 /** One page of the runs that started since a time. */
-export async function rejudge(monitor: Monitor, actor: string, since: Date, afterPk: number): Promise<Rejudged> {
-  const page = await settledRuns(monitor.db, { since, afterPk, limit: PAGE });
+export async function rejudge(context: RunsContext, actor: string, since: Date, afterPk: number): Promise<Rejudged> {
+  const page = await settledRuns(context.db, { since, afterPk, limit: PAGE });
   const stored = page.flatMap(({ payload, ...run }) =>
     payload ? [{ run, ...(JSON.parse(payload) as Judgement) }] : [],
   );
-  const decisions = await decide(
-    monitor,
+  const results = await judgeWithLookups(
+    context,
     stored.map(({ evidence }) => ({
       evidence,
-      rules: monitor.rules.current,
-      sources: monitor.sources.namesFor("production", evidence.run.agent),
+      rules: context.rules.current,
+      sources: context.sources.namesFor("production", evidence.run.agent),
     })),
   );
-  if (decisions.some(({ interrupted }) => interrupted)) throw new Error("a watched database did not answer a lookup");
+  if (results.some(({ interrupted }) => interrupted)) throw new Error("a watched database did not answer a lookup");
   // A new `within` window cannot close on evidence that was fenced before it, so that run keeps its verdict.
   const reached = stored
     .map(({ run, evidence }, index) => ({
       run,
       evidence,
-      verdict: decisions[index]?.verdict as Verdict,
+      verdict: results[index]?.verdict as Verdict,
       settled: true,
     }))
     .filter(({ verdict }) => verdict.verdict !== "pending");
   return {
     judged: reached.length,
-    revised: await commitVerdicts(monitor, reached, { rejudged: true, actor }),
+    revised: await commitVerdicts(context, reached, { rejudged: true, actor }),
     skipped: page.length - reached.length,
     next: page.length === PAGE ? (page.at(-1)?.pk ?? null) : null,
   };

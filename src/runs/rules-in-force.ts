@@ -1,12 +1,13 @@
 // Which rules judge a run, and the record of changes to them.
+
 import { LRUCache } from "lru-cache";
 import { appendAudit } from "../audit/entries.js";
+import { insertRuleSet, ruleFilesOf, setRulesInForce } from "../audit/sql/rule-sets.js";
+import { compileRules, type RuleSet } from "../engine/rules/rule-set.js";
 import { PRODUCTION, type Scope } from "../model/scope.js";
-import { compileRules, type RuleSet } from "../rules/rule-set.js";
-import type { Monitor } from "../service/monitor.js";
-import { rulesOfScope } from "../store/canary-scopes.js";
 import type { Db } from "../store/db.js";
-import { insertRuleSet, ruleFilesOf, setRulesInForce } from "../store/rule-sets.js";
+import type { RunsContext } from "./context.js";
+import { rulesOfScope } from "./scopes.js";
 
 const BUILT_IN = compileRules([]);
 const canaryRules = new LRUCache<Scope, Map<string, RuleSet>>({ max: 8 });
@@ -22,7 +23,7 @@ export async function adoptRules(db: Db, rules: RuleSet): Promise<void> {
   });
 }
 
-export async function rulesFor({ db, rules }: Monitor, scope: Scope, agent: string): Promise<RuleSet> {
+export async function rulesFor({ db, rules }: RunsContext, scope: Scope, agent: string): Promise<RuleSet> {
   if (scope === PRODUCTION) return rules.current;
   let byAgent = canaryRules.get(scope);
   if (!byAgent) {

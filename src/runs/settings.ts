@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Duration } from "../model/duration.js";
+import { Duration } from "../lib/time.js";
 
 export const RunSettings = z.strictObject({
   /** How long a run that is no conversation stays open after its agent span, for spans still on their way. */

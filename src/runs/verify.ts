@@ -1,54 +1,56 @@
 // The check before "done": judges a run as if it ended now, while its agent can still act. It never alerts.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { appendAudit } from "../audit/entries.js";
+import { adviceFor } from "../engine/judge/advice.js";
+import { backoffMs } from "../lib/backoff.js";
 import type { VerifyReply, VerifyRequest } from "../model/requests.js";
 import { type Scope, scopeKind } from "../model/scope.js";
-import type { Monitor } from "../service/monitor.js";
 import { label } from "../store/db.js";
-import { measureRuns, type RunRow, runsOfTraces } from "../store/runs.js";
-import { adviceFor } from "./advice.js";
 import type { Assembled } from "./assemble.js";
-import { decide } from "./decide.js";
+import { UNKNOWN_AGENT } from "./assemble.js";
+import type { RunsContext } from "./context.js";
 import { evidenceOf } from "./evidence.js";
+import { judgeWithLookups } from "./judge.js";
 import { loadRuns } from "./load.js";
-import { UNKNOWN_AGENT } from "./parts.js";
 import { rulesFor } from "./rules-in-force.js";
+import { measureRuns, type RunRow, runsOfTraces } from "./sql/runs.js";
 
-const POLL_MS = 20;
-const MAX_POLL_MS = 250;
+const POLL = { firstMs: 20, maxMs: 250, factor: 1.5 };
 /** Kept back from the timeout, so that the caller still hears which step was too slow. */
 const ANSWER_MS = 100;
 
-export async function verifyRun(monitor: Monitor, scope: Scope, request: VerifyRequest): Promise<VerifyReply> {
+/** The request's expectation is stored as it is given, so redact it first. */
+export async function verifyRun(context: RunsContext, scope: Scope, request: VerifyRequest): Promise<VerifyReply> {
   const deadline = Date.now() + Math.max(request.timeoutMs - ANSWER_MS, request.timeoutMs / 2);
-  let found = await findRun(monitor, scope, request);
-  for (let pollMs = POLL_MS; !hasCalls(found?.assembled, request.calls); pollMs = Math.min(pollMs * 1.5, MAX_POLL_MS)) {
+  let found = await findRun(context, scope, request);
+  for (let polls = 0; !hasCalls(found?.assembled, request.calls); polls++) {
     if (Date.now() >= deadline) return inconclusive("The spans of this run's calls did not reach the monitor in time.");
-    await sleep(Math.min(pollMs, deadline - Date.now()));
-    found = await findRun(monitor, scope, request);
+    await sleep(Math.min(backoffMs(polls, POLL), deadline - Date.now()));
+    found = await findRun(context, scope, request);
   }
 
-  const sources = monitor.sources.namesFor(scopeKind(scope), (found?.assembled ?? callless(request)).facts.agent);
+  const sources = context.sources.namesFor(scopeKind(scope), (found?.assembled ?? callless(request)).facts.agent);
   const seenThroughMs = Date.now();
   const passed = await Promise.all(
-    sources.map((name) => monitor.sources.fence(name, Math.max(deadline - Date.now(), 1))),
+    sources.map((name) => context.sources.fence(name, Math.max(deadline - Date.now(), 1))),
   );
   const behind = sources.filter((_, index) => !passed[index]);
   // The first reading came before the fence, and may lack changes.
-  found = await findRun(monitor, scope, request);
+  found = await findRun(context, scope, request);
 
   const assembled = found?.assembled ?? callless(request);
-  if (request.expectation) assembled.expectation = monitor.redactor.expectation(request.expectation);
-  const [evidence] = await evidenceOf(monitor, [
+  assembled.expectation = request.expectation ?? assembled.expectation;
+  const [evidence] = await evidenceOf(context, [
     { scope, assembled, ending: "signalled", sources, seenThroughMs, behind },
   ]);
-  if (!evidence) throw new Error("one case gives one evidence");
-  const rules = await rulesFor(monitor, scope, evidence.run.agent);
-  const [decision] = await decide(monitor, [{ evidence, rules, sources, schema: assembled.schema }]);
-  if (!decision) throw new Error("one question gives one decision");
-  const { verdict } = decision;
+  if (!evidence) throw new Error("one run gives one evidence");
+  const rules = await rulesFor(context, scope, evidence.run.agent);
+  const [result] = await judgeWithLookups(context, [{ evidence, rules, sources, schema: assembled.schema }]);
+  if (!result) throw new Error("one input gives one result");
+  const { verdict } = result;
 
-  await appendAudit(monitor.db, [
+  await appendAudit(context.db, [
     { kind: "verify", scope, runPk: found?.run.pk, actor: evidence.run.agent, payload: { verdict, evidence } },
   ]);
   if (verdict.verdict === "pending") return inconclusive("A tool of this run may still commit its write.");
@@ -57,20 +59,20 @@ export async function verifyRun(monitor: Monitor, scope: Scope, request: VerifyR
 }
 
 async function findRun(
-  monitor: Monitor,
+  context: RunsContext,
   scope: Scope,
   { traceId, runId, calls }: VerifyRequest,
 ): Promise<{ run: RunRow; assembled: Assembled } | undefined> {
-  const runs = (await runsOfTraces(monitor.db, [traceId])).filter(
+  const runs = (await runsOfTraces(context.db, [traceId])).filter(
     (run) => run.scope === scope && !run.archived && (runId === undefined || run.name === label(runId)),
   );
   const sizes = await measureRuns(
-    monitor.db,
+    context.db,
     runs.map(({ pk }) => pk),
   );
   for (const run of runs) {
     const size = sizes.get(run.pk);
-    const [assembled] = size ? await loadRuns(monitor, [{ run, size }]) : [];
+    const [assembled] = size ? await loadRuns(context, [{ run, size }]) : [];
     if (assembled && hasCalls(assembled, calls)) return { run, assembled };
   }
   return undefined;

@@ -1,7 +1,9 @@
 // Sends in the background, in order, a batch at a time. OpenTelemetry's batch processor gives a failed batch up,
 // and floods the exporter when many runs flush at once.
+
 import { context, ROOT_CONTEXT } from "@opentelemetry/api";
 import { suppressTracing } from "@opentelemetry/core";
+import { backoffMs } from "../lib/backoff.js";
 import { ambient, OUTSIDE_ANY_CALL } from "./context.js";
 import { errorText } from "./serialize.js";
 
@@ -65,7 +67,7 @@ export function createOutbox<T>(
         report(new Error(`${what} ${fate}: ${errorText(cause)}`, { cause }));
         answerFlushes(false);
         if (!(cause instanceof Refusal)) {
-          schedule(Math.min(DELAY_MS * 2 ** failures++, MAX_RETRY_DELAY_MS));
+          schedule(backoffMs(failures++, { firstMs: DELAY_MS, maxMs: MAX_RETRY_DELAY_MS }));
           break;
         }
       }

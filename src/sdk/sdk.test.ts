@@ -7,7 +7,7 @@ import { AlwaysOffSampler, InMemorySpanExporter, SimpleSpanProcessor } from "@op
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { readOtlp } from "../intake/otlp.js";
 import { splitTrace } from "../intake/trace.js";
-import { groupBy } from "../model/group.js";
+import { groupBy } from "../lib/group.js";
 import { createWritewatch } from "./index.js";
 
 /** Takes spans as the monitor does. Its `status` can be changed; 0 never answers, and -1 hangs up. */

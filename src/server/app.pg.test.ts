@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, inject, onTestFinished, test } f
 import { freshDatabase, needPostgres, sqlOnce } from "../../test/support/postgres.js";
 import { call } from "../../test/support/requests.js";
 import { startNode } from "../../test/support/service.js";
-import { loadRoutes } from "./load-routes.js";
+import { listRoutes } from "./routes.js";
 
 describe.skipIf(!(await needPostgres("the HTTP app")))("the HTTP app", () => {
   let node: Awaited<ReturnType<typeof startNode>>;
@@ -55,7 +55,7 @@ describe.skipIf(!(await needPostgres("the HTTP app")))("the HTTP app", () => {
 
   test("/openapi.json describes every route, and each of its references resolves", async () => {
     const description = await node.get("/openapi.json");
-    for (const { method, path, summary } of await loadRoutes()) {
+    for (const { method, path, summary } of listRoutes(node)) {
       expect(description.paths[path.replace(/:(\w+)/g, "{$1}")][method].summary).toBe(summary);
     }
     const references = [...JSON.stringify(description).matchAll(/"\$ref":"#\/(.*?)"/g)].map(([, path]) =>

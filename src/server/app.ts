@@ -1,12 +1,12 @@
 import express, { type ErrorRequestHandler, type Express, type RequestHandler } from "express";
 import helmet from "helmet";
-import type { Monitor } from "../service/monitor.js";
-import { admit, checkExposure } from "./access/guard.js";
+import { HttpError } from "../lib/errors.js";
+import { admit } from "./access/guard.js";
+import type { AccessContext } from "./access/sessions.js";
 import { consoleFiles } from "./console.js";
 import { sendFailure } from "./failures.js";
 import { readJsonBody, storableParameters, validate } from "./input.js";
-import { loadRoutes } from "./load-routes.js";
-import { HttpError, type Route } from "./route.js";
+import type { Route } from "./route.js";
 
 const SELF = ["'self'"];
 const NONE = ["'none'"];
@@ -32,12 +32,9 @@ const securityHeaders = helmet({
   strictTransportSecurity: false,
 });
 
-/** Throws an InputError where the settings would let other machines in with no login. */
-export async function createApp(monitor: Monitor): Promise<Express> {
-  checkExposure(monitor.settings);
-  const routes = await loadRoutes();
+export function createApp(routes: Route[], access: AccessContext): Express {
   const app = express().disable("etag").use(securityHeaders);
-  for (const route of routes) app[route.method](route.path, handlerOf(monitor, route));
+  for (const route of routes) app[route.method](route.path, handlerOf(access, route));
   for (const { path } of routes) {
     const allowed = routes.filter((route) => route.path === path).map(({ method }) => method.toUpperCase());
     app.all(path, (request, response) => {
@@ -46,24 +43,23 @@ export async function createApp(monitor: Monitor): Promise<Express> {
     });
   }
   const checkSite: RequestHandler = async (request, _response, next) => {
-    await admit(monitor, request, "public");
+    await admit(access, request, "public");
     next();
   };
   const notFound: RequestHandler = (request) => {
     throw new HttpError(404, `there is no route ${request.method} ${request.path}`);
   };
   const failed: ErrorRequestHandler = (error, request, response, _next) =>
-    sendFailure(monitor.log, error, request, response);
+    sendFailure(access.log, error, request, response);
   return app.use(checkSite, consoleFiles(), notFound).use(failed);
 }
 
-function handlerOf(monitor: Monitor, route: Route): RequestHandler {
+function handlerOf(access: AccessContext, route: Route): RequestHandler {
   return async (request, response) => {
     response.set("Cache-Control", "no-store");
     try {
       const reply = await route.handle({
-        monitor,
-        principal: await admit(monitor, request, route.role),
+        principal: await admit(access, request, route.role),
         params: storableParameters(request.params as Record<string, string>),
         query: route.query && validate(route.query, storableParameters(request.query), "query"),
         body: route.body && validate(route.body, await readJsonBody(request, response, route), "body"),
@@ -72,7 +68,7 @@ function handlerOf(monitor: Monitor, route: Route): RequestHandler {
       });
       if (route.reply) response.json(reply);
     } catch (error) {
-      sendFailure(monitor.log, error, request, response, route);
+      sendFailure(access.log, error, request, response, route);
     }
   };
 }

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import express, { Router } from "express";
-import { HttpError } from "./route.js";
+import { HttpError } from "../lib/errors.js";
 
 const BUILT = fileURLToPath(new URL("../../dist/console/", import.meta.url));
 const PAGE = /^\/(?!(api|v1|auth|assets)(\/|$))/;

@@ -1,7 +1,7 @@
 import type { Request, Response } from "express";
 import type { Logger } from "pino";
-import { InputError, messageOf } from "../model/errors.js";
-import { HttpError, type Route } from "./route.js";
+import { HttpError, InputError, messageOf } from "../lib/errors.js";
+import type { Route } from "./route.js";
 
 /** Socket errors, and Postgres's classes for a lost connection, spent resources, a shutdown and a standby. */
 const OUTAGE_CODE = /^(E(CONN\w+|PIPE|TIMEDOUT|NOTFOUND|AI_AGAIN|HOSTUNREACH|NETUNREACH)|(08|53|57)\w{3}|25006|55000)$/;

@@ -1,11 +1,10 @@
 import { promisify } from "node:util";
 import express, { type Request, type Response } from "express";
 import { z } from "zod";
-import { InputError, messageOf } from "../model/errors.js";
-import { type Json, parseJson } from "../model/json.js";
-import { nestsDeeperThan } from "../model/json-depth.js";
+import { HttpError, InputError, messageOf } from "../lib/errors.js";
+import { type Json, nestsDeeperThan, parseJson } from "../lib/json.js";
 import { storable } from "../store/db.js";
-import { HttpError, type Route } from "./route.js";
+import type { Route } from "./route.js";
 
 const MAX_DEPTH = 64;
 const MAX_PROBLEMS = 5;

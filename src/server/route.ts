@@ -1,6 +1,5 @@
 import type { Request, Response } from "express";
 import type { z } from "zod";
-import type { Monitor } from "../service/monitor.js";
 
 /** `viewer` < `reviewer` < `admin`. `ingest` may only send evidence, which `admin` may too. */
 export type Role = "ingest" | "viewer" | "reviewer" | "admin";
@@ -11,7 +10,6 @@ export interface Principal {
 }
 
 export interface RouteContext<Query, Body> {
-  monitor: Monitor;
   principal: Principal;
   params: Record<string, string>;
   query: Query;
@@ -39,14 +37,4 @@ export interface Route<Query = unknown, Body = unknown, Reply = unknown> {
 
 export function route<Query = undefined, Body = undefined, Reply = void>(spec: Route<Query, Body, Reply>): Route {
   return spec as Route;
-}
-
-/** Ends a request with a status and a message for the caller. */
-export class HttpError extends Error {
-  constructor(
-    readonly status: number,
-    message: string,
-  ) {
-    super(message);
-  }
 }

@@ -2,7 +2,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { PGlite, type Transaction, types } from "@electric-sql/pglite";
 import { lock } from "proper-lockfile";
-import { InputError, messageOf } from "../model/errors.js";
+import { InputError, messageOf } from "../lib/errors.js";
 import type { Db, Sql } from "./db.js";
 
 /** The holder renews its lock while it lives. After a kill, the next start waits this long. */

@@ -51,13 +51,13 @@ describe.skipIf(!(await needPostgres("many nodes")))("nodes", () => {
     await capturing(settings.storeUrl);
     const heir = await ownNode(settings);
     // This renews the holder's lease, so all of it has to run out.
-    expect(await heir.monitor.sources.fence("main", 60_000)).toBe(true);
+    expect(await heir.sources.fence("main", 60_000)).toBe(true);
 
     const killedAtMs = Date.now();
     await holder.stop("SIGKILL");
     await send(heir, await noteRun("right", source));
     await send(heir, await noteRun("wrong", source, "wrong"));
-    expect(await heir.monitor.sources.fence("main", 60_000)).toBe(true);
+    expect(await heir.sources.fence("main", 60_000)).toBe(true);
     await annotate(`capture had caught up ${Date.now() - killedAtMs} ms after the kill`);
     await runLike(heir, "right", { verdict: "pass", revisions: [{ verdict: "pass" }] });
     await runLike(heir, "wrong", { verdict: "fail", findings: [{ column: "text" }] });
@@ -166,7 +166,7 @@ describe.skipIf(!(await needPostgres("many nodes")))("nodes", () => {
     expect(verified).toMatchObject(stopFirst ? { ok: true } : { flaw: { kind: "tail_cut" } });
 
     const second = await ownNode({ ...settings, storeUrl });
-    expect(await second.monitor.sources.fence("main", 60_000)).toBe(true);
+    expect(await second.sources.fence("main", 60_000)).toBe(true);
     await send(second, since);
     await runLike(second, "before", { verdict: "pass" });
     await runLike(second, "since", { verdict: stopFirst ? "pass" : "inconclusive" });

@@ -1,5 +1,5 @@
 // Compares what the monitor stored and sent with what the agent is known to have done.
-import { canonicalJson } from "../../src/model/json.js";
+import { canonicalJson } from "../../src/lib/json.js";
 import { sqlOnce } from "../support/postgres.js";
 import { judgeOffline, planRun } from "./shop.js";
 

@@ -1,7 +1,7 @@
 // The watched application: its tables and rules, and what the agent does in each run.
-import { judge } from "../../src/judge/judge.js";
-import { recordedEvidence } from "../../src/judge/recorded.js";
-import { selectRows } from "../../src/judge/rows.js";
+import { judge } from "../../src/engine/judge/judge.js";
+import { selectRows } from "../../src/engine/judge/rows.js";
+import { recordedEvidence } from "../../src/packs/recorded.js";
 import { call, insert, rulesOf, update } from "../support/judging.js";
 import { pick, seeded } from "./random.js";
 

@@ -5,11 +5,11 @@ import kafkajs from "kafkajs";
 import { pino } from "pino";
 import { Registry } from "prom-client";
 import { onTestFinished, vi } from "vitest";
+import { startKafka } from "../../src/intake/kafka/start.js";
 import { openClient } from "../../src/kafka/client.js";
 import { KafkaSettings } from "../../src/kafka/settings.js";
-import { startKafka } from "../../src/kafka/start.js";
-import { InputError } from "../../src/model/errors.js";
-import { Settings } from "../../src/settings/schema.js";
+import { InputError } from "../../src/lib/errors.js";
+import { Settings } from "../../src/node/settings.js";
 
 export const hex = (bytes: number) => randomBytes(bytes).toString("hex");
 
@@ -48,10 +48,10 @@ export function ownSettings(brokers: string[], encoding = "event_json", more = {
 /** The Kafka part on a store that the test controls: `store.before` runs ahead of each commit, and may throw. */
 export async function startPart(settings) {
   const store = { stored: [], before: async (_spans) => {} };
-  const monitor = {
-    settings: Settings.parse({}),
-    log: pino({ level: process.env.WRITEWATCH_LOG_LEVEL ?? "silent" }),
-    metrics: { registry: new Registry() },
+  const log = pino({ level: process.env.WRITEWATCH_LOG_LEVEL ?? "silent" });
+  const registry = new Registry();
+  const intake = {
+    settings: Settings.parse({}).intake,
     async scopeOf(header) {
       if (header === "unknown") throw new InputError("unknown scope");
       return header ? `canary:${header}` : "production";
@@ -61,10 +61,10 @@ export async function startPart(settings) {
       for (const span of spans) store.stored.push({ scope, ...span });
     },
   };
-  const part = await startKafka(monitor, KafkaSettings.parse(settings));
+  const part = await startKafka({ intake, log, registry }, KafkaSettings.parse(settings));
   onTestFinished(part.stop);
   const tools = () => store.stored.flatMap(({ call }) => call?.tool ?? []);
-  return { ...part, store, tools, registry: monitor.metrics.registry };
+  return { ...part, store, tools, registry };
 }
 
 /** Another user of the broker. */

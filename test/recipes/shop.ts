@@ -19,7 +19,7 @@ export async function watchedShop({ schema = REFUNDS, mode = "wal", settings = {
     await node.stop();
     await dropSlots(url);
   });
-  expect(await node.monitor.sources.fence("shop", 60_000)).toBe(true);
+  expect(await node.sources.fence("shop", 60_000)).toBe(true);
   return {
     url,
     node,

@@ -62,16 +62,15 @@ export async function testReceiver(...options) {
 export async function alertingNode(alerts = {}, settings = {}) {
   const node = await startNode({ alerts, ...settings });
   onTestFinished(node.stop);
-  const { monitor } = node;
   return {
     ...node,
     async record(...events) {
-      await monitor.db.transaction((tx) => recordVerdicts(tx, monitor, events));
-      monitor.metrics.countVerdicts(events);
+      await node.db.transaction((tx) => recordVerdicts(tx, node.alerts, events));
+      node.metrics.countVerdicts(events);
     },
     /** Everything that was ever queued, as "receiver type". */
     async queued() {
-      const rows = await monitor.db.query("SELECT receiver, type FROM deliveries ORDER BY id");
+      const rows = await node.db.query("SELECT receiver, type FROM deliveries ORDER BY id");
       return rows.map(({ receiver, type }) => `${receiver} ${type}`);
     },
     post: (path: string, body = {}) =>

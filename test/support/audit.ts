@@ -4,25 +4,25 @@ import { join } from "node:path";
 import { expect, vi } from "vitest";
 import { trustedKeys } from "../../src/audit/keys.js";
 import { verifyTrail } from "../../src/audit/verify.js";
-import { insertChanges } from "../../src/store/changes.js";
+import { insertChanges } from "../../src/evidence/changes.js";
 import { folderWith } from "./cli.js";
 
 /** A run that should give a customer the gold tier, and gives another. Resolves once it has its verdict. */
-export async function wrongTierRun({ monitor }, { id, customer = 1, email = "", scope = "production", tier = "tin" }) {
+export async function wrongTierRun(node, { id, customer = 1, email = "", scope = "production", tier = "tin" }) {
   const [traceId, rootId, spanId] = [16, 8, 8].map((bytes) => randomBytes(bytes).toString("hex"));
   const times = { startMs: Date.now() - 100, endMs: Date.now() - 50 };
   const key = { id: customer };
-  const image = (tier: string) => monitor.redactor.row("customers", { ...key, email, tier });
+  const image = (tier: string) => node.redactor.row("customers", { ...key, email, tier });
   const change = { table: "customers", op: "update", key, before: image("basic"), after: image(tier) };
   const marker = { traceId, spanId, via: "tool" };
   await insertChanges(
-    monitor.db,
+    node.db,
     [{ ...change, source: "main", position: "1", committedAtMs: times.startMs, marker }],
     scope === "production" ? "production" : "canary",
   );
   const call = { tool: "set_tier", args: { email }, result: `done for\n${email}`, ok: true, marked: true };
   const expectation = { changes: [{ table: "customers", op: "update", key, after: { tier: "gold" } }] };
-  await monitor.ingest(scope, [
+  await node.intake.ingest(scope, [
     { traceId, spanId, parentId: rootId, ...times, call },
     {
       traceId,
@@ -36,16 +36,15 @@ export async function wrongTierRun({ monitor }, { id, customer = 1, email = "", 
     },
   ]);
   const verdicts = () =>
-    monitor.db.query(
-      "SELECT verdict FROM runs WHERE id = $1 AND NOT EXISTS (SELECT FROM run_queue WHERE run_pk = pk)",
-      [id],
-    );
+    node.db.query("SELECT verdict FROM runs WHERE id = $1 AND NOT EXISTS (SELECT FROM run_queue WHERE run_pk = pk)", [
+      id,
+    ]);
   await vi.waitFor(async () => expect(await verdicts()).toEqual([{ verdict: "fail" }]), 30_000);
   return { traceId, spanId, times };
 }
 
-export function verifyNode({ monitor }) {
-  return verifyTrail(monitor.db, { trusted: trustedKeys(monitor.settings) });
+export function verifyNode(node) {
+  return verifyTrail(node.db, { trusted: trustedKeys(node.settings) });
 }
 
 export function postJson({ url }, path: string, body: unknown) {

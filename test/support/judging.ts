@@ -1,8 +1,8 @@
 // Short runs for tests of the judge.
-import { judge } from "../../src/judge/judge.js";
-import { recordedEvidence } from "../../src/judge/recorded.js";
-import { applyChanges, selectRows } from "../../src/judge/rows.js";
-import { compileRules } from "../../src/rules/rule-set.js";
+import { judge } from "../../src/engine/judge/judge.js";
+import { applyChanges, selectRows } from "../../src/engine/judge/rows.js";
+import { compileRules } from "../../src/engine/rules/rule-set.js";
+import { recordedEvidence } from "../../src/packs/recorded.js";
 
 export const insert = (table, after) => ({ table, op: "insert", key: { id: after.id }, before: null, after });
 export const remove = (table, before) => ({ table, op: "delete", key: { id: before.id }, before, after: null });

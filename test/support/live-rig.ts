@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { runLive } from "../../src/canary/live/live.js";
 import { LiveSettings } from "../../src/canary/settings.js";
-import { readPack } from "../../src/pack/pack.js";
+import { readPack } from "../../src/packs/pack.js";
 import { folderWith } from "./cli.js";
 import { deskPack, deskSandbox, deskScript, liveSettings } from "./desk.js";
 import { scriptedModels } from "./scripted-models.js";

@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { stringify } from "yaml";
-import { startService } from "../../src/service/start.js";
-import { Settings } from "../../src/settings/schema.js";
+import { Settings } from "../../src/node/settings.js";
+import { startNode as start } from "../../src/node/start.js";
 import { CLI, folderWith } from "./cli.js";
 import { freshDatabase } from "./postgres.js";
 
@@ -12,10 +12,8 @@ import { freshDatabase } from "./postgres.js";
 export async function startNode(settings = {}) {
   const storeUrl = "storeUrl" in settings ? undefined : await freshDatabase();
   const logLevel = process.env.WRITEWATCH_LOG_LEVEL ?? "silent";
-  const service = await startService(
-    Settings.parse({ port: 0, logLevel, dataDir: folderWith(), storeUrl, ...settings }),
-  );
-  return { ...service, url: service.monitor.url, get: (path: string) => getJson(service.monitor.url + path) };
+  const node = await start(Settings.parse({ port: 0, logLevel, dataDir: folderWith(), storeUrl, ...settings }));
+  return { ...node, get: (path: string) => getJson(node.url + path) };
 }
 
 /** A node in a process of its own, for tests that kill it. The settings are taken as they are. */

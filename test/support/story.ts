@@ -103,6 +103,6 @@ export async function watchedNode(schema, { source = {}, ...settings } = {}) {
     await Promise.all([node.stop(), database.close()]);
     await dropSlots(url);
   });
-  await expect.poll(() => node.monitor.sources.fence("main", 1000)).toBe(true);
+  await expect.poll(() => node.sources.fence("main", 1000)).toBe(true);
   return { ...node, database, databaseUrl: url };
 }

@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
 import { finding, testReceiver, verdictOf } from "../../../test/support/alerts.js";
-import { folderWith, writewatch } from "../../../test/support/cli.js";
 import { freePort } from "../../../test/support/tools.js";
 import { checkReceiver } from "../check.js";
 import { composeMessage } from "../message.js";
@@ -104,19 +103,4 @@ test("a receiver's check sends nothing, and names what it cannot reach but not t
   const problem = await checkReceiver(settingsFor("slack", `http://127.0.0.1:${await freePort()}/secret`).receivers[0]);
   expect(problem).toContain("ECONNREFUSED");
   expect(problem).not.toContain("secret");
-});
-
-test("`alerts test` sends a sample to each receiver, and says which did not take it", async () => {
-  const [good, bad] = [await testReceiver(), await testReceiver(() => 403)];
-  const receivers = [{ name: "chat", type: "slack", url: bad.url }];
-  const cwd = folderWith({ "writewatch.yaml": JSON.stringify({ alerts: { receivers } }) });
-  expect(await writewatch(["alerts", "test", "--webhook-url", good.url], { cwd })).toMatchObject({
-    status: 1,
-    stdout: "chat (slack): failed: HTTP 403\nwebhook (webhook): delivered\n",
-  });
-  expect(good.accepted[0].data.summary).toContain("This is a test");
-  expect(await writewatch(["alerts", "test", "chta"], { cwd })).toMatchObject({
-    status: 2,
-    stderr: expect.stringContaining("There are: chat"),
-  });
 });

@@ -1,6 +1,7 @@
 // The canary's history, as the API gives it.
 import { z } from "zod";
-import { Json } from "../../model/json.js";
+import { groupBy } from "../../lib/group.js";
+import { Json } from "../../lib/json.js";
 
 /** `replay` tests the monitor, `live` the agent. */
 export const CanaryKind = z.enum(["replay", "live"]);
@@ -92,3 +93,13 @@ export const Grid = z.object({
   next: z.string().nullable(),
 });
 export type Grid = z.infer<typeof Grid>;
+
+export function summaryOf(results: CanaryResult[]): CanarySummary {
+  const tally = (some: CanaryResult[]) => ({
+    total: some.length,
+    passed: some.filter(({ outcome }) => outcome === "pass").length,
+    errors: some.filter(({ outcome }) => outcome === "error").length,
+  });
+  const domains = [...groupBy(results, ({ domain }) => domain)].map(([domain, own]) => [domain, tally(own)]);
+  return { ...tally(results), domains: Object.fromEntries(domains) };
+}

@@ -1,5 +1,5 @@
 import type { ModelMessage, ToolResultPart } from "ai";
-import type { Json } from "../../model/json.js";
+import type { Json } from "../../lib/json.js";
 import type { Tool } from "../sandbox/session.js";
 import type { Turn } from "./attempt.js";
 import type { Means, Model } from "./model.js";

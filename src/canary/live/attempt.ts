@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { FindingKind } from "../../model/verdict.js";
-import { RecordedRun } from "../../pack/format.js";
+import { RecordedRun } from "../../packs/format.js";
+import type { Prices } from "../settings.js";
 import { ErrorSource } from "../system-error.js";
 
 const Tokens = z.number().nonnegative();
@@ -35,3 +36,16 @@ export const Attempt = RecordedRun.extend({
   usage: z.array(Usage).default([]),
 });
 export type Attempt = z.infer<typeof Attempt>;
+
+/** In dollars. Null if a model has no price. */
+export function costOf(usage: Usage[], prices: Prices): number | null {
+  let total = 0;
+  for (const { model, inputTokens, cachedInputTokens, outputTokens } of usage) {
+    const price = Object.hasOwn(prices, model) ? prices[model] : undefined;
+    if (!price) return null;
+    const input =
+      (inputTokens - cachedInputTokens) * price.input + cachedInputTokens * (price.cachedInput ?? price.input);
+    total += (input + outputTokens * price.output) / 1e6;
+  }
+  return total;
+}

@@ -3,8 +3,8 @@ import { appendFileSync, existsSync, mkdirSync, readFileSync, truncateSync } fro
 import { join } from "node:path";
 import { lock } from "proper-lockfile";
 import { z } from "zod";
-import { readAllJsonLines } from "../../files/jsonl.js";
-import { InputError, messageOf } from "../../model/errors.js";
+import { InputError, messageOf } from "../../lib/errors.js";
+import { readAllJsonLines } from "../../lib/files.js";
 import { Attempt, Usage } from "./attempt.js";
 
 export const Entry = z.discriminatedUnion("type", [

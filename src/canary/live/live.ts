@@ -1,21 +1,21 @@
 // A live run: k attempts at each task, by a real agent, in the benchmark's own sandbox.
 import { setMaxListeners } from "node:events";
-import { didYouMean } from "../../files/yaml.js";
-import { InputError, messageOf } from "../../model/errors.js";
-import type { RecordedRun } from "../../pack/format.js";
-import { answerKey, domainOf, type Pack, taskOf } from "../../pack/pack.js";
+import { InputError, messageOf } from "../../lib/errors.js";
+import { didYouMean } from "../../lib/yaml.js";
+import type { RecordedRun } from "../../packs/format.js";
+import { answerKey, domainOf, type Pack, taskOf } from "../../packs/pack.js";
+import type { OnProgress } from "../pool.js";
 import { mapPool } from "../pool.js";
-import type { OnProgress } from "../progress.js";
 import { readReferences } from "../references.js";
 import type { LiveSettings, ModelSettings } from "../settings.js";
 import { SystemError } from "../system-error.js";
 import { modelAgent } from "./agent.js";
 import type { Attempt } from "./attempt.js";
+import { Budget, SpendingLimit } from "./budget.js";
 import { attemptsIn, type Journal } from "./journal.js";
 import { openModel } from "./model.js";
 import { openOwnAgent } from "./own-agent.js";
 import { playAttempt } from "./play.js";
-import { Purse, SpendingLimit } from "./purse.js";
 
 /** After this many system errors in a row something is down, and going on would only use up the tasks. */
 const ERRORS_IN_A_ROW = 10;
@@ -58,7 +58,7 @@ export async function runLive(options: LiveOptions): Promise<LiveRun> {
       ? await openOwnAgent(settings.agent, settings.maxCostUsd !== undefined)
       : modelAgent(openModel("agent", settings.agent));
   const [user, judge] = [openModel("user", settings.user), openModel("judge", settings.judge ?? settings.user)];
-  const cast = { pack, settings, agent, user, judge, purse: new Purse(journal, settings), signal };
+  const cast = { pack, settings, agent, user, judge, budget: new Budget(journal, settings), signal };
   setMaxListeners(0, signal);
   let errorsInARow = 0;
   let stopped: LiveRun["stopped"];

@@ -5,8 +5,8 @@ import { type AddressInfo, isIPv6 } from "node:net";
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
-import { InputError, messageOf } from "../../model/errors.js";
-import type { Row } from "../../model/json.js";
+import { InputError, messageOf } from "../../lib/errors.js";
+import type { Row } from "../../lib/json.js";
 import type { OwnAgentSettings } from "../settings.js";
 import type { Desk } from "./agent.js";
 

@@ -1,13 +1,13 @@
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { APICallError, generateText, jsonSchema, type LanguageModel, type ModelMessage, RetryError } from "ai";
-import { messageOf } from "../../model/errors.js";
-import type { Json } from "../../model/json.js";
+import { messageOf } from "../../lib/errors.js";
+import type { Json } from "../../lib/json.js";
 import type { Tool } from "../sandbox/session.js";
 import type { ModelSettings } from "../settings.js";
 import { SystemError } from "../system-error.js";
 import type { Usage } from "./attempt.js";
-import type { Pay } from "./purse.js";
+import type { Pay } from "./budget.js";
 
 /** The client waits as a 429 tells it to, or else 2 s, doubling: about two minutes in all. */
 const RETRIES = 6;

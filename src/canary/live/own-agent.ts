@@ -1,8 +1,8 @@
 // The user's own agent: each turn is posted to it, with an MCP endpoint for the attempt's tools.
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { describeIssue } from "../../files/yaml.js";
-import { messageOf } from "../../model/errors.js";
+import { messageOf } from "../../lib/errors.js";
+import { describeIssue } from "../../lib/yaml.js";
 import { postPatiently } from "../http.js";
 import type { OwnAgentSettings } from "../settings.js";
 import { SystemError } from "../system-error.js";

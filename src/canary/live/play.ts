@@ -1,18 +1,19 @@
 // One attempt: a fresh sandbox session, a conversation, and the verdicts on what it left behind.
-import { judgeRecorded } from "../../judge/recorded.js";
-import { messageOf } from "../../model/errors.js";
+
+import { messageOf } from "../../lib/errors.js";
 import { failsRun } from "../../model/verdict.js";
-import type { Domain, RecordedRun, Task } from "../../pack/format.js";
-import { domainOf, type Pack, taskOf } from "../../pack/pack.js";
+import type { Domain, RecordedRun, Task } from "../../packs/format.js";
+import { domainOf, type Pack, taskOf } from "../../packs/pack.js";
+import { judgeRecorded } from "../../packs/recorded.js";
 import { dependsOnRealDate, isPolicySearch } from "../benchmark.js";
 import { Session, type SessionPlan } from "../sandbox/session.js";
 import type { LiveSettings } from "../settings.js";
 import { SystemError } from "../system-error.js";
 import type { Agent, Desk, Respond } from "./agent.js";
 import type { Attempt, Turn } from "./attempt.js";
+import { type Budget, SpendingLimit } from "./budget.js";
 import type { Means, Model } from "./model.js";
-import { answerRubric, userTurn } from "./people.js";
-import { type Purse, SpendingLimit } from "./purse.js";
+import { answerRubric, userTurn } from "./model-roles.js";
 
 export interface Cast {
   pack: Pack;
@@ -20,7 +21,7 @@ export interface Cast {
   agent: Agent;
   user: Model;
   judge: Model;
-  purse: Purse;
+  budget: Budget;
   signal: AbortSignal;
 }
 
@@ -28,7 +29,7 @@ class CallLimit extends Error {}
 
 /** A passing system error gives an attempt with the outcome `error`. What should stop the whole run is thrown. */
 export async function playAttempt(cast: Cast, reference: RecordedRun, id: string): Promise<Attempt> {
-  const { pack, settings, purse } = cast;
+  const { pack, settings, budget } = cast;
   const task = taskOf(pack, reference);
   const attempt: Attempt = {
     id,
@@ -48,7 +49,7 @@ export async function playAttempt(cast: Cast, reference: RecordedRun, id: string
   const abort = () => stop.abort();
   const timer = setTimeout(abort, settings.attemptTimeout);
   cast.signal.addEventListener("abort", abort);
-  const means = { pay: purse.payerFor(id), signal: stop.signal };
+  const means = { pay: budget.payerFor(id), signal: stop.signal };
   try {
     cast.signal.throwIfAborted();
     const plan = sessionPlan(domainOf(pack, task), task, reference, settings);
@@ -67,7 +68,7 @@ export async function playAttempt(cast: Cast, reference: RecordedRun, id: string
     clearTimeout(timer);
     cast.signal.removeEventListener("abort", abort);
   }
-  return { ...attempt, usage: purse.usageOf(id) };
+  return { ...attempt, usage: budget.usageOf(id) };
 }
 
 function sessionPlan(domain: Domain, task: Task, reference: RecordedRun, { policies }: LiveSettings): SessionPlan {

@@ -6,10 +6,10 @@ import { promisify } from "node:util";
 import { LosslessNumber } from "lossless-json";
 import { isPair, isScalar, parseDocument, visit } from "yaml";
 import { z } from "zod";
-import { readText } from "../../files/text.js";
-import { describeIssue } from "../../files/yaml.js";
-import { InputError, messageOf } from "../../model/errors.js";
-import { Row } from "../../model/json.js";
+import { InputError, messageOf } from "../../lib/errors.js";
+import { readText } from "../../lib/files.js";
+import { Row } from "../../lib/json.js";
+import { describeIssue } from "../../lib/yaml.js";
 import { TEST_LIST } from "../benchmark.js";
 
 const ServerConfig = z.looseObject({

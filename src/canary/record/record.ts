@@ -2,11 +2,11 @@
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { InputError, messageOf } from "../../model/errors.js";
-import type { Domain, RecordedRun, Task } from "../../pack/format.js";
+import { InputError, messageOf } from "../../lib/errors.js";
+import type { Domain, RecordedRun, Task } from "../../packs/format.js";
 import { DOMAIN_OF_SCENARIO, tableFacts } from "../benchmark.js";
+import type { OnProgress } from "../pool.js";
 import { mapPool } from "../pool.js";
-import type { OnProgress } from "../progress.js";
 import type { SandboxAddress } from "../sandbox/proxy.js";
 import { Session, type SessionPlan } from "../sandbox/session.js";
 import type { State } from "../sandbox/state.js";

@@ -1,6 +1,6 @@
 // Sets what the monitor made of a run against what it should have, and names the stage that is at fault.
 import { type Finding, failsRun } from "../../model/verdict.js";
-import type { RunDetail } from "../../server/run-replies.js";
+import type { RunDetail } from "../../runs/replies.js";
 import type { Stage } from "../history/schema.js";
 import type { Play } from "./plan.js";
 

@@ -1,11 +1,11 @@
 // Seeded faults. In each the tools answer as they did, and the database ends up wrong.
 
 import { hash } from "node:crypto";
+import { groupBy } from "../../lib/group.js";
+import { canonicalJson, type Json, type Row } from "../../lib/json.js";
 import type { RowChange } from "../../model/change.js";
-import { groupBy } from "../../model/group.js";
-import { canonicalJson, type Json, type Row } from "../../model/json.js";
-import type { Domain, RecordedRun, Task } from "../../pack/format.js";
-import { keyOf, startingRows } from "../../pack/pack.js";
+import type { Domain, RecordedRun, Task } from "../../packs/format.js";
+import { keyOf, startingRows } from "../../packs/pack.js";
 
 export interface Fault {
   name: "lost-write" | "wrong-value" | "stray-write";

@@ -1,7 +1,7 @@
-import { InputError } from "../../model/errors.js";
-import { canonicalJson, type Row } from "../../model/json.js";
-import type { Domain, RecordedRun, Task } from "../../pack/format.js";
-import { keyOf, startingRows } from "../../pack/pack.js";
+import { InputError } from "../../lib/errors.js";
+import { canonicalJson, type Row } from "../../lib/json.js";
+import type { Domain, RecordedRun, Task } from "../../packs/format.js";
+import { keyOf, startingRows } from "../../packs/pack.js";
 
 /** Refuses a run whose changes no database could make from its task's start. Played, it would look like lost changes. */
 export function checkFit(domain: Domain, task: Task, run: RecordedRun): void {

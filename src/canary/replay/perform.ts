@@ -3,7 +3,7 @@ import { type Attributes, ROOT_CONTEXT, SpanStatusCode, trace } from "@opentelem
 import { resources, tracing } from "@opentelemetry/sdk-node";
 import type { Expectation } from "../../model/expectation.js";
 import { ATTRIBUTE } from "../../model/protocol.js";
-import type { RecordedCall } from "../../pack/format.js";
+import type { RecordedCall } from "../../packs/format.js";
 import type { Play } from "./plan.js";
 import type { Bench } from "./scratch.js";
 

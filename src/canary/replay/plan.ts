@@ -1,10 +1,11 @@
 // What a replay plays, and the verdict that each run must get.
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { judgeRecorded } from "../../judge/recorded.js";
+import { readDomainRules } from "../../authoring/rule-files.js";
+import type { RuleSet } from "../../engine/rules/rule-set.js";
 import type { Verdict } from "../../model/verdict.js";
-import type { RecordedRun, Task } from "../../pack/format.js";
-import { domainOf, type Pack, taskOf } from "../../pack/pack.js";
-import type { RuleSet } from "../../rules/rule-set.js";
+import type { RecordedRun, Task } from "../../packs/format.js";
+import { DEMO_PACK, DEMO_RULES, domainOf, type Pack, readPack, taskOf } from "../../packs/pack.js";
+import { judgeRecorded } from "../../packs/recorded.js";
 import { readReferences } from "../references.js";
 import { faultsOf } from "./faults.js";
 import { checkFit } from "./fit.js";
@@ -46,4 +47,11 @@ export async function defaultPlays(suite: Suite): Promise<Play[]> {
     }
   }
   return plays;
+}
+
+/** With no pack, the demo shop and its rules. A pack with no rules is judged by its answer keys. */
+export async function openSuite(given: { pack?: string; rules?: string; answerKey?: boolean }): Promise<Suite> {
+  const pack = await readPack(given.pack ?? DEMO_PACK);
+  const rules = given.rules ?? (given.pack === undefined && !given.answerKey ? DEMO_RULES : undefined);
+  return { pack, rules: rules === undefined ? undefined : readDomainRules(rules, pack.domains.keys()) };
 }

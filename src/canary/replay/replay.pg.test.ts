@@ -144,7 +144,7 @@ describe.skipIf(!postgres)("on Postgres", () => {
     const counted = (await get("/metrics")).split("\n").filter((line) => /^writewatch_verdicts.* [1-9]/.test(line));
     expect(counted).toEqual([]);
 
-    node.monitor.ingest = async () => {};
+    node.intake.ingest = async () => {};
     const lost = await replay([...flags, "--verdict-timeout", "500ms"], admin);
     expect([lost.status, lost.stderr]).toEqual([1, expect.stringContaining('Red at stage "intake"')]);
     expect(linesOf(lost.stdout).map(({ verdict }) => verdict)).toEqual(Array(6).fill("pending"));

@@ -1,13 +1,13 @@
 // Plays recorded runs through the whole pipeline, in waves, so that one fence and one batch of verdicts serve many.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { InputError, messageOf } from "../../model/errors.js";
-import { groupBy } from "../../model/group.js";
-import type { Domain } from "../../pack/format.js";
-import { answerKey, domainOf } from "../../pack/pack.js";
+import { InputError, messageOf } from "../../lib/errors.js";
+import { groupBy } from "../../lib/group.js";
+import type { Domain } from "../../packs/format.js";
+import { answerKey, domainOf } from "../../packs/pack.js";
 import type { Stage } from "../history/schema.js";
+import type { OnProgress } from "../pool.js";
 import { mapPool } from "../pool.js";
-import type { OnProgress } from "../progress.js";
 import { diagnose, type Problem, type Seen } from "./diagnose.js";
 import { perform } from "./perform.js";
 import type { Play, Suite } from "./plan.js";

@@ -1,12 +1,12 @@
 // The scratch database: a schema for each run that is in flight.
 import { randomBytes } from "node:crypto";
 import pg from "pg";
-import { applyChanges } from "../../judge/rows.js";
+import { applyChanges } from "../../engine/judge/rows.js";
+import { InputError, messageOf } from "../../lib/errors.js";
 import type { RowChange } from "../../model/change.js";
-import { InputError, messageOf } from "../../model/errors.js";
 import { MARKER_PREFIX, MARKER_SETTING } from "../../model/protocol.js";
-import type { Domain, Task } from "../../pack/format.js";
-import { startingRows } from "../../pack/pack.js";
+import type { Domain, Task } from "../../packs/format.js";
+import { startingRows } from "../../packs/pack.js";
 import type { Db } from "../../store/db.js";
 import { changesBetween, type State } from "../sandbox/state.js";
 import type { ScratchTable } from "./tables.js";

@@ -1,11 +1,11 @@
 // Gives a pack's tables real columns, of the narrowest type that gives every recorded value back as it was.
 
 import pg from "pg";
+import { InputError } from "../../lib/errors.js";
+import { groupBy } from "../../lib/group.js";
+import { isRow, type Json, type Row } from "../../lib/json.js";
 import type { RowChange } from "../../model/change.js";
-import { InputError } from "../../model/errors.js";
-import { groupBy } from "../../model/group.js";
-import { isRow, type Json, type Row } from "../../model/json.js";
-import type { Domain, Task } from "../../pack/format.js";
+import type { Domain, Task } from "../../packs/format.js";
 
 const { escapeIdentifier: quoteName, escapeLiteral: quoteText } = pg;
 const MAX_NAME_BYTES = 63;

@@ -1,9 +1,9 @@
 // The monitor that a replay plays into.
 import { ProtobufTraceSerializer } from "@opentelemetry/otlp-transformer";
+import type { RuleFile } from "../../engine/rules/rule-set.js";
 import type { KafkaSettings } from "../../kafka/settings.js";
-import { InputError, messageOf } from "../../model/errors.js";
+import { InputError, messageOf } from "../../lib/errors.js";
 import { SCOPE_HEADER } from "../../model/protocol.js";
-import type { RuleFile } from "../../rules/rule-set.js";
 import type { Db } from "../../store/db.js";
 import { postPatiently } from "../http.js";
 import type { Spans } from "./perform.js";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { InputError } from "../../model/errors.js";
-import type { RunDetail, RunSummary } from "../../server/run-replies.js";
+import { InputError } from "../../lib/errors.js";
+import type { RunDetail, RunSummary } from "../../runs/replies.js";
 import { diagnose, type Seen } from "./diagnose.js";
 import type { Play } from "./plan.js";
 import type { Target } from "./target.js";

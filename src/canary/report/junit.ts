@@ -1,4 +1,4 @@
-import { groupBy } from "../../model/group.js";
+import { groupBy } from "../../lib/group.js";
 import type { Attempt } from "../live/attempt.js";
 import { reasonOf, signatureOf } from "./failures.js";
 import type { Figures, Report } from "./report.js";

@@ -1,9 +1,9 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { readJsonLines } from "../../files/jsonl.js";
-import { describeIssue } from "../../files/yaml.js";
-import { InputError } from "../../model/errors.js";
+import { InputError } from "../../lib/errors.js";
+import { readJsonLines } from "../../lib/files.js";
+import { describeIssue } from "../../lib/yaml.js";
 import { Attempt } from "../live/attempt.js";
 import { fromInferLine, InferLine } from "./tb-infer.js";
 

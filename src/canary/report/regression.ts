@@ -1,5 +1,5 @@
 // Has the agent got worse? The exact, one-sided Cochran–Mantel–Haenszel test, with each task as a stratum.
-import { groupBy } from "../../model/group.js";
+import { groupBy } from "../../lib/group.js";
 import type { CanaryResult, Regression } from "../history/schema.js";
 
 /** Half of the one false alert in 100 nights that is allowed: leaving red nights out of a baseline flatters it a little. */

@@ -1,9 +1,9 @@
-import { groupBy } from "../../model/group.js";
+import { groupBy } from "../../lib/group.js";
 import { FindingKind } from "../../model/verdict.js";
 import type { Regression } from "../history/schema.js";
 import type { Attempt, Usage } from "../live/attempt.js";
+import { costOf } from "../live/attempt.js";
 import type { Prices } from "../settings.js";
-import { costOf } from "./cost.js";
 import { isSilent, SIGNATURES, type Signature, signatureOf } from "./failures.js";
 import { compareWithBaseline, type Score, scoresOf } from "./regression.js";
 

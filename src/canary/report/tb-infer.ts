@@ -1,7 +1,7 @@
 // Reads a line that ThinkingBox's own `tb infer` wrote as an attempt.
 import { z } from "zod";
 import type { FindingKind } from "../../model/verdict.js";
-import type { RecordedCall } from "../../pack/format.js";
+import type { RecordedCall } from "../../packs/format.js";
 import { DOMAIN_OF_SCENARIO, isPolicySearch } from "../benchmark.js";
 import type { Attempt } from "../live/attempt.js";
 import { toolOutcome } from "../sandbox/session.js";

@@ -1,4 +1,4 @@
-import { printable } from "../../judge/verdict-text.js";
+import { printable } from "../../engine/judge/wording.js";
 import { FindingKind } from "../../model/verdict.js";
 import { SIGNATURES } from "./failures.js";
 import { describeRegression, percent } from "./regression.js";

@@ -1,8 +1,8 @@
 // The client of ThinkingBox's session proxy (`tb mcp-start`).
 import { stringify } from "lossless-json";
 import { z } from "zod";
-import { messageOf } from "../../model/errors.js";
-import { type Json, parseJson } from "../../model/json.js";
+import { messageOf } from "../../lib/errors.js";
+import { type Json, parseJson } from "../../lib/json.js";
 import { postPatiently } from "../http.js";
 import { SystemError } from "../system-error.js";
 

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { isRow, type Json, parseJson, type Row } from "../../model/json.js";
-import type { RecordedCall } from "../../pack/format.js";
+import { isRow, type Json, parseJson, type Row } from "../../lib/json.js";
+import type { RecordedCall } from "../../packs/format.js";
 import { isPolicySearch } from "../benchmark.js";
 import { SystemError } from "../system-error.js";
 import { askProxy, type SandboxAddress, TOOL_TIMEOUT_SECONDS } from "./proxy.js";

@@ -1,6 +1,6 @@
+import { canonicalJson, type Row } from "../../lib/json.js";
 import type { RowChange } from "../../model/change.js";
-import { canonicalJson, type Row } from "../../model/json.js";
-import { keyOf } from "../../pack/pack.js";
+import { keyOf } from "../../packs/pack.js";
 
 /** Rows by table. */
 export type State = Record<string, Row[]>;

@@ -6,10 +6,10 @@ import { startReceiver } from "../../../test/support/receiver.js";
 import { scriptedModels } from "../../../test/support/scripted-models.js";
 import { startNode } from "../../../test/support/service.js";
 import { openStore } from "../../store/open.js";
-import { replayNight } from "./replay-night.js";
+import { replayNight } from "./nightly-replay.js";
 
 const sabotage = vi.hoisted(() => ({ passEverything: false }));
-vi.mock("../../judge/judge.js", async (original) => {
+vi.mock("../../engine/judge/judge.js", async (original) => {
   const real = await original();
   const judge = (evidence, ...rest) => {
     const judged = real.judge(evidence, ...rest);
@@ -64,9 +64,9 @@ async function site(canary = {}, more = {}) {
 describe.skipIf(!(await needPostgres("the canary's schedule")))("on Postgres", () => {
   describe("the replay goes red, and names the stage", () => {
     async function night(harm, canary = {}) {
-      const { monitor } = await (await site({ verdictTimeout: "6s", ...canary })).start();
-      harm(monitor, monitor.ingest);
-      return replayNight(monitor, new AbortController().signal);
+      const node = await (await site({ verdictTimeout: "6s", ...canary })).start();
+      harm(node, node.intake.ingest);
+      return replayNight(node.canary, new AbortController().signal);
     }
 
     test("when capture is stopped", async () => {
@@ -81,8 +81,8 @@ describe.skipIf(!(await needPostgres("the canary's schedule")))("on Postgres", (
     });
 
     test("when the spans of calls are dropped", async () => {
-      const outcome = await night((monitor, ingest) => {
-        monitor.ingest = (scope, spans) =>
+      const outcome = await night(({ intake }, ingest) => {
+        intake.ingest = (scope, spans) =>
           ingest(
             scope,
             spans.filter((span) => !span.call),
@@ -104,7 +104,7 @@ describe.skipIf(!(await needPostgres("the canary's schedule")))("on Postgres", (
     const nodes = await Promise.all([here.start(), here.start(), here.start()]);
     const first = await here.finished();
     expect(first, first.message).toMatchObject({ status: "green", tries: 1 });
-    expect(nodes.flatMap(({ monitor }) => monitor.settings.auth.tokens)).toEqual([]);
+    expect(nodes.flatMap(({ settings }) => settings.auth.tokens)).toEqual([]);
     expect(await here.sql("SELECT FROM canary_schedule WHERE due_at > now()")).toHaveLength(1);
 
     const { run: second } = await here.night();

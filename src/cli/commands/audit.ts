@@ -1,10 +1,9 @@
 import { type Command, Option } from "commander";
-import { withSettings } from "../../settings/overrides.js";
+import { repeated, withSettings } from "../flags.js";
 
-const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
-const commands = (): Promise<typeof import("../../audit/commands.js")> => import("../../audit/commands.js");
+const commands = (): Promise<typeof import("../audit.js")> => import("../audit.js");
 
-export function register(program: Command): void {
+export function addAuditCommand(program: Command): void {
   const audit = program.command("audit").description("verify, export and erase from the audit trail");
   const onStore = (name: string): Command =>
     withSettings(audit.command(name), "dataDir", "storeUrl").addOption(

@@ -1,8 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { withSettings } from "../../settings/overrides.js";
+import { repeated, withSettings } from "../flags.js";
 import { untilSignalled } from "../signals.js";
-
-const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 const upTo = (most: number) => (text: string) => {
   if (/^[1-9]\d*$/.test(text) && Number(text) <= most) return Number(text);
@@ -14,7 +12,7 @@ const format = (...choices: string[]): Option =>
 
 const baseline = (): Option =>
   new Option("--baseline <path>", "earlier attempts to test for a regression against; may be repeated").argParser(
-    collect,
+    repeated,
   );
 
 /** Lets work clean up after the first SIGINT or SIGTERM. */
@@ -26,7 +24,7 @@ async function interruptibly(work: (signal: AbortSignal) => Promise<number>): Pr
   });
 }
 
-export function register(program: Command): void {
+export function addCanaryCommand(program: Command): void {
   const canary = program.command("canary").description("test the monitor and the agent with a suite of tasks");
 
   withSettings(canary.command("replay"))
@@ -36,7 +34,7 @@ export function register(program: Command): void {
         "Exits with 1 if a run was lost or got the wrong verdict, and with 2 on bad usage or input.",
     )
     .option("--pack <dir>", "the pack to play (default: the demo shop, with its rules)")
-    .option("--runs <file>", "play these runs in place of the default; may be repeated", collect)
+    .option("--runs <file>", "play these runs in place of the default; may be repeated", repeated)
     .addOption(new Option("--answer-key", "compare each run with its task's expected changes").conflicts("rules"))
     .option("--rules <dir>", "judge by these rules; a domain gets the sub-folder of its name, if there are such")
     .addOption(format("jsonl"))
@@ -46,7 +44,7 @@ export function register(program: Command): void {
     .addOption(new Option("--via <way>", "how spans reach the monitor").choices(["http", "kafka"]).default("http"))
     .option("--verdict-timeout <duration>", "how long to wait with no new verdict", "1m")
     .action((flags) =>
-      interruptibly(async (signal) => (await import("../../canary/replay/command.js")).replayCommand(flags, signal)),
+      interruptibly(async (signal) => (await import("../canary/replay.js")).replayCommand(flags, signal)),
     );
 
   canary
@@ -56,7 +54,7 @@ export function register(program: Command): void {
     .requiredOption("--sandbox <url>", "the session proxy, with its key, if any, in THINKINGBOX_SESSION_PROXY_KEY")
     .option("--out <dir>", "a new or empty folder for the pack", "thinkingbox-pack")
     .option("--concurrency <number>", "sessions at once", upTo(256), 4)
-    .action(async (flags) => (await import("../../canary/record/command.js")).recordCommand(flags));
+    .action(async (flags) => (await import("../canary/record.js")).recordCommand(flags));
 
   withSettings(canary.command("live"))
     .summary("let an agent attempt a pack's tasks in the sandbox")
@@ -67,13 +65,11 @@ export function register(program: Command): void {
     .requiredOption("--out <dir>", "folder for the attempts and reports; a run that was begun there goes on")
     .option("--pack <dir>", "the pack (default: canary.pack)")
     .option("-k <number>", "attempts at each task (default: canary.live.attempts)", upTo(100))
-    .option("--only <name>", "a task or a domain; may be repeated", collect)
+    .option("--only <name>", "a task or a domain; may be repeated", repeated)
     .option("--retry-errors", "also make again the attempts that ended in a system error")
     .addOption(baseline())
     .addOption(format("json", "junit"))
-    .action((flags) =>
-      interruptibly(async (signal) => (await import("../../canary/live/command.js")).liveCommand(flags, signal)),
-    );
+    .action((flags) => interruptibly(async (signal) => (await import("../canary/live.js")).liveCommand(flags, signal)));
 
   canary
     .command("report")
@@ -86,6 +82,6 @@ export function register(program: Command): void {
     .addOption(baseline())
     .addOption(format("json", "junit"))
     .action(async (paths, flags) => {
-      process.exitCode = await (await import("../../canary/report/command.js")).reportCommand(paths, flags);
+      process.exitCode = await (await import("../canary/report.js")).reportCommand(paths, flags);
     });
 }

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { DemoOptions } from "../../demo/demo.js";
 import { untilSignalled } from "../signals.js";
 
-export function register(program: Command): void {
+export function addDemoCommand(program: Command): void {
   program
     .command("demo")
     .summary("watch a scripted agent make silent wrong writes")
@@ -16,6 +16,6 @@ export function register(program: Command): void {
     .option("--webhook-url <url>", "also post the alerts here")
     .action(async ({ once, ...options }: DemoOptions & { once?: boolean }) => {
       const { runDemo } = await import("../../demo/demo.js");
-      await runDemo(options, once ? undefined : untilSignalled);
+      await runDemo(options, console.log, once ? undefined : untilSignalled);
     });
 }

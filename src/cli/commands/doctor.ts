@@ -1,7 +1,8 @@
 import type { Command } from "commander";
-import { OVERRIDES, type SettingFlags, withSettings } from "../../settings/overrides.js";
+import { OVERRIDES, type SettingFlags } from "../../node/overrides.js";
+import { withSettings } from "../flags.js";
 
-export function register(program: Command): void {
+export function addDoctorCommand(program: Command): void {
   withSettings(program.command("doctor"), ...OVERRIDES.map(({ name }) => name))
     .summary("check every hop from agent to alert")
     .description(
@@ -10,7 +11,7 @@ export function register(program: Command): void {
     )
     .option("--url <url>", "the running monitor (default: its host and port), with the token in WRITEWATCH_TOKEN")
     .action(async (flags: SettingFlags & { url?: string }) => {
-      const { diagnose } = await import("../../capture/doctor/doctor.js");
+      const { diagnose } = await import("../../node/doctor.js");
       for await (const { hop, status, message } of diagnose(flags)) {
         console.log(`${status.toUpperCase().padEnd(4)}  ${hop}: ${message.replaceAll("\n", "\n      ")}`);
         if (status === "fail") process.exitCode = 1;

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { InputError } from "../../model/errors.js";
+import { InputError } from "../../lib/errors.js";
 
 interface Flags {
   pack: string;
@@ -8,7 +8,7 @@ interface Flags {
   format: "text" | "jsonl";
 }
 
-export function register(program: Command): void {
+export function addJudgeCommand(program: Command): void {
   program
     .command("judge")
     .summary("judge recorded runs, offline")
@@ -26,12 +26,12 @@ export function register(program: Command): void {
 
 async function judgeFiles(files: string[], flags: Flags): Promise<void> {
   if (!flags.answerKey && !flags.rules) throw new InputError("judge needs either --answer-key or --rules <dir>");
-  const { judgeRecorded } = await import("../../judge/recorded.js");
-  const { visitRuns } = await import("../../judge/run-files.js");
-  const { Tally } = await import("../../judge/tally.js");
-  const { verdictText } = await import("../../judge/verdict-text.js");
-  const { readPack, taskOf } = await import("../../pack/pack.js");
-  const { readDomainRules } = await import("../../rules/pack-rules.js");
+  const { judgeRecorded } = await import("../../packs/recorded.js");
+  const { visitRuns } = await import("../run-files.js");
+  const { Tally } = await import("../tally.js");
+  const { verdictText } = await import("../../engine/judge/wording.js");
+  const { readPack, taskOf } = await import("../../packs/pack.js");
+  const { readDomainRules } = await import("../../authoring/rule-files.js");
 
   const pack = await readPack(flags.pack);
   const rules = flags.rules ? readDomainRules(flags.rules, pack.domains.keys()) : undefined;

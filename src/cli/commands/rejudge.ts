@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import { InputError } from "../../model/errors.js";
+import { apiClient } from "../../lib/api-client.js";
+import { InputError } from "../../lib/errors.js";
 import type { Rejudged } from "../../runs/rejudge.js";
-import { apiClient } from "../api-client.js";
 
-export function register(program: Command): void {
+export function addRejudgeCommand(program: Command): void {
   program
     .command("rejudge")
     .summary("judge stored runs again by the rules now in force")
@@ -14,7 +14,7 @@ export function register(program: Command): void {
     .requiredOption("--since <duration>", "how far back, such as 6h or 7d")
     .option("--url <url>", "the monitor; an admin token goes in WRITEWATCH_TOKEN", "http://127.0.0.1:4318")
     .action(async (flags: { since: string; url: string }) => {
-      const { Duration } = await import("../../model/duration.js");
+      const { Duration } = await import("../../lib/time.js");
       const ageMs = Duration.safeParse(flags.since);
       if (!ageMs.success) throw new InputError(`--since: ${ageMs.error.issues[0]?.message}`);
       const since = new Date(Math.max(Date.now() - ageMs.data, 0)).toISOString();

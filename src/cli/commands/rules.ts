@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
-import type { BacktestFlags } from "../../rules/commands/backtest.js";
-import type { CheckFlags } from "../../rules/commands/check.js";
-import type { SuggestFlags } from "../../rules/commands/suggest.js";
-import { withSettings } from "../../settings/overrides.js";
+import { withSettings } from "../flags.js";
+import type { BacktestFlags } from "../rules/backtest.js";
+import type { CheckFlags } from "../rules/check.js";
+import type { SuggestFlags } from "../rules/suggest.js";
 
 function withStoredRuns(command: Command): Command {
   return withSettings(command, "dataDir", "storeUrl")
@@ -12,7 +12,7 @@ function withStoredRuns(command: Command): Command {
     .option("--limit <count>", "how many of the newest stored runs to read", "5000");
 }
 
-export function register(program: Command): void {
+export function addRulesCommand(program: Command): void {
   const rules = program.command("rules").description("check, test, draft and backtest rules");
 
   rules
@@ -25,7 +25,7 @@ export function register(program: Command): void {
     )
     .option("--pack <dir>", "check table, column, tool and argument names against this pack")
     .action(async (paths: string[], flags: CheckFlags) => {
-      const { checkRules } = await import("../../rules/commands/check.js");
+      const { checkRules } = await import("../rules/check.js");
       process.exitCode = await checkRules(paths, flags);
     });
 
@@ -35,7 +35,7 @@ export function register(program: Command): void {
     .description("Run the cases in *.test.yaml files through the judge. Exits with 1 if one fails.")
     .argument("<path...>", "a rules folder, or one file of cases")
     .action(async (paths: string[]) => {
-      const { testRules } = await import("../../rules/commands/test.js");
+      const { testRules } = await import("../rules/test.js");
       process.exitCode = testRules(paths);
     });
 
@@ -46,7 +46,7 @@ export function register(program: Command): void {
     .option("--pack <dir>", "the pack that holds the run files' domains and tasks")
     .option("--out <dir>", "write suggested.yaml into this folder; with a pack, into a sub-folder for each domain")
     .action(async (files: string[], flags: SuggestFlags) => {
-      const { suggest } = await import("../../rules/commands/suggest.js");
+      const { suggest } = await import("../rules/suggest.js");
       process.exitCode = await suggest(files, flags);
     });
 
@@ -58,7 +58,7 @@ export function register(program: Command): void {
     .argument("<path>", "the draft: a whole rules folder, or one file")
     .addOption(new Option("--format <format>", "how verdicts are printed").choices(["text", "jsonl"]).default("text"))
     .action(async (path: string, flags: BacktestFlags) => {
-      const { backtest } = await import("../../rules/commands/backtest.js");
+      const { backtest } = await import("../rules/backtest.js");
       await backtest(path, flags);
     });
 
@@ -68,8 +68,8 @@ export function register(program: Command): void {
     .option("--cases", "print that of *.test.yaml files instead")
     .action(async (flags: { cases?: boolean }) => {
       const { z } = await import("zod");
-      const { CaseDocument } = await import("../../rules/case-format.js");
-      const { RuleDocument } = await import("../../rules/format.js");
+      const { CaseDocument } = await import("../../authoring/case-format.js");
+      const { RuleDocument } = await import("../../engine/rules/format.js");
       const schema = z.toJSONSchema(flags.cases ? CaseDocument : RuleDocument, { io: "input", target: "draft-7" });
       console.log(JSON.stringify(schema, null, 2));
     });

@@ -1,8 +1,9 @@
 import type { Command } from "commander";
-import { OVERRIDES, type SettingFlags, withSettings } from "../../settings/overrides.js";
+import { OVERRIDES, type SettingFlags } from "../../node/overrides.js";
+import { withSettings } from "../flags.js";
 import { untilSignalled } from "../signals.js";
 
-export function register(program: Command): void {
+export function addServeCommand(program: Command): void {
   withSettings(program.command("serve"), ...OVERRIDES.map(({ name }) => name))
     .summary("run the monitor")
     .description(
@@ -10,13 +11,13 @@ export function register(program: Command): void {
         "With nothing set, it keeps its store in the data folder and listens on loopback with no login.",
     )
     .action(async (flags: SettingFlags) => {
-      const { loadSettings } = await import("../../settings/load.js");
+      const { loadSettings } = await import("../../node/load-settings.js");
       const settings = loadSettings(flags);
       const signalled = untilSignalled();
-      const { startService } = await import("../../service/start.js");
-      const service = await startService(settings);
-      service.monitor.log.info({ url: service.monitor.url }, "listening");
+      const { startNode } = await import("../../node/start.js");
+      const node = await startNode(settings);
+      node.log.info({ url: node.url }, "listening");
       await signalled;
-      await service.stop();
+      await node.stop();
     });
 }

@@ -1,8 +1,9 @@
 import { type Command, Option } from "commander";
-import type { SetupFlags } from "../../capture/setup-command.js";
-import { type SettingFlags, withSettings } from "../../settings/overrides.js";
+import type { SettingFlags } from "../../node/overrides.js";
+import { withSettings } from "../flags.js";
+import type { SetupFlags } from "../setup.js";
 
-export function register(program: Command): void {
+export function addSetupCommand(program: Command): void {
   withSettings(program.command("setup"), "databaseUrl")
     .summary("prepare a database to be watched")
     .description(
@@ -18,8 +19,8 @@ export function register(program: Command): void {
       ),
     )
     .action(async (flags: SettingFlags & SetupFlags) => {
-      const { loadSettings } = await import("../../settings/load.js");
-      const { setupCommand } = await import("../../capture/setup-command.js");
+      const { loadSettings } = await import("../../node/load-settings.js");
+      const { setupCommand } = await import("../setup.js");
       await setupCommand(loadSettings(flags).sources, flags);
     });
 }

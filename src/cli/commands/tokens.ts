@@ -1,7 +1,8 @@
 import { type Command, Option } from "commander";
-import type { IssuedToken, Keyring, Token } from "../../server/access/tokens.js";
-import { type SettingFlags, withSettings } from "../../settings/overrides.js";
-import { apiClient } from "../api-client.js";
+import { apiClient } from "../../lib/api-client.js";
+import type { SettingFlags } from "../../node/overrides.js";
+import type { IssuedToken, Token, TokenStore } from "../../server/access/tokens.js";
+import { withSettings } from "../flags.js";
 
 type Flags = SettingFlags & { url?: string };
 type Tokens = typeof import("../../server/access/tokens.js");
@@ -10,7 +11,7 @@ const PATH = "/api/v1/tokens";
 /** Whoever can open the store needs no token, and so has no name. */
 const ACTOR = "command line";
 
-export function register(program: Command): void {
+export function addTokensCommand(program: Command): void {
   const tokens = program.command("tokens").description("create, list and revoke API tokens");
   const command = (usage: string, description: string): Command =>
     withSettings(tokens.command(usage).description(description), "dataDir", "storeUrl").option(
@@ -29,9 +30,9 @@ export function register(program: Command): void {
       const wanted = { name, role: flags.role, expiresIn: flags.expiresIn };
       const issued = flags.url
         ? await apiClient(flags.url).post<IssuedToken>(PATH, wanted)
-        : await inStore(flags, async ({ createToken, NewToken }, keyring) => {
+        : await inStore(flags, async ({ createToken, NewToken }, store) => {
             const { validate } = await import("../../server/input.js");
-            return createToken(keyring, validate(NewToken, wanted, "token"), ACTOR);
+            return createToken(store, validate(NewToken, wanted, "token"), ACTOR);
           });
       console.error(`Created ${issued.role} token ${name}. It is not shown again.`);
       console.log(issued.token);
@@ -40,7 +41,7 @@ export function register(program: Command): void {
   command("list", "list tokens, without their secrets").action(async (flags: Flags) => {
     const items = flags.url
       ? (await apiClient(flags.url).get<{ items: Token[] }>(PATH)).items
-      : await inStore(flags, ({ listTokens }, keyring) => listTokens(keyring));
+      : await inStore(flags, ({ listTokens }, store) => listTokens(store));
     const width = Math.max(4, ...items.map(({ name }) => name.length));
     const line = (name: string, role: string, lastUsed: string, state: string): void =>
       console.log(`${name.padEnd(width)}  ${role.padEnd(8)}  ${lastUsed.padEnd(24)}  ${state}`);
@@ -50,7 +51,7 @@ export function register(program: Command): void {
 
   command("revoke <name>", "revoke a token at once, on every node").action(async (name: string, flags: Flags) => {
     if (flags.url) await apiClient(flags.url).delete(`${PATH}/${encodeURIComponent(name)}`);
-    else await inStore(flags, ({ revokeToken }, keyring) => revokeToken(keyring, name, ACTOR));
+    else await inStore(flags, ({ revokeToken }, store) => revokeToken(store, name, ACTOR));
     console.error(`Revoked token ${name}.`);
   });
 }
@@ -62,13 +63,13 @@ function stateOf({ createdAt, revokedAt, expiresAt }: Token): string {
   return `${Date.parse(expiresAt) > Date.now() ? "expires" : "expired"} ${expiresAt}`;
 }
 
-async function inStore<T>(flags: Flags, work: (tokens: Tokens, keyring: Keyring) => Promise<T>): Promise<T> {
-  const { loadSettings } = await import("../../settings/load.js");
+async function inStore<T>(flags: Flags, work: (tokens: Tokens, store: TokenStore) => Promise<T>): Promise<T> {
+  const { loadSettings } = await import("../../node/load-settings.js");
   const { openStore } = await import("../../store/open.js");
   const settings = loadSettings(flags);
   const db = await openStore(settings);
   try {
-    return await work(await import("../../server/access/tokens.js"), { db, settings });
+    return await work(await import("../../server/access/tokens.js"), { db, auth: settings.auth });
   } finally {
     await db.close();
   }

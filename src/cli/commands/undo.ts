@@ -1,14 +1,14 @@
 import { type Command, Option } from "commander";
-import { InputError } from "../../model/errors.js";
+import { apiClient } from "../../lib/api-client.js";
+import { HttpError, InputError } from "../../lib/errors.js";
 import { PRODUCTION } from "../../model/scope.js";
-import { HttpError } from "../../server/route.js";
-import type { UndoReply } from "../../server/routes/undo.js";
-import { type SettingFlags, withSettings } from "../../settings/overrides.js";
-import { apiClient } from "../api-client.js";
+import type { SettingFlags } from "../../node/overrides.js";
+import type { UndoReply } from "../../server/routes/reviews.js";
+import { withSettings } from "../flags.js";
 
 type Flags = SettingFlags & { url?: string; rows: "all" | "findings" };
 
-export function register(program: Command): void {
+export function addUndoCommand(program: Command): void {
   withSettings(program.command("undo"), "dataDir", "storeUrl")
     .summary("draft the SQL that undoes a wrong run")
     .description(
@@ -31,9 +31,9 @@ export function register(program: Command): void {
 }
 
 async function fromStore(id: string, flags: Flags): Promise<string> {
-  const { loadSettings } = await import("../../settings/load.js");
+  const { loadSettings } = await import("../../node/load-settings.js");
   const { openStore } = await import("../../store/open.js");
-  const { undoOfRun } = await import("../../capture/undo-run.js");
+  const { undoOfRun } = await import("../../reviews/undo.js");
   const db = await openStore(loadSettings(flags));
   try {
     return await undoOfRun(db, PRODUCTION, id, flags.rows === "findings");

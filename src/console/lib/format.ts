@@ -1,4 +1,4 @@
-import type { Json, Row } from "../../model/json.js";
+import type { Json, Row } from "../../lib/json.js";
 
 export const sum = (numbers: number[]): number => numbers.reduce((total, number) => total + number, 0);
 

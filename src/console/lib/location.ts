@@ -1,6 +1,6 @@
 // All that a page shows follows from its address, so every view can be shared as a link.
 import { useMemo, useSyncExternalStore } from "react";
-import type { Row } from "../../model/json.js";
+import type { Row } from "../../lib/json.js";
 
 export type Query = Record<string, string | number | boolean | null | undefined>;
 
@@ -51,3 +51,6 @@ export function runPath(id: string, scope?: string | null, revision?: number): s
 export function rowPath(table: string, key: Row): string {
   return withQuery("/rows", { table, key: JSON.stringify(key) });
 }
+
+/** The list of runs that was last shown, so that a run's page can step through it and return to it. */
+export const trail: { path: string; ids: string[] } = { path: "/runs", ids: [] };

@@ -1,6 +1,6 @@
 import { Search, X } from "lucide-react";
 import { type ReactNode, useEffect, useRef, useState } from "react";
-import type { NamesInUse } from "../../store/run-lists.js";
+import type { NamesInUse } from "../../runs/sql/lists.js";
 import { apiUrl, useApi } from "../lib/api.js";
 import { clock, day } from "../lib/format.js";
 import { useKeys } from "../lib/keys.js";

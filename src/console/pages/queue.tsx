@@ -1,11 +1,10 @@
 import { CircleCheck, Inbox, SearchX } from "lucide-react";
 import { type ReactNode, useEffect, useRef, useState } from "react";
-import type { RunSummary } from "../../server/run-replies.js";
+import type { RunSummary } from "../../runs/replies.js";
 import { apiUrl, useCan, usePages } from "../lib/api.js";
 import { count, plural } from "../lib/format.js";
 import { useKeys } from "../lib/keys.js";
-import { runPath, useAddress, useQuery } from "../lib/location.js";
-import { trail } from "../lib/trail.js";
+import { runPath, trail, useAddress, useQuery } from "../lib/location.js";
 import { ReviewBadge, VerdictBadge } from "../ui/badges.js";
 import { Segments } from "../ui/controls.js";
 import { Card, Page, Table } from "../ui/page.js";

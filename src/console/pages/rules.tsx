@@ -1,7 +1,7 @@
 import { ChevronDown, ChevronRight } from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
+import type { RunSummary } from "../../runs/replies.js";
 import type { RuleRecord, RulesReply } from "../../server/routes/rules.js";
-import type { RunSummary } from "../../server/run-replies.js";
 import { apiUrl, runUrl, useApi } from "../lib/api.js";
 import { count, percent, plural } from "../lib/format.js";
 import { runPath, useQuery, withQuery } from "../lib/location.js";

@@ -1,11 +1,11 @@
 import { ChevronDown, Wrench } from "lucide-react";
 import { type ReactNode, useMemo, useState } from "react";
+import type { Json } from "../../lib/json.js";
 import type { Call } from "../../model/call.js";
 import type { RunChange } from "../../model/change.js";
-import type { Json } from "../../model/json.js";
+import { placeFindings } from "../../model/finding-places.js";
 import type { Finding } from "../../model/verdict.js";
-import { placeFindings } from "../../server/finding-places.js";
-import type { RunDetail } from "../../server/run-replies.js";
+import type { RunDetail } from "../../runs/replies.js";
 import { duration, isRecord, keyText, plural } from "../lib/format.js";
 import { Badge } from "../ui/badges.js";
 import { Card } from "../ui/page.js";

@@ -1,8 +1,8 @@
 import { TriangleAlert } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import type { RowChange } from "../../model/change.js";
+import { cellOf, changesColumn } from "../../model/finding-places.js";
 import type { Finding } from "../../model/verdict.js";
-import { cellOf, changesColumn } from "../../server/finding-places.js";
 import { plural } from "../lib/format.js";
 import { Badge } from "../ui/badges.js";
 import { RowName, Value } from "../ui/values.js";

@@ -1,6 +1,6 @@
 import { Database, MessageSquareText } from "lucide-react";
 import type { ReactNode } from "react";
-import type { RunDetail } from "../../server/run-replies.js";
+import type { RunDetail } from "../../runs/replies.js";
 import { plural, sentence } from "../lib/format.js";
 import { Card } from "../ui/page.js";
 import { Notice } from "../ui/states.js";

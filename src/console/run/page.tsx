@@ -1,11 +1,10 @@
 import { ChevronDown, ChevronUp, EyeOff } from "lucide-react";
 import type { ReactNode } from "react";
-import type { RunDetail } from "../../server/run-replies.js";
+import type { RunDetail } from "../../runs/replies.js";
 import { runUrl, useApi, useCan } from "../lib/api.js";
 import { duration } from "../lib/format.js";
 import { useKeys } from "../lib/keys.js";
-import { navigate, runPath, useQuery, withQuery } from "../lib/location.js";
-import { trail } from "../lib/trail.js";
+import { navigate, runPath, trail, useQuery, withQuery } from "../lib/location.js";
 import { Badge, ReviewBadge, VerdictBadge } from "../ui/badges.js";
 import { Card, Page } from "../ui/page.js";
 import { ReviewButtons } from "../ui/review.js";

@@ -1,7 +1,7 @@
 // The side of the run page: who looked at the run, how its verdict came about, and what that does not cover.
 import type { ReactNode } from "react";
 import type { Incident } from "../../alerts/schemas.js";
-import type { RunDetail } from "../../server/run-replies.js";
+import type { RunDetail } from "../../runs/replies.js";
 import { apiUrl, runUrl, useApi, useCan } from "../lib/api.js";
 import { plural, sentence } from "../lib/format.js";
 import { runPath, withQuery } from "../lib/location.js";

@@ -1,8 +1,8 @@
 // The texts behind a verdict: its rules, the rows that they read, and the SQL that would undo the run.
 import { type ReactNode, useState } from "react";
+import type { RunDetail } from "../../runs/replies.js";
+import type { UndoReply } from "../../server/routes/reviews.js";
 import type { RuleText } from "../../server/routes/rules.js";
-import type { UndoReply } from "../../server/routes/undo.js";
-import type { RunDetail } from "../../server/run-replies.js";
 import { apiUrl, runUrl, useApi } from "../lib/api.js";
 import { keyText, plural } from "../lib/format.js";
 import { CopyButton, Segments } from "../ui/controls.js";

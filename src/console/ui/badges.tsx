@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { Outcome, Severity } from "../../model/verdict.js";
-import type { Decision } from "../../server/run-replies.js";
+import type { Decision } from "../../runs/replies.js";
 
 export type Tone = "bad" | "warn" | "good" | "info" | "plain";
 

@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from "react";
-import type { ReviewsReply } from "../../server/routes/reviews.js";
-import type { Decision } from "../../server/run-replies.js";
+import type { ReviewsReply } from "../../reviews/review.js";
+import type { Decision } from "../../runs/replies.js";
 import { apiUrl, send, useCan } from "../lib/api.js";
 import { plural } from "../lib/format.js";
 import { useKeys } from "../lib/keys.js";

@@ -1,6 +1,6 @@
 // Everything here comes from agents and databases, so it is only ever rendered as text.
 import { type ReactNode, useState } from "react";
-import type { Json, Row } from "../../model/json.js";
+import type { Json, Row } from "../../lib/json.js";
 import { count, isRecord, keyText, moment, relative } from "../lib/format.js";
 import { rowPath } from "../lib/location.js";
 

@@ -1,5 +1,5 @@
 // LangChain's own serialisation, which both OpenInference and Traceloop pass on.
-import type { Json } from "../../model/json.js";
+import type { Json } from "../../lib/json.js";
 import type { Announcement } from "../../model/span.js";
 import { type CallFields, type Content, contentOf, dig, digText, messageText } from "../values.js";
 

@@ -1,5 +1,5 @@
 // OpenInference: OpenAI Agents, LangChain and others.
-import { isRow } from "../../model/json.js";
+import { isRow } from "../../lib/json.js";
 import type { Announcement, Span } from "../../model/span.js";
 import { type Dialect, type RawSpan, textOf } from "../raw-span.js";
 import { callOf, contentOf, digText } from "../values.js";

@@ -1,6 +1,6 @@
 // Traceloop (OpenLLMetry): its LangChain and MCP instrumentations, and its own decorators.
 import { createHash } from "node:crypto";
-import { canonicalJson, isRow, type Json } from "../../model/json.js";
+import { canonicalJson, isRow, type Json } from "../../lib/json.js";
 import type { Span } from "../../model/span.js";
 import { type Dialect, type RawSpan, textOf } from "../raw-span.js";
 import { type Content, callOf, contentOf, dig } from "../values.js";

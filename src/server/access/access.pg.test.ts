@@ -4,12 +4,11 @@ import { writewatch } from "../../../test/support/cli.js";
 import { freshDatabase, needPostgres } from "../../../test/support/postgres.js";
 import { call, TOKEN_AUTH, TOKENS } from "../../../test/support/requests.js";
 import { startNode } from "../../../test/support/service.js";
-import { AuthSettings } from "../auth-settings.js";
-import { loadRoutes } from "../load-routes.js";
+import { listRoutes } from "../routes.js";
 import { checkExposure } from "./guard.js";
+import { AuthSettings } from "./settings.js";
 
 const postgres = await needPostgres("access");
-const routes = await loadRoutes();
 const nameOf = ({ method, path }) => `${method.toUpperCase()} ${path}`;
 
 describe.skipIf(!postgres)("with a login", () => {
@@ -37,7 +36,7 @@ describe.skipIf(!postgres)("with a login", () => {
   ])("every route admits or refuses %s as its role says", async (_who, token, admitted) => {
     const refusal = admitted.length === 0 ? 401 : 403;
     const [seen, wanted] = [{}, {}];
-    for (const route of routes) {
+    for (const route of listRoutes(node)) {
       const { status } = await call(
         node,
         nameOf(route).replace(/:\w+/g, "1"),
@@ -52,7 +51,7 @@ describe.skipIf(!postgres)("with a login", () => {
 
   test("only probes and sign-in are public, agents only send, and viewers change nothing", () => {
     const open = (role) =>
-      routes
+      listRoutes(node)
         .filter((route) => route.role === role)
         .map(nameOf)
         .sort();
@@ -88,7 +87,7 @@ describe.skipIf(!postgres)("with a login", () => {
     expect((await call(other, "GET /api/v1/runs", undefined, token)).status).toBe(401);
     expect((await call(node, "GET /api/v1/runs", undefined, { cookie })).status).toBe(401);
 
-    const { db } = node.monitor;
+    const { db } = node;
     const entries = await db.query("SELECT actor, payload FROM audit_entries WHERE kind = 'token' ORDER BY id");
     expect(entries.map(({ actor, payload }) => [actor, JSON.parse(payload).action])).toEqual([
       ["token:admin", "created"],

@@ -1,12 +1,12 @@
 // Decides who a request is from, and whether a route admits them.
+
 import type { Request } from "express";
-import { InputError } from "../../model/errors.js";
-import type { Monitor } from "../../service/monitor.js";
-import type { Settings } from "../../settings/schema.js";
-import { hasLogin } from "../auth-settings.js";
-import { HttpError, type Principal, type Role } from "../route.js";
-import { isLoopback } from "./loopback.js";
+import { isLoopback } from "../../lib/address.js";
+import { HttpError, InputError } from "../../lib/errors.js";
+import type { Principal, Role } from "../route.js";
+import type { AccessContext } from "./sessions.js";
 import { signedIn } from "./sessions.js";
+import { hasLogin } from "./settings.js";
 import { digestOf, holderOf } from "./tokens.js";
 
 const LOCAL: Principal = { name: "local", role: "admin" };
@@ -20,7 +20,8 @@ const ADMITTED: Record<Role, Role[]> = {
   admin: ["admin"],
 };
 
-export function checkExposure({ host, auth, publicUrl }: Settings): void {
+/** Throws an InputError where the settings would let other machines in with no login. */
+export function checkExposure(host: string, { auth, publicUrl }: AccessContext): void {
   if (isLoopback(host)) return;
   if (!hasLogin(auth)) {
     throw new InputError(
@@ -32,16 +33,16 @@ export function checkExposure({ host, auth, publicUrl }: Settings): void {
     throw new InputError("auth.oidc needs publicUrl, to which the provider sends people back");
 }
 
-export async function identify(monitor: Monitor, request: Request): Promise<Principal | undefined> {
-  if (!hasLogin(monitor.settings.auth)) return LOCAL;
+export async function identify(access: AccessContext, request: Request): Promise<Principal | undefined> {
+  if (!hasLogin(access.auth)) return LOCAL;
   const token = bearerOf(request);
-  return token ? holderOf(monitor, digestOf(token)) : signedIn(monitor, request);
+  return token ? holderOf(access, digestOf(token)) : signedIn(access, request);
 }
 
-export async function admit(monitor: Monitor, request: Request, role: Role | "public"): Promise<Principal> {
-  checkSite(monitor.settings, request);
+export async function admit(access: AccessContext, request: Request, role: Role | "public"): Promise<Principal> {
+  checkSite(access, request);
   if (role === "public") return ANONYMOUS;
-  const principal = await identify(monitor, request);
+  const principal = await identify(access, request);
   if (!principal) {
     const refusal = "the token is unknown, expired or revoked";
     throw new HttpError(401, bearerOf(request) ? refusal : "sign in, or send `Authorization: Bearer <API token>`");
@@ -56,7 +57,7 @@ export async function admit(monitor: Monitor, request: Request, role: Role | "pu
  * Keeps other web pages from acting through a person's browser. With no login that takes the Host too, since a page
  * can point its own name at 127.0.0.1. A browser never adds a bearer token by itself, so those need no check.
  */
-function checkSite({ auth, publicUrl }: Settings, request: Request): void {
+function checkSite({ auth, publicUrl }: AccessContext, request: Request): void {
   const ours = publicUrl ? new URL(publicUrl) : undefined;
   const host = request.get("host")?.toLowerCase() ?? "";
   const origin = request.get("origin");

@@ -6,8 +6,8 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { freshDatabase, needPostgres } from "../../../test/support/postgres.js";
 import { startNode } from "../../../test/support/service.js";
 import { freePort } from "../../../test/support/tools.js";
-import { AuthSettings } from "../auth-settings.js";
 import { principalOf } from "./oidc.js";
+import { AuthSettings } from "./settings.js";
 
 /** As much of a browser as signing in takes: cookies, redirects, and the provider's two forms. */
 function browser() {
@@ -83,7 +83,7 @@ describe.skipIf(!(await needPostgres("OIDC sign-in")))("signing in through a pro
     );
     expect((await person.follow(back)).href).toBe(`${first.url}/runs/a%2Fb?x=1`);
     expect(await principal(person, second)).toEqual({ name: `${login}@example.com`, role });
-    await first.monitor.db.query("UPDATE sessions SET expires_at = now()");
+    await first.db.query("UPDATE sessions SET expires_at = now()");
     expect(await principal(person)).toBeNull();
   });
 

@@ -1,13 +1,14 @@
 // The authorization code flow with PKCE. What must last from start to finish rides in a cookie, so any node can finish.
+
 import type { Request, Response } from "express";
 import * as client from "openid-client";
 import { z } from "zod";
-import { isRow, type Json, type Row } from "../../model/json.js";
-import type { Monitor } from "../../service/monitor.js";
+import { isRow, type Json, type Row } from "../../lib/json.js";
 import { storable } from "../../store/db.js";
-import type { OidcSettings } from "../auth-settings.js";
 import type { Principal } from "../route.js";
+import type { AccessContext } from "./sessions.js";
 import { type Cookie, cookieNamed } from "./sessions.js";
+import type { OidcSettings } from "./settings.js";
 
 export const CALLBACK_PATH = "/auth/callback";
 const ATTEMPT_LIFETIME_MS = 10 * 60_000;
@@ -21,8 +22,8 @@ export const LocalPath = z
 
 const Attempt = z.object({ state: z.string(), nonce: z.string(), verifier: z.string(), next: LocalPath });
 
-const attemptCookie = (monitor: Monitor): Cookie => cookieNamed(monitor, "writewatch_sign_in");
-const callbackUrl = (monitor: Monitor): URL => new URL(CALLBACK_PATH, monitor.settings.publicUrl ?? monitor.url);
+const attemptCookie = (access: AccessContext): Cookie => cookieNamed(access, "writewatch_sign_in");
+const callbackUrl = (access: AccessContext): URL => new URL(CALLBACK_PATH, access.baseUrl());
 
 /** Asked at each sign-in: they are rare, and a provider that is down must not stop the monitor from starting. */
 async function discover({ issuer, clientId, clientSecret }: OidcSettings): Promise<client.Configuration> {
@@ -39,7 +40,7 @@ async function discover({ issuer, clientId, clientSecret }: OidcSettings): Promi
 
 /** Gives the provider's page, to which the browser is to go. */
 export async function startSignIn(
-  monitor: Monitor,
+  access: AccessContext,
   oidc: OidcSettings,
   response: Response,
   next: string,
@@ -50,9 +51,9 @@ export async function startSignIn(
     nonce: client.randomNonce(),
     verifier: client.randomPKCECodeVerifier(),
   };
-  attemptCookie(monitor).set(response, JSON.stringify({ ...attempt, next }), ATTEMPT_LIFETIME_MS);
+  attemptCookie(access).set(response, JSON.stringify({ ...attempt, next }), ATTEMPT_LIFETIME_MS);
   return client.buildAuthorizationUrl(provider, {
-    redirect_uri: callbackUrl(monitor).href,
+    redirect_uri: callbackUrl(access).href,
     scope: [...new Set(["openid", ...oidc.scopes])].join(" "),
     state: attempt.state,
     nonce: attempt.nonce,
@@ -63,17 +64,17 @@ export async function startSignIn(
 
 /** Gives the claims that the provider vouches for, and the page that the person set out for. */
 export async function finishSignIn(
-  monitor: Monitor,
+  access: AccessContext,
   oidc: OidcSettings,
   request: Request,
   response: Response,
 ): Promise<{ claims: Row; next: string }> {
-  const saved = attemptCookie(monitor).read(request);
+  const saved = attemptCookie(access).read(request);
   if (!saved) throw new Error("this browser started no sign-in here, or took too long");
-  attemptCookie(monitor).clear(response);
+  attemptCookie(access).clear(response);
   const { state, nonce, verifier, next } = Attempt.parse(JSON.parse(saved));
   const provider = await discover(oidc);
-  const url = callbackUrl(monitor);
+  const url = callbackUrl(access);
   url.search = new URL(request.originalUrl, url).search;
   const checks = { expectedState: state, expectedNonce: nonce, pkceCodeVerifier: verifier };
   const tokens = await client.authorizationCodeGrant(provider, url, checks);

@@ -1,10 +1,20 @@
 // A browser's session: a random cookie whose digest is in the store, so any node can serve it.
+
 import { parseCookie } from "cookie";
 import type { CookieOptions, Request, Response } from "express";
-import type { Monitor } from "../../service/monitor.js";
-import { deleteSession, findSession, insertSession, type Session } from "../../store/access.js";
+import type { Logger } from "pino";
 import type { Principal } from "../route.js";
+import { deleteSession, findSession, insertSession, type Session } from "./sql.js";
+import type { TokenStore } from "./tokens.js";
 import { digestOf, holderOf, newSecret } from "./tokens.js";
+
+/** What sign-in is handed by its node. */
+export interface AccessContext extends TokenStore {
+  log: Logger;
+  publicUrl?: string;
+  /** `publicUrl`, or else where the node listens. */
+  baseUrl(): string;
+}
 
 export interface Cookie {
   read(request: Request): string | undefined;
@@ -13,8 +23,8 @@ export interface Cookie {
 }
 
 /** Over HTTPS the `__Host-` prefix keeps a sibling subdomain from planting the cookie. */
-export function cookieNamed({ settings }: Monitor, baseName: string): Cookie {
-  const secure = /^https:/i.test(settings.publicUrl ?? "");
+export function cookieNamed({ publicUrl }: AccessContext, baseName: string): Cookie {
+  const secure = /^https:/i.test(publicUrl ?? "");
   const name = secure ? `__Host-${baseName}` : baseName;
   const options: CookieOptions = { httpOnly: true, sameSite: "lax", secure };
   return {
@@ -24,24 +34,24 @@ export function cookieNamed({ settings }: Monitor, baseName: string): Cookie {
   };
 }
 
-const sessionCookie = (monitor: Monitor): Cookie => cookieNamed(monitor, "writewatch_session");
+const sessionCookie = (access: AccessContext): Cookie => cookieNamed(access, "writewatch_session");
 
-export async function openSession(monitor: Monitor, response: Response, session: Session): Promise<void> {
+export async function openSession(access: AccessContext, response: Response, session: Session): Promise<void> {
   const secret = newSecret();
-  const lifetimeMs = monitor.settings.auth.sessionLifetime;
-  await insertSession(monitor.db, digestOf(secret), session, lifetimeMs);
-  sessionCookie(monitor).set(response, secret, lifetimeMs);
+  const lifetimeMs = access.auth.sessionLifetime;
+  await insertSession(access.db, digestOf(secret), session, lifetimeMs);
+  sessionCookie(access).set(response, secret, lifetimeMs);
 }
 
-export async function closeSession(monitor: Monitor, request: Request, response: Response): Promise<void> {
-  const secret = sessionCookie(monitor).read(request);
-  if (secret) await deleteSession(monitor.db, digestOf(secret));
-  sessionCookie(monitor).clear(response);
+export async function closeSession(access: AccessContext, request: Request, response: Response): Promise<void> {
+  const secret = sessionCookie(access).read(request);
+  if (secret) await deleteSession(access.db, digestOf(secret));
+  sessionCookie(access).clear(response);
 }
 
-export async function signedIn(monitor: Monitor, request: Request): Promise<Principal | undefined> {
-  const secret = sessionCookie(monitor).read(request);
-  const session = secret ? await findSession(monitor.db, digestOf(secret)) : undefined;
-  if (session?.tokenDigest) return holderOf(monitor, session.tokenDigest);
-  return session && monitor.settings.auth.oidc && { name: session.name, role: session.role };
+export async function signedIn(access: AccessContext, request: Request): Promise<Principal | undefined> {
+  const secret = sessionCookie(access).read(request);
+  const session = secret ? await findSession(access.db, digestOf(secret)) : undefined;
+  if (session?.tokenDigest) return holderOf(access, session.tokenDigest);
+  return session && access.auth.oidc && { name: session.name, role: session.role };
 }

@@ -1,14 +1,13 @@
 import { hash, randomBytes } from "node:crypto";
 import { z } from "zod";
 import { appendAudit } from "../../audit/entries.js";
-import { Duration } from "../../model/duration.js";
-import { InputError } from "../../model/errors.js";
+import { InputError } from "../../lib/errors.js";
+import { Duration, Time } from "../../lib/time.js";
 import { PRODUCTION } from "../../model/scope.js";
-import { insertToken, markRevoked, presentToken, type StoredToken, selectTokens } from "../../store/access.js";
 import type { Db, Sql } from "../../store/db.js";
-import { type AuthSettings, RoleName, TokenName } from "../auth-settings.js";
-import { Time } from "../paging.js";
-import type { Principal } from "../route.js";
+import type { Principal, Role } from "../route.js";
+import { type AuthSettings, hasLogin, RoleName, TokenName } from "./settings.js";
+import { insertToken, markRevoked, presentToken, type StoredToken, selectTokens } from "./sql.js";
 
 const TEN_YEARS_MS = 3650 * 86_400_000;
 
@@ -34,9 +33,9 @@ export const IssuedToken = Token.extend({ token: z.string().describe("Shown this
 export type IssuedToken = z.infer<typeof IssuedToken>;
 
 /** Where tokens are kept: some in the settings, the rest in the store. */
-export interface Keyring {
+export interface TokenStore {
   db: Db;
-  settings: { auth: AuthSettings };
+  auth: AuthSettings;
 }
 
 export const newSecret = (): string => randomBytes(32).toString("base64url");
@@ -44,39 +43,38 @@ export const newSecret = (): string => randomBytes(32).toString("base64url");
 /** Secrets are long and random, so a fast hash is enough. Comparing digests also tells nothing by its timing. */
 export const digestOf = (secret: string): string => hash("sha256", secret);
 
-export async function holderOf({ db, settings }: Keyring, digest: string): Promise<Principal | undefined> {
-  const token =
-    settings.auth.tokens.find(({ token }) => digestOf(token) === digest) ?? (await presentToken(db, digest));
+export async function holderOf({ db, auth }: TokenStore, digest: string): Promise<Principal | undefined> {
+  const token = auth.tokens.find(({ token }) => digestOf(token) === digest) ?? (await presentToken(db, digest));
   return token && { name: `token:${token.name}`, role: token.role };
 }
 
-export async function createToken({ db, settings }: Keyring, wanted: NewToken, actor: string): Promise<IssuedToken> {
+export async function createToken({ db, auth }: TokenStore, wanted: NewToken, actor: string): Promise<IssuedToken> {
   const { name, role, expiresIn } = wanted;
   const token = `ww_${newSecret()}`;
   const expiresAt = expiresIn === undefined ? null : new Date(Date.now() + expiresIn);
   return db.transaction(async (tx) => {
     const stored = await insertToken(tx, { name, role, expiresAt, createdBy: actor }, digestOf(token));
-    if (!stored || settings.auth.tokens.some((fixed) => fixed.name === name)) {
+    if (!stored || auth.tokens.some((fixed) => fixed.name === name)) {
       throw new InputError(`there is or was a token named ${name}. Choose another name`);
     }
     return { ...(await record(tx, "created", stored, actor)), token };
   });
 }
 
-export function revokeToken({ db, settings }: Keyring, name: string, actor: string): Promise<Token> {
+export function revokeToken({ db, auth }: TokenStore, name: string, actor: string): Promise<Token> {
   return db.transaction(async (tx) => {
     const revoked = await markRevoked(tx, name);
     if (revoked) return record(tx, "revoked", revoked, actor);
-    const fixed = settings.auth.tokens.some((token) => token.name === name);
+    const fixed = auth.tokens.some((token) => token.name === name);
     throw new InputError(
       fixed ? `token ${name} is in the settings. Remove it there` : `no token named ${name} is in force`,
     );
   });
 }
 
-export async function listTokens({ db, settings }: Keyring): Promise<Token[]> {
+export async function listTokens({ db, auth }: TokenStore): Promise<Token[]> {
   const unknown = { createdBy: null, createdAt: null, expiresAt: null, lastUsedAt: null, revokedAt: null };
-  const fixed = settings.auth.tokens.map(({ name, role }) => ({ name, role, ...unknown }));
+  const fixed = auth.tokens.map(({ name, role }) => ({ name, role, ...unknown }));
   return [...fixed, ...(await selectTokens(db)).map(tokenOf)];
 }
 
@@ -93,5 +91,18 @@ function tokenOf(stored: StoredToken): Token {
     expiresAt: stored.expiresAt?.toISOString() ?? null,
     lastUsedAt: stored.lastUsedAt?.toISOString() ?? null,
     revokedAt: stored.revokedAt?.toISOString() ?? null,
+  };
+}
+
+/** Adds a token that is known to this process alone, for as long as some work takes. */
+export function lendToken(auth: AuthSettings, name: string, role: Role): { token: string; revoke(): void } {
+  const lent = { name, role, token: newSecret() };
+  // With no login, a token would switch it on.
+  if (hasLogin(auth)) auth.tokens = [...auth.tokens, lent];
+  return {
+    token: lent.token,
+    revoke() {
+      auth.tokens = auth.tokens.filter((token) => token !== lent);
+    },
   };
 }

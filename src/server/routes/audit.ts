@@ -1,7 +1,6 @@
 import { pipeline } from "node:stream/promises";
-import { keptCheckpoints } from "../../audit/checkpoints.js";
-import { erase } from "../../audit/erase.js";
 import { startExport } from "../../audit/export.js";
+import type { KeySettings } from "../../audit/keys.js";
 import { requireKey, trustedKeys } from "../../audit/keys.js";
 import {
   AuditStatus,
@@ -15,13 +14,17 @@ import {
   VerifyReport,
   VerifyTrailRequest,
 } from "../../audit/schemas.js";
-import { sealAll } from "../../audit/seal.js";
+import { keptCheckpoints, sealAll } from "../../audit/seal.js";
+import { countUnsealed, latestCheckpoint, readEntry } from "../../audit/sql/chain.js";
+import { listEntries } from "../../audit/sql/reads.js";
 import { verifyTrail } from "../../audit/verify.js";
-import { countUnsealed, latestCheckpoint, readEntry } from "../../store/audit-chain.js";
-import { listEntries } from "../../store/audit-reads.js";
-import { HttpError, type Route, route } from "../route.js";
+import { HttpError } from "../../lib/errors.js";
+import type { RedactSettings } from "../../redaction/settings.js";
+import { erase } from "../../retention/erase.js";
+import type { Db } from "../../store/db.js";
+import { type Route, route } from "../route.js";
 
-export const routes: Route[] = [
+export const auditRoutes = (db: Db, settings: KeySettings, redact: RedactSettings): Route[] => [
   route({
     method: "get",
     path: "/api/v1/audit/entries",
@@ -29,8 +32,8 @@ export const routes: Route[] = [
     role: "viewer",
     query: EntriesQuery,
     reply: EntriesPage,
-    async handle({ monitor, query }) {
-      const rows = await listEntries(monitor.db, { ...query, limit: query.limit + 1 });
+    async handle({ query }) {
+      const rows = await listEntries(db, { ...query, limit: query.limit + 1 });
       const items = rows.slice(0, query.limit);
       return { items, next: rows.length > query.limit ? String(items.at(-1)?.id) : null };
     },
@@ -41,7 +44,7 @@ export const routes: Route[] = [
     summary: "One audit entry, with its payload",
     role: "reviewer",
     reply: EntryDetail,
-    async handle({ monitor: { db }, params }) {
+    async handle({ params }) {
       const id = /^\d{1,15}$/.test(params.id ?? "") ? Number(params.id) : 0;
       const [listed] = await listEntries(db, { cursor: String(id + 1), limit: 1 });
       if (listed?.id !== id) throw new HttpError(404, "there is no such entry");
@@ -54,7 +57,7 @@ export const routes: Route[] = [
     summary: "The latest checkpoint, and how many entries wait to be sealed",
     role: "viewer",
     reply: AuditStatus,
-    handle: async ({ monitor: { db, settings } }) => ({
+    handle: async () => ({
       checkpoint: (await latestCheckpoint(db)) ?? null,
       unsealed: await countUnsealed(db),
       key: requireKey(settings).publicKey,
@@ -66,7 +69,7 @@ export const routes: Route[] = [
     summary: "A signed checkpoint of every entry so far, to keep outside the store",
     role: "viewer",
     reply: Checkpoint,
-    async handle({ monitor: { db, settings } }) {
+    async handle() {
       await sealAll(db, requireKey(settings));
       const checkpoint = await latestCheckpoint(db);
       if (!checkpoint) throw new HttpError(404, "the trail is empty");
@@ -80,7 +83,7 @@ export const routes: Route[] = [
     role: "reviewer",
     body: VerifyTrailRequest,
     reply: VerifyReport,
-    handle: ({ monitor: { db, settings }, body }) =>
+    handle: ({ body }) =>
       verifyTrail(db, { trusted: trustedKeys(settings), checkpoints: keptCheckpoints(settings, body.checkpoints) }),
   }),
   route({
@@ -89,7 +92,7 @@ export const routes: Route[] = [
     summary: "Download a run or a date range, as signed JSON Lines or as CSV. The export is itself an entry",
     role: "reviewer",
     query: ExportRequest,
-    async handle({ monitor: { db, settings }, principal, query, response }) {
+    async handle({ principal, query, response }) {
       const text = await startExport(db, requireKey(settings), principal.name, query);
       response.attachment(`writewatch-audit.${query.format}`);
       response.type(query.format === "csv" ? "text/csv" : "application/jsonl");
@@ -105,6 +108,6 @@ export const routes: Route[] = [
     role: "admin",
     body: EraseRequest,
     reply: EraseReport,
-    handle: ({ monitor, principal, body }) => erase(monitor.db, monitor.settings, principal.name, body),
+    handle: ({ principal, body }) => erase(db, redact, principal.name, body),
   }),
 ];

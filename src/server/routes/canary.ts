@@ -1,11 +1,12 @@
 import { z } from "zod";
+import type { CanaryContext } from "../../canary/context.js";
 import { CanaryKind, CanaryResult, CanaryRun, Grid, TrendPoint } from "../../canary/history/schema.js";
-import { prepareScope } from "../../canary/replay/scope.js";
-import { InputError } from "../../model/errors.js";
-import { canaryGrid, listCanaryResults, listCanaryRuns } from "../../store/canary-history.js";
-import type { Sql } from "../../store/db.js";
+import { canaryGrid, listCanaryResults, listCanaryRuns } from "../../canary/history/sql.js";
+import { prepareScope } from "../../canary/replay/own-target.js";
+import { HttpError, InputError } from "../../lib/errors.js";
+import type { Db, Sql } from "../../store/db.js";
 import { Limit, pageOf } from "../paging.js";
-import { HttpError, type Route, route } from "../route.js";
+import { type Route, route } from "../route.js";
 
 const Position = z.coerce
   .number()
@@ -34,7 +35,7 @@ function trendPoint({ id, dueAt, status, summary }: CanaryRun): TrendPoint {
   return { id, dueAt, status, passRate: rate(summary ?? {}), domains: Object.fromEntries(domains) };
 }
 
-export const routes: Route[] = [
+export const canaryRoutes = (db: Db, canary: CanaryContext): Route[] => [
   route({
     method: "get",
     path: "/api/v1/canary/runs",
@@ -42,9 +43,9 @@ export const routes: Route[] = [
     role: "viewer",
     query: z.object({ kind: CanaryKind.optional(), cursor: Position.optional(), limit: Limit }),
     reply: pageOf(CanaryRun),
-    async handle({ monitor, query }) {
+    async handle({ query }) {
       const filter = { kind: query.kind, beforeId: query.cursor, limit: query.limit + 1 };
-      return page(await listCanaryRuns(monitor.db, filter), query.limit, (run) => run.id);
+      return page(await listCanaryRuns(db, filter), query.limit, (run) => run.id);
     },
   }),
   route({
@@ -53,7 +54,7 @@ export const routes: Route[] = [
     summary: "One canary run",
     role: "viewer",
     reply: CanaryRun,
-    handle: ({ monitor, params }) => canaryRun(monitor.db, params.id),
+    handle: ({ params }) => canaryRun(db, params.id),
   }),
   route({
     method: "get",
@@ -67,9 +68,9 @@ export const routes: Route[] = [
       limit: Limit,
     }),
     reply: pageOf(CanaryResult),
-    async handle({ monitor, params, query }) {
-      const { id } = await canaryRun(monitor.db, params.id);
-      const rows = await listCanaryResults(monitor.db, id, { ...query, after: query.cursor, limit: query.limit + 1 });
+    async handle({ params, query }) {
+      const { id } = await canaryRun(db, params.id);
+      const rows = await listCanaryResults(db, id, { ...query, after: query.cursor, limit: query.limit + 1 });
       const { items, next } = page(rows, query.limit, (row) => row.position);
       return { items: items.map(({ position, ...result }) => result), next };
     },
@@ -81,9 +82,9 @@ export const routes: Route[] = [
     role: "viewer",
     query: z.object({ kind: CanaryKind.default("replay"), cursor: Position.optional(), limit: Limit }),
     reply: pageOf(TrendPoint),
-    async handle({ monitor, query }) {
+    async handle({ query }) {
       const filter = { kind: query.kind, beforeId: query.cursor, finished: true, limit: query.limit + 1 };
-      return page((await listCanaryRuns(monitor.db, filter)).map(trendPoint), query.limit, (point) => point.id);
+      return page((await listCanaryRuns(db, filter)).map(trendPoint), query.limit, (point) => point.id);
     },
   }),
   route({
@@ -100,11 +101,11 @@ export const routes: Route[] = [
       limit: Limit,
     }),
     reply: Grid,
-    async handle({ monitor, query }) {
-      const runs = await listCanaryRuns(monitor.db, { kind: query.kind, finished: true, limit: query.nights });
+    async handle({ query }) {
+      const runs = await listCanaryRuns(db, { kind: query.kind, finished: true, limit: query.nights });
       const nights = runs.reverse().map(({ summary, ...night }) => night);
       const ids = nights.map((night) => night.id);
-      const rows = await canaryGrid(monitor.db, ids, { ...query, after: query.cursor, limit: query.limit + 1 });
+      const rows = await canaryGrid(db, ids, { ...query, after: query.cursor, limit: query.limit + 1 });
       return { nights, ...page(rows, query.limit, (row) => row.task) };
     },
   }),
@@ -119,8 +120,8 @@ export const routes: Route[] = [
         .describe("Rule files, by the name of the agent that they judge"),
     }),
     reply: z.object({ scope: z.string(), secret: z.string().describe("For the writewatch-scope header of spans") }),
-    handle({ monitor, body }) {
-      if (monitor.settings.sources.some(({ canary }) => canary)) return prepareScope(monitor, body.rules);
+    handle({ body }) {
+      if (canary.sourceSettings.some((source) => source.canary)) return prepareScope(canary, body.rules);
       throw new InputError("this monitor has no scratch database: list one in its `sources`, with `canary: true`");
     },
   }),

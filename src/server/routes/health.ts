@@ -1,7 +1,13 @@
 import { z } from "zod";
 import { type Route, route } from "../route.js";
 
-export const routes: Route[] = [
+export interface NodeHealth {
+  /** Why this node should get no traffic. Empty when it is ready. */
+  notReady(): Promise<string[]>;
+  metrics(): Promise<{ contentType: string; text: string }>;
+}
+
+export const healthRoutes = (node: NodeHealth): Route[] => [
   route({
     method: "get",
     path: "/healthz",
@@ -16,10 +22,20 @@ export const routes: Route[] = [
     summary: "Whether this node can take evidence: 200, or 503 with the reasons",
     role: "public",
     reply: z.object({ ready: z.boolean(), reasons: z.array(z.string()) }),
-    async handle({ monitor, response }) {
-      const reasons = await monitor.notReady();
+    async handle({ response }) {
+      const reasons = await node.notReady();
       response.status(reasons.length === 0 ? 200 : 503);
       return { ready: reasons.length === 0, reasons };
+    },
+  }),
+  route({
+    method: "get",
+    path: "/metrics",
+    summary: "Metrics, in Prometheus's text format",
+    role: "viewer",
+    async handle({ response }) {
+      const { contentType, text } = await node.metrics();
+      response.setHeader("content-type", contentType).end(text);
     },
   }),
 ];

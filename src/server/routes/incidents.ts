@@ -1,13 +1,14 @@
 import { z } from "zod";
 import { silencedUntil } from "../../alerts/routing.js";
 import { Delivery, Incident, IncidentRun, IncidentView } from "../../alerts/schemas.js";
+import { findIncident, listDeliveries, listIncidentRuns, listIncidents } from "../../alerts/sql/incident-lists.js";
+import { examplesOf } from "../../alerts/sql/incident-runs.js";
+import { activeSilences } from "../../alerts/sql/silences.js";
+import { HttpError } from "../../lib/errors.js";
+import type { Db } from "../../store/db.js";
 import { type Sql, storable } from "../../store/db.js";
-import { findIncident, listDeliveries, listIncidentRuns, listIncidents } from "../../store/incident-lists.js";
-import { examplesOf } from "../../store/incident-runs.js";
-import { activeSilences } from "../../store/silences.js";
-import { IdPageQuery, idOf, readPage } from "../id-paging.js";
-import { pageOf } from "../paging.js";
-import { HttpError, type Route, route } from "../route.js";
+import { IdPageQuery, idOf, pageOf, readPage } from "../paging.js";
+import { type Route, route } from "../route.js";
 
 const Name = z.string().transform(storable).optional();
 
@@ -30,7 +31,7 @@ async function viewsOf(sql: Sql, incidents: Incident[]): Promise<IncidentView[]>
   }));
 }
 
-export const routes: Route[] = [
+export const incidentRoutes = (db: Db): Route[] => [
   route({
     method: "get",
     path: "/api/v1/incidents",
@@ -43,7 +44,7 @@ export const routes: Route[] = [
       run: Name.describe("Only those that this run is or was in"),
     }),
     reply: pageOf(IncidentView),
-    async handle({ monitor: { db }, query }) {
+    async handle({ query }) {
       const { items, next } = await readPage(query, (page) => listIncidents(db, page));
       return { items: await viewsOf(db, items), next };
     },
@@ -54,7 +55,7 @@ export const routes: Route[] = [
     summary: "One incident",
     role: "viewer",
     reply: IncidentView,
-    async handle({ monitor: { db }, params }) {
+    async handle({ params }) {
       const [view] = await viewsOf(db, [await incidentAt(db, params)]);
       return view as IncidentView;
     },
@@ -66,7 +67,7 @@ export const routes: Route[] = [
     role: "viewer",
     query: IdPageQuery.extend({ state: z.enum(["open", "settled"]).optional() }),
     reply: pageOf(IncidentRun),
-    async handle({ monitor: { db }, params, query }) {
+    async handle({ params, query }) {
       const { id } = await incidentAt(db, params);
       return readPage(query, (page) => listIncidentRuns(db, id, page));
     },
@@ -78,7 +79,7 @@ export const routes: Route[] = [
     role: "viewer",
     query: IdPageQuery,
     reply: pageOf(Delivery),
-    async handle({ monitor: { db }, params, query }) {
+    async handle({ params, query }) {
       const { id } = await incidentAt(db, params);
       return readPage(query, (page) => listDeliveries(db, id, page));
     },

@@ -1,11 +1,14 @@
 import { z } from "zod";
+import type { Intake } from "../../intake/intake.js";
 import { SCOPE_HEADER } from "../../model/protocol.js";
 import { VerifyReply, VerifyRequest } from "../../model/requests.js";
+import type { Redactor } from "../../redaction/redact.js";
+import type { RunsContext } from "../../runs/context.js";
 import { rejudge } from "../../runs/rejudge.js";
 import { verifyRun } from "../../runs/verify.js";
 import { type Route, route } from "../route.js";
 
-export const routes: Route[] = [
+export const judgingRoutes = (runs: RunsContext, intake: Intake, redactor: Redactor): Route[] => [
   route({
     method: "post",
     path: "/api/v1/verify",
@@ -13,8 +16,11 @@ export const routes: Route[] = [
     role: "ingest",
     body: VerifyRequest,
     reply: VerifyReply,
-    handle: async ({ monitor, request, body }) =>
-      verifyRun(monitor, await monitor.scopeOf(request.get(SCOPE_HEADER)), body),
+    handle: async ({ request, body }) =>
+      verifyRun(runs, await intake.scopeOf(request.get(SCOPE_HEADER)), {
+        ...body,
+        expectation: body.expectation && redactor.expectation(body.expectation),
+      }),
   }),
   route({
     method: "post",
@@ -23,6 +29,6 @@ export const routes: Route[] = [
     role: "admin",
     body: z.object({ since: z.iso.datetime({ offset: true }), cursor: z.int().min(0).default(0) }),
     reply: z.object({ judged: z.number(), revised: z.number(), skipped: z.number(), next: z.number().nullable() }),
-    handle: ({ monitor, principal, body }) => rejudge(monitor, principal.name, new Date(body.since), body.cursor),
+    handle: ({ principal, body }) => rejudge(runs, principal.name, new Date(body.since), body.cursor),
   }),
 ];

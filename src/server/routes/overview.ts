@@ -1,6 +1,8 @@
 import { z } from "zod";
+import type { Sources } from "../../capture/sources.js";
 import { Outcome } from "../../model/verdict.js";
-import { type BucketCount, countRuns, countToReview } from "../../store/statistics.js";
+import { type BucketCount, countRuns, countToReview } from "../../runs/sql/statistics.js";
+import type { Db } from "../../store/db.js";
 import { ScopeQuery } from "../paging.js";
 import { type Route, route } from "../route.js";
 
@@ -65,7 +67,7 @@ function emptySeries(name: string, buckets: number): Series {
   return { name, runs: Array(buckets).fill(0), silent: Array(buckets).fill(0) };
 }
 
-export const routes: Route[] = [
+export const overviewRoutes = (db: Db, sources: Pick<Sources, "health">): Route[] => [
   route({
     method: "get",
     path: "/api/v1/overview",
@@ -73,7 +75,7 @@ export const routes: Route[] = [
     role: "viewer",
     query: ScopeQuery.extend({ range: z.enum(["1h", "24h", "7d", "30d"]).default("24h") }),
     reply: Overview,
-    async handle({ monitor: { db }, query: { scope, range } }) {
+    async handle({ query: { scope, range } }) {
       const { buckets, bucketMs } = RANGES[range];
       const fromMs = (Math.floor(Date.now() / bucketMs) + 1 - buckets) * bucketMs;
       const counts = await countRuns(db, { scope, fromMs, bucketMs, buckets });
@@ -100,6 +102,6 @@ export const routes: Route[] = [
     summary: "The health of capture from each watched database",
     role: "viewer",
     reply: z.object({ items: z.array(SourceStatus) }),
-    handle: async ({ monitor }) => ({ items: await monitor.sources.health() }),
+    handle: async () => ({ items: await sources.health() }),
   }),
 ];

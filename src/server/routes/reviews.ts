@@ -1,94 +1,20 @@
 import { z } from "zod";
-import { settleRuns } from "../../alerts/record.js";
-import { appendAudit } from "../../audit/entries.js";
-import type { Scope } from "../../model/scope.js";
-import type { Finding, Judgement } from "../../model/verdict.js";
-import { caseYaml } from "../../rules/case-yaml.js";
-import type { Monitor } from "../../service/monitor.js";
-import { type Sql, storable } from "../../store/db.js";
-import { insertReviews } from "../../store/reviews.js";
-import { type ListedRun, payloadsOf } from "../../store/run-lists.js";
-import { lockRuns } from "../../store/run-reads.js";
+import { caseYaml } from "../../authoring/case-format.js";
+import { HttpError } from "../../lib/errors.js";
+import { BulkReview, ReviewsReply, Ruling, review, Seen } from "../../reviews/review.js";
+import { undoOfRun } from "../../reviews/undo.js";
+import type { RunsContext } from "../../runs/context.js";
+import { RunDetail } from "../../runs/replies.js";
+import { requireJudgement, requireRun } from "../../runs/stored.js";
+import type { Db } from "../../store/db.js";
 import { ScopeQuery } from "../paging.js";
-import { HttpError, type Route, route } from "../route.js";
-import { Decision, RunDetail } from "../run-replies.js";
-import { detailOf, requireJudgement, requireRun } from "../run-views.js";
+import { type Route, route } from "../route.js";
+import { detailOf } from "../run-detail.js";
 
-/** Evidence is read this many runs at a time, to bound memory. */
-const READ_BATCH = 20;
+export const UndoReply = z.object({ sql: z.string() });
+export type UndoReply = z.infer<typeof UndoReply>;
 
-const Seen = z.int().min(1).optional().describe("The revision that was looked at. A run that has moved on is refused");
-const Ruling = z.strictObject({ decision: Decision, note: z.string().trim().max(4000).optional() });
-
-const BulkReview = Ruling.extend({
-  runs: z
-    .array(z.strictObject({ id: z.string().transform(storable), revision: Seen }))
-    .min(1)
-    .max(1000),
-});
-type BulkReview = z.infer<typeof BulkReview>;
-
-export const ReviewsReply = z.object({
-  reviewed: z.array(z.string()),
-  skipped: z.array(z.object({ id: z.string(), reason: z.string() })),
-});
-export type ReviewsReply = z.infer<typeof ReviewsReply>;
-
-function objectionTo(run: ListedRun | undefined, seen: number | undefined): string | undefined {
-  if (!run) return "there is no such run, or it became part of another";
-  if (run.verdict === "pending") return "the run has no verdict yet";
-  if (seen && seen !== run.revision) return `the run is at revision ${run.revision}, not ${seen}. Look at it again`;
-  if (run.rules.length === 0 && run.verdict !== "inconclusive") return "the run has no finding to review";
-  return undefined;
-}
-
-async function findingsOf(sql: Sql, runs: ListedRun[]): Promise<Map<number | null, Finding[]>> {
-  const findings = new Map<number | null, Finding[]>();
-  const entryIds = runs.flatMap((run) => run.entryId ?? []);
-  while (entryIds.length > 0) {
-    for (const [id, payload] of await payloadsOf(sql, entryIds.splice(0, READ_BATCH))) {
-      findings.set(id, (JSON.parse(payload) as Judgement).verdict.findings);
-    }
-  }
-  return findings;
-}
-
-/** The reviews, their audit entries and their effect on incidents are one commit. */
-function review(monitor: Monitor, scope: Scope, actor: string, wanted: BulkReview): Promise<ReviewsReply> {
-  const { decision, note } = wanted;
-  const seen = new Map(wanted.runs.map(({ id, revision }) => [id, revision]));
-  return monitor.db.transaction(async (tx) => {
-    const found = new Map((await lockRuns(tx, scope, [...seen.keys()])).map((run) => [run.id, run]));
-    const skipped = [...seen].flatMap(([id, revision]) => {
-      const reason = objectionTo(found.get(id), revision);
-      return reason ? [{ id, reason }] : [];
-    });
-    const runs = [...found.values()].filter((run) => !objectionTo(run, seen.get(run.id)));
-    const findings = await findingsOf(tx, runs);
-    const entryIds = await appendAudit(
-      tx,
-      runs.map(({ pk, id, revision, entryId }) => ({
-        kind: "review",
-        scope,
-        runPk: pk,
-        actor,
-        payload: { runId: id, revision, verdictEntry: entryId, decision, note: note || undefined },
-      })),
-    );
-    const reviews = runs.map(({ pk, revision, entryId }, index) => ({
-      runPk: pk,
-      entryId: entryIds[index] as number,
-      revision,
-      findings: findings.get(entryId) ?? [],
-    }));
-    await insertReviews(tx, decision, reviews);
-    const pks = runs.map(({ pk }) => pk);
-    await settleRuns(tx, monitor, pks);
-    return { reviewed: runs.map(({ id }) => id), skipped };
-  });
-}
-
-export const routes: Route[] = [
+export const reviewRoutes = (db: Db, runs: RunsContext): Route[] => [
   route({
     method: "post",
     path: "/api/v1/runs/:id/reviews",
@@ -97,11 +23,11 @@ export const routes: Route[] = [
     query: ScopeQuery,
     body: Ruling.extend({ revision: Seen }),
     reply: RunDetail,
-    async handle({ monitor, principal, params, query: { scope }, body: { revision, ...ruling } }) {
-      const { id } = await requireRun(monitor.db, scope, params.id);
-      const { skipped } = await review(monitor, scope, principal.name, { ...ruling, runs: [{ id, revision }] });
+    async handle({ principal, params, query: { scope }, body: { revision, ...ruling } }) {
+      const { id } = await requireRun(db, scope, params.id);
+      const { skipped } = await review(db, scope, principal.name, { ...ruling, runs: [{ id, revision }] });
       if (skipped[0]) throw new HttpError(409, skipped[0].reason);
-      return detailOf(monitor, await requireRun(monitor.db, scope, id));
+      return detailOf(runs, await requireRun(db, scope, id));
     },
   }),
   route({
@@ -112,7 +38,7 @@ export const routes: Route[] = [
     query: ScopeQuery,
     body: BulkReview,
     reply: ReviewsReply,
-    handle: ({ monitor, principal, query, body }) => review(monitor, query.scope, principal.name, body),
+    handle: ({ principal, query, body }) => review(db, query.scope, principal.name, body),
   }),
   route({
     method: "get",
@@ -121,12 +47,25 @@ export const routes: Route[] = [
       "A reviewed run as a YAML case for `writewatch rules test`, with the verdict that the review says is right",
     role: "viewer",
     query: ScopeQuery,
-    async handle({ monitor: { db }, params, query, response }) {
+    async handle({ params, query, response }) {
       const run = await requireRun(db, query.scope, params.id);
       if (!run.review) throw new HttpError(409, "the run has not been reviewed, so its right verdict is not known");
       const rightVerdict = run.review === "false_alarm" || run.verdict === "pass" ? "pass" : "fail";
       const yaml = caseYaml(await requireJudgement(db, run), rightVerdict);
       response.attachment(`${run.id.replace(/[^\w-]+/g, "-")}.test.yaml`).send(yaml);
     },
+  }),
+  route({
+    method: "get",
+    path: "/api/v1/runs/:id/undo",
+    summary: "Draft the SQL that undoes a run. 409 until a reviewer has confirmed it, 400 where it cannot be undone",
+    role: "reviewer",
+    query: ScopeQuery.extend({
+      rows: z.enum(["all", "findings"]).default("all").describe("`findings`: only the rows that failing findings name"),
+    }),
+    reply: UndoReply,
+    handle: async ({ params, query }) => ({
+      sql: await undoOfRun(db, query.scope, params.id ?? "", query.rows === "findings"),
+    }),
   }),
 ];

@@ -1,15 +1,16 @@
 import { z } from "zod";
+import { rowRef } from "../../evidence/changes.js";
+import { parseJson, Row } from "../../lib/json.js";
 import { Change } from "../../model/change.js";
-import { parseJson, Row } from "../../model/json.js";
+import { placeFindings } from "../../model/finding-places.js";
 import { Finding } from "../../model/verdict.js";
-import { rowRef } from "../../store/changes.js";
-import type { ListedRun } from "../../store/run-lists.js";
-import { runsByPk, writesToRow } from "../../store/run-reads.js";
-import { placeFindings } from "../finding-places.js";
+import { RunSummary } from "../../runs/replies.js";
+import type { ListedRun } from "../../runs/sql/lists.js";
+import { runsByPk, writesToRow } from "../../runs/sql/reads.js";
+import { judgementsAtHand, summaryOf } from "../../runs/stored.js";
+import type { Db } from "../../store/db.js";
 import { cutPage, Limit, pageOf } from "../paging.js";
 import { type Route, route } from "../route.js";
-import { RunSummary } from "../run-replies.js";
-import { judgementsAtHand, summaryOf } from "../run-views.js";
 
 const Key = z
   .string()
@@ -32,7 +33,7 @@ export const RowEvent = z.object({
 });
 export type RowEvent = z.infer<typeof RowEvent>;
 
-export const routes: Route[] = [
+export const rowRoutes = (db: Db): Route[] => [
   route({
     method: "get",
     path: "/api/v1/row-history",
@@ -48,7 +49,7 @@ export const routes: Route[] = [
         .optional(),
     }),
     reply: pageOf(RowEvent),
-    async handle({ monitor: { db }, query }) {
+    async handle({ query }) {
       const ref = rowRef(query.table, query.key);
       const { rows, next } = cutPage(await writesToRow(db, ref, query.cursor, query.limit + 1), query.limit);
       const runs = await runsByPk(db, [...new Set(rows.flatMap((row) => row.runPks))]);

@@ -1,12 +1,14 @@
 import { z } from "zod";
-import { messageOf } from "../../model/errors.js";
+import { ruleFilesOf } from "../../audit/sql/rule-sets.js";
+import type { LiveRules } from "../../authoring/live-rules.js";
+import { compileRules, type RuleSummary } from "../../engine/rules/rule-set.js";
+import { HttpError, messageOf } from "../../lib/errors.js";
+import { Time } from "../../lib/time.js";
 import { Severity } from "../../model/verdict.js";
-import { compileRules, type RuleSummary } from "../../rules/rule-set.js";
-import type { Monitor } from "../../service/monitor.js";
-import { ruleFilesOf } from "../../store/rule-sets.js";
-import { brokenRulesOf, countRuleHits } from "../../store/statistics.js";
-import { ScopeQuery, Time } from "../paging.js";
-import { HttpError, type Route, route } from "../route.js";
+import { brokenRulesOf, countRuleHits } from "../../runs/sql/statistics.js";
+import type { Db } from "../../store/db.js";
+import { ScopeQuery } from "../paging.js";
+import { type Route, route } from "../route.js";
 
 const DAY_MS = 86_400_000;
 
@@ -47,7 +49,7 @@ export const RulesReply = z.object({
 });
 export type RulesReply = z.infer<typeof RulesReply>;
 
-async function summariesOf({ db, rules }: Monitor, version: string): Promise<RuleSummary[]> {
+async function summariesOf(db: Db, rules: LiveRules, version: string): Promise<RuleSummary[]> {
   if (version === rules.current.version) return rules.current.summaries;
   const files = await ruleFilesOf(db, version);
   if (!files) throw new HttpError(404, `there is no rule version ${version}`);
@@ -58,7 +60,7 @@ async function summariesOf({ db, rules }: Monitor, version: string): Promise<Rul
   }
 }
 
-export const routes: Route[] = [
+export const ruleRoutes = (db: Db, rules: LiveRules): Route[] => [
   route({
     method: "get",
     path: "/api/v1/rules",
@@ -66,7 +68,7 @@ export const routes: Route[] = [
     role: "viewer",
     query: ScopeQuery.extend({ days: z.coerce.number().int().min(1).max(3650).default(30) }),
     reply: RulesReply,
-    async handle({ monitor: { db, rules }, query }) {
+    async handle({ query }) {
       const { version, summaries } = rules.current;
       const counts = await countRuleHits(db, query.scope, new Date(Date.now() - query.days * DAY_MS));
       const countOf = new Map(counts.map((count) => [count.rule, count]));
@@ -97,6 +99,6 @@ export const routes: Route[] = [
     summary: "The rules as they were written in the version that a verdict names",
     role: "viewer",
     reply: z.object({ items: z.array(RuleText) }),
-    handle: async ({ monitor, params }) => ({ items: await summariesOf(monitor, params.version ?? "") }),
+    handle: async ({ params }) => ({ items: await summariesOf(db, rules, params.version ?? "") }),
   }),
 ];

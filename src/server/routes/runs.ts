@@ -1,10 +1,14 @@
 import { z } from "zod";
+import { Time } from "../../lib/time.js";
 import { Judgement, Outcome } from "../../model/verdict.js";
-import { listRuns, namesInUse } from "../../store/run-lists.js";
-import { cutPage, Limit, pageOf, ScopeQuery, Time } from "../paging.js";
+import type { RunsContext } from "../../runs/context.js";
+import { Decision, RunDetail, RunSummary } from "../../runs/replies.js";
+import { listRuns, namesInUse } from "../../runs/sql/lists.js";
+import { requireJudgement, requireRun, summarise } from "../../runs/stored.js";
+import type { Db } from "../../store/db.js";
+import { cutPage, Limit, pageOf, ScopeQuery } from "../paging.js";
 import { type Route, route } from "../route.js";
-import { Decision, RunDetail, RunSummary } from "../run-replies.js";
-import { detailOf, requireJudgement, requireRun, summarise } from "../run-views.js";
+import { detailOf } from "../run-detail.js";
 
 const When = Time.transform((text) => new Date(text)).optional();
 
@@ -37,7 +41,7 @@ const RevisionQuery = ScopeQuery.extend({
   revision: z.coerce.number().int().min(1).optional().describe("The latest by default"),
 });
 
-export const routes: Route[] = [
+export const runRoutes = (db: Db, runs: RunsContext): Route[] => [
   route({
     method: "get",
     path: "/api/v1/runs",
@@ -45,7 +49,7 @@ export const routes: Route[] = [
     role: "viewer",
     query: RunsQuery,
     reply: pageOf(RunSummary),
-    async handle({ monitor: { db }, query }) {
+    async handle({ query }) {
       const { rows, next } = cutPage(await listRuns(db, query, query.limit + 1), query.limit);
       return { items: await summarise(db, rows), next };
     },
@@ -57,8 +61,7 @@ export const routes: Route[] = [
     role: "viewer",
     query: RevisionQuery,
     reply: RunDetail,
-    handle: async ({ monitor, params, query }) =>
-      detailOf(monitor, await requireRun(monitor.db, query.scope, params.id), query.revision),
+    handle: async ({ params, query }) => detailOf(runs, await requireRun(db, query.scope, params.id), query.revision),
   }),
   route({
     method: "get",
@@ -67,7 +70,7 @@ export const routes: Route[] = [
     role: "viewer",
     query: RevisionQuery,
     reply: Judgement,
-    handle: async ({ monitor: { db }, params, query }) =>
+    handle: async ({ params, query }) =>
       requireJudgement(db, await requireRun(db, query.scope, params.id), query.revision),
   }),
   route({
@@ -77,6 +80,6 @@ export const routes: Route[] = [
     role: "viewer",
     query: ScopeQuery,
     reply: z.object({ agents: z.array(z.string()), rules: z.array(z.string()), tools: z.array(z.string()) }),
-    handle: ({ monitor, query }) => namesInUse(monitor.db, query.scope),
+    handle: ({ query }) => namesInUse(db, query.scope),
   }),
 ];

@@ -1,13 +1,13 @@
 import type { Response } from "express";
 import { z } from "zod";
-import { messageOf } from "../../model/errors.js";
-import type { Monitor } from "../../service/monitor.js";
+import { HttpError, messageOf } from "../../lib/errors.js";
 import { identify } from "../access/guard.js";
 import { CALLBACK_PATH, finishSignIn, LocalPath, principalOf, startSignIn } from "../access/oidc.js";
+import type { AccessContext } from "../access/sessions.js";
 import { closeSession, openSession } from "../access/sessions.js";
+import { hasLogin, type OidcSettings, RoleName } from "../access/settings.js";
 import { digestOf, holderOf } from "../access/tokens.js";
-import { hasLogin, type OidcSettings, RoleName } from "../auth-settings.js";
-import { HttpError, type Principal, type Route, route } from "../route.js";
+import { type Principal, type Route, route } from "../route.js";
 
 export const SessionReply = z.object({
   login: z.enum(["none", "token", "oidc"]),
@@ -18,16 +18,16 @@ export type SessionReply = z.infer<typeof SessionReply>;
 /** Why a sign-in failed. The console has the words, so that a link cannot put its own on the page. */
 export type SignInFailure = "provider" | "refused" | "no_role";
 
-function replyFor({ settings: { auth } }: Monitor, principal: Principal | undefined): SessionReply {
+function replyFor({ auth }: AccessContext, principal: Principal | undefined): SessionReply {
   return { login: auth.oidc ? "oidc" : hasLogin(auth) ? "token" : "none", principal: principal ?? null };
 }
 
-function requireOidc({ settings }: Monitor): OidcSettings {
-  if (!settings.auth.oidc) throw new HttpError(404, "auth.oidc is not set up");
-  return settings.auth.oidc;
+function requireOidc({ auth }: AccessContext): OidcSettings {
+  if (!auth.oidc) throw new HttpError(404, "auth.oidc is not set up");
+  return auth.oidc;
 }
 
-function fail({ log }: Monitor, response: Response, failure: SignInFailure, error: unknown): undefined {
+function fail({ log }: AccessContext, response: Response, failure: SignInFailure, error: unknown): undefined {
   const { cause, error: code, error_description: description } = Object(error);
   // The library's errors may hold the provider's whole answer, tokens included.
   const detail = description ?? code ?? (cause instanceof Error ? messageOf(cause) : undefined);
@@ -35,14 +35,14 @@ function fail({ log }: Monitor, response: Response, failure: SignInFailure, erro
   response.redirect(`/?sign_in=${failure}`);
 }
 
-export const routes: Route[] = [
+export const sessionRoutes = (access: AccessContext): Route[] => [
   route({
     method: "get",
     path: "/api/v1/session",
     summary: "Who the caller is, and how to sign in",
     role: "public",
     reply: SessionReply,
-    handle: async ({ monitor, request }) => replyFor(monitor, await identify(monitor, request)),
+    handle: async ({ request }) => replyFor(access, await identify(access, request)),
   }),
   route({
     method: "post",
@@ -51,13 +51,13 @@ export const routes: Route[] = [
     role: "public",
     body: z.object({ token: z.string().trim() }),
     reply: SessionReply,
-    async handle({ monitor, body, response }) {
+    async handle({ body, response }) {
       const tokenDigest = digestOf(body.token);
-      const principal = await holderOf(monitor, tokenDigest);
+      const principal = await holderOf(access, tokenDigest);
       if (!principal) throw new HttpError(401, "the token is unknown, expired or revoked");
       if (principal.role === "ingest") throw new HttpError(403, "an ingest token may only send evidence");
-      await openSession(monitor, response, { ...principal, tokenDigest });
-      return replyFor(monitor, principal);
+      await openSession(access, response, { ...principal, tokenDigest });
+      return replyFor(access, principal);
     },
   }),
   route({
@@ -66,9 +66,9 @@ export const routes: Route[] = [
     summary: "Sign out",
     role: "public",
     reply: SessionReply,
-    async handle({ monitor, request, response }) {
-      await closeSession(monitor, request, response);
-      return replyFor(monitor, undefined);
+    async handle({ request, response }) {
+      await closeSession(access, request, response);
+      return replyFor(access, undefined);
     },
   }),
   route({
@@ -77,10 +77,10 @@ export const routes: Route[] = [
     summary: "Send a browser to the OIDC provider",
     role: "public",
     query: z.object({ next: LocalPath.describe("The console page to open afterwards") }),
-    async handle({ monitor, query, response }) {
-      await startSignIn(monitor, requireOidc(monitor), response, query.next).then(
+    async handle({ query, response }) {
+      await startSignIn(access, requireOidc(access), response, query.next).then(
         (url) => response.redirect(url.href),
-        (error) => fail(monitor, response, "provider", error),
+        (error) => fail(access, response, "provider", error),
       );
     },
   }),
@@ -89,16 +89,16 @@ export const routes: Route[] = [
     path: CALLBACK_PATH,
     summary: "Where the OIDC provider sends a browser back",
     role: "public",
-    async handle({ monitor, request, response }) {
-      const oidc = requireOidc(monitor);
-      const vouched = await finishSignIn(monitor, oidc, request, response).catch((error) =>
-        fail(monitor, response, "refused", error),
+    async handle({ request, response }) {
+      const oidc = requireOidc(access);
+      const vouched = await finishSignIn(access, oidc, request, response).catch((error) =>
+        fail(access, response, "refused", error),
       );
       if (!vouched) return;
       const principal = principalOf(oidc, vouched.claims);
       if (!principal)
-        return fail(monitor, response, "no_role", `${oidc.rolesClaim} gives ${vouched.claims.sub} no role`);
-      await openSession(monitor, response, { ...principal, tokenDigest: null });
+        return fail(access, response, "no_role", `${oidc.rolesClaim} gives ${vouched.claims.sub} no role`);
+      await openSession(access, response, { ...principal, tokenDigest: null });
       response.redirect(vouched.next);
     },
   }),

@@ -1,14 +1,15 @@
 import { z } from "zod";
 import { Silence } from "../../alerts/schemas.js";
 import { NamePattern } from "../../alerts/settings.js";
+import { endSilence, insertSilence, listSilences } from "../../alerts/sql/silences.js";
 import { appendAudit } from "../../audit/entries.js";
-import { Duration } from "../../model/duration.js";
+import { HttpError } from "../../lib/errors.js";
+import { Duration } from "../../lib/time.js";
 import { PRODUCTION } from "../../model/scope.js";
+import type { Db } from "../../store/db.js";
 import { type Sql, storable } from "../../store/db.js";
-import { endSilence, insertSilence, listSilences } from "../../store/silences.js";
-import { IdPageQuery, idOf, readPage } from "../id-paging.js";
-import { pageOf } from "../paging.js";
-import { HttpError, type Route, route } from "../route.js";
+import { IdPageQuery, idOf, pageOf, readPage } from "../paging.js";
+import { type Route, route } from "../route.js";
 
 const LONGEST_MS = 30 * 24 * 3600_000;
 
@@ -28,7 +29,7 @@ async function audited(tx: Sql, actor: string, action: "created" | "expired", si
   return silence;
 }
 
-export const routes: Route[] = [
+export const silenceRoutes = (db: Db): Route[] => [
   route({
     method: "get",
     path: "/api/v1/silences",
@@ -36,7 +37,7 @@ export const routes: Route[] = [
     role: "viewer",
     query: IdPageQuery.extend({ state: z.enum(["active", "expired"]).optional() }),
     reply: pageOf(Silence),
-    handle: ({ monitor, query }) => readPage(query, (page) => listSilences(monitor.db, page)),
+    handle: ({ query }) => readPage(query, (page) => listSilences(db, page)),
   }),
   route({
     method: "post",
@@ -45,8 +46,8 @@ export const routes: Route[] = [
     role: "reviewer",
     body: NewSilence,
     reply: Silence,
-    handle: ({ monitor, principal: { name }, body }) =>
-      monitor.db.transaction(async (tx) =>
+    handle: ({ principal: { name }, body }) =>
+      db.transaction(async (tx) =>
         audited(tx, name, "created", await insertSilence(tx, { ...body, createdBy: name }, body.duration)),
       ),
   }),
@@ -56,8 +57,8 @@ export const routes: Route[] = [
     summary: "End a silence now",
     role: "reviewer",
     reply: Silence,
-    handle: ({ monitor, principal, params }) =>
-      monitor.db.transaction(async (tx) => {
+    handle: ({ principal, params }) =>
+      db.transaction(async (tx) => {
         const silence = await endSilence(tx, idOf(params.id, "silence"));
         if (!silence) throw new HttpError(404, "no such silence is active");
         return audited(tx, principal.name, "expired", silence);

@@ -1,12 +1,15 @@
 import { z } from "zod";
 import { changeOfSnapshot } from "../../capture/snapshots.js";
+import { insertChanges } from "../../evidence/changes.js";
+import type { Intake } from "../../intake/intake.js";
 import { SCOPE_HEADER } from "../../model/protocol.js";
 import { SnapshotsRequest } from "../../model/requests.js";
 import { scopeKind } from "../../model/scope.js";
-import { insertChanges } from "../../store/changes.js";
+import type { Redactor } from "../../redaction/redact.js";
+import type { Db } from "../../store/db.js";
 import { type Route, route } from "../route.js";
 
-export const routes: Route[] = [
+export const snapshotRoutes = (db: Db, intake: Intake, redactor: Redactor, onStored: () => void): Route[] => [
   route({
     method: "post",
     path: "/api/v1/snapshots",
@@ -14,11 +17,11 @@ export const routes: Route[] = [
     role: "ingest",
     body: SnapshotsRequest,
     reply: z.object({ accepted: z.number() }),
-    async handle({ monitor, request, body }) {
-      const kind = scopeKind(await monitor.scopeOf(request.get(SCOPE_HEADER)));
-      const changes = body.snapshots.map((snapshot) => changeOfSnapshot(snapshot, monitor.redactor));
-      await monitor.db.transaction((tx) => insertChanges(tx, changes, kind));
-      monitor.wake();
+    async handle({ request, body }) {
+      const kind = scopeKind(await intake.scopeOf(request.get(SCOPE_HEADER)));
+      const changes = body.snapshots.map((snapshot) => changeOfSnapshot(snapshot, redactor));
+      await db.transaction((tx) => insertChanges(tx, changes, kind));
+      onStored();
       return { accepted: changes.length };
     },
   }),

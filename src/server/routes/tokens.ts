@@ -1,15 +1,16 @@
 import { z } from "zod";
+import type { TokenStore } from "../access/tokens.js";
 import { createToken, IssuedToken, listTokens, NewToken, revokeToken, Token } from "../access/tokens.js";
 import { type Route, route } from "../route.js";
 
-export const routes: Route[] = [
+export const tokenRoutes = (store: TokenStore): Route[] => [
   route({
     method: "get",
     path: "/api/v1/tokens",
     summary: "List API tokens",
     role: "admin",
     reply: z.object({ items: z.array(Token) }),
-    handle: async ({ monitor }) => ({ items: await listTokens(monitor) }),
+    handle: async () => ({ items: await listTokens(store) }),
   }),
   route({
     method: "post",
@@ -18,7 +19,7 @@ export const routes: Route[] = [
     role: "admin",
     body: NewToken,
     reply: IssuedToken,
-    handle: ({ monitor, body, principal }) => createToken(monitor, body, principal.name),
+    handle: ({ body, principal }) => createToken(store, body, principal.name),
   }),
   route({
     method: "delete",
@@ -26,6 +27,6 @@ export const routes: Route[] = [
     summary: "Revoke an API token, and end the sessions that it opened",
     role: "admin",
     reply: Token,
-    handle: ({ monitor, params, principal }) => revokeToken(monitor, params.name ?? "", principal.name),
+    handle: ({ params, principal }) => revokeToken(store, params.name ?? "", principal.name),
   }),
 ];

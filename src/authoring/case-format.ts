@@ -1,0 +1,72 @@
+// The shape of a *.test.yaml file.
+
+import { Document, visit } from "yaml";
+import { z } from "zod";
+import { Json, Row } from "../lib/json.js";
+import { Evidence } from "../model/evidence.js";
+import { Expectation } from "../model/expectation.js";
+import type { Judgement } from "../model/verdict.js";
+import { Finding, Outcome } from "../model/verdict.js";
+
+const CaseWrite = z
+  .strictObject({
+    insert: z.string(),
+    update: z.string(),
+    delete: z.string(),
+    row: Row.describe("The inserted row."),
+    key: Row.describe("The row to update or delete."),
+    set: Row.describe("The columns that an update changes."),
+  })
+  .partial();
+export type CaseWrite = z.infer<typeof CaseWrite>;
+
+const CaseCall = z.strictObject({
+  tool: z.string(),
+  args: Json.default({}),
+  result: Json.default({}),
+  error: z.string().optional().describe("Makes it a failed call."),
+  writes: z.array(CaseWrite).default([]).describe("What the database committed."),
+});
+
+const Setting = z
+  .strictObject({
+    agent: z.string(),
+    now: z.iso.datetime({ offset: true }).describe("When the run took place."),
+    rows: z.record(z.string(), z.array(Row)).describe("Each table's rows at the run's start."),
+    keys: z.record(z.string(), z.array(z.string()).min(1)).describe("Each table's key columns. The default is id."),
+  })
+  .partial();
+
+const Case = Setting.extend({
+  name: z.string(),
+  calls: z.array(CaseCall).default([]),
+  reply: z.string().optional(),
+  expectation: Expectation.optional(),
+  evidence: Evidence.optional().describe("A stored run, in place of `calls`."),
+  verdict: Outcome,
+  findings: z
+    .array(z.union([z.string(), Finding.partial().strict()]))
+    .optional()
+    .describe("Every finding: its rule's id, or some of its fields."),
+});
+export type Case = z.infer<typeof Case>;
+
+export const CaseDocument = Setting.extend({
+  rules: z.string().optional().describe("The rule file or folder to test, relative to this file."),
+  cases: z.array(Case).min(1),
+});
+export type CaseDocument = z.infer<typeof CaseDocument>;
+
+/** A stored run as a *.test.yaml file, which holds once the rules give the verdict that a reviewer says is right. */
+export function caseYaml({ evidence }: Judgement, rightVerdict: "pass" | "fail", name?: string): string {
+  const testCase = { name: name ?? `run ${evidence.run.id} should ${rightVerdict}`, verdict: rightVerdict, evidence };
+  const advice = "# Save this beside the rules as NAME.test.yaml. It holds real data: read it before you commit it.\n";
+  const document = new Document({ cases: [testCase] }, { aliasDuplicateObjects: false });
+  visit(document, {
+    Scalar(_, node) {
+      // Unquoted, this key would be read as a merge.
+      if (node.value === "<<") node.type = "QUOTE_DOUBLE";
+    },
+  });
+  return advice + document.toString({ lineWidth: 0 });
+}

@@ -1,0 +1,126 @@
+// Runs a case through the production judge.
+
+import { fingerprint } from "../engine/cel/equality.js";
+import { judge } from "../engine/judge/judge.js";
+import type { Answer } from "../engine/judge/lookups.js";
+import { applyChanges, selectRows } from "../engine/judge/rows.js";
+import { findingText } from "../engine/judge/wording.js";
+import type { RuleSet } from "../engine/rules/rule-set.js";
+import { InputError } from "../lib/errors.js";
+import type { Json, Row } from "../lib/json.js";
+import type { RowChange } from "../model/change.js";
+import type { Evidence } from "../model/evidence.js";
+import type { Finding } from "../model/verdict.js";
+import { keyOf } from "../packs/pack.js";
+import { inKeyOrder, recordedEvidence } from "../packs/recorded.js";
+import type { Case, CaseDocument, CaseWrite } from "./case-format.js";
+
+/** What is wrong, a line each. None when the case holds. */
+export function runCase(testCase: Case, file: CaseDocument, rules: RuleSet): string[] {
+  const database = new CaseDatabase(testCase, file, rules);
+  const evidence = testCase.evidence ?? evidenceOf(testCase, file, database);
+  const { verdict, findings, reasons, uncheckedCalls } = judge(
+    evidence,
+    rules,
+    database.answer(evidence, !testCase.evidence),
+  ).verdict;
+  const wanted = testCase.findings?.map((entry) => (typeof entry === "string" ? { rule: entry } : entry));
+  const complaints = [
+    ...(verdict === testCase.verdict ? [] : [`expected ${testCase.verdict}, got ${verdict}`]),
+    ...(wanted ?? [])
+      .filter((entry) => !findings.some((got) => fits(entry, got)))
+      .map((entry) => `no finding fits ${JSON.stringify(entry)}`),
+    ...findings
+      .filter((got) => wanted && !wanted.some((entry) => fits(entry, got)))
+      .map((got) => `a finding of ${got.rule} was not expected`),
+  ];
+  const unchecked = verdict === "unchecked" ? uncheckedCalls.map((id) => `no rule checked ${id}`) : [];
+  return complaints.length > 0 ? [...complaints, ...findings.map(findingText), ...reasons, ...unchecked] : [];
+}
+
+function fits(wanted: Partial<Finding>, finding: Finding): boolean {
+  const got = { shadow: false, mended: false, ...finding } as Record<string, Json>;
+  return Object.entries(wanted).every(
+    ([field, value]) => fingerprint(value as Json) === fingerprint(got[field] ?? null),
+  );
+}
+
+function evidenceOf(testCase: Case, file: CaseDocument, database: CaseDatabase): Evidence {
+  const calls = testCase.calls.map(({ writes, ...call }) => ({
+    ...call,
+    ok: call.error === undefined,
+    changes: writes.map((write) => database.commit(write)),
+  }));
+  const evidence = recordedEvidence(
+    { id: testCase.name, calls, reply: testCase.reply },
+    testCase.agent ?? file.agent ?? "agent",
+  );
+  const now = testCase.now ?? file.now;
+  if (now) evidence.run.startMs = evidence.run.endMs = Date.parse(now);
+  return { ...evidence, expectation: testCase.expectation };
+}
+
+/** A case's rows, over those of its file. */
+class CaseDatabase {
+  private readonly keys = new Map<string, string[]>();
+  private readonly start = new Map<string, readonly Row[]>();
+  private readonly changes: RowChange[] = [];
+
+  constructor(
+    testCase: Case,
+    file: CaseDocument,
+    private readonly rules: RuleSet,
+  ) {
+    for (const [name, key] of Object.entries({ ...file.keys, ...testCase.keys }))
+      this.keys.set(this.resolve(name), key);
+    for (const [name, rows] of [file, testCase].flatMap((source) => Object.entries(source.rows ?? {}))) {
+      const table = this.resolve(name);
+      const laid = rows.map(
+        (after): RowChange => ({ table, op: "insert", key: this.keyOf(table, after), before: null, after }),
+      );
+      this.start.set(table, applyChanges(this.start.get(table) ?? [], table, laid));
+    }
+  }
+
+  commit({ insert, update, delete: remove, row, key, set }: CaseWrite): RowChange {
+    const op = insert && row ? "insert" : update && key && set ? "update" : remove && key ? "delete" : undefined;
+    if (!op)
+      throw new InputError("a write is `insert` with `row`, `update` with `key` and `set`, or `delete` with `key`");
+    const table = this.resolve((insert ?? update ?? remove) as string);
+    const before = op === "insert" ? null : this.find(table, key as Row);
+    const after = op === "delete" ? null : { ...before, ...row, ...set };
+    const change: RowChange = { table, op, key: this.keyOf(table, before ?? (after as Row)), before, after };
+    this.changes.push(change);
+    return change;
+  }
+
+  /** A table with no rows given is empty in a written case, and not known beside stored evidence. */
+  answer({ changes }: Evidence, written: boolean): Answer {
+    return (request) => {
+      const { table, where, at } = request;
+      const start = this.start.get(table) ?? (written ? [] : undefined);
+      if (!start) return { ...request, error: `the stored run lacks it, so give the case \`rows\` of ${table}` };
+      const rows = selectRows(at === "start" ? start : applyChanges(start, table, changes), where);
+      return { ...request, rows: inKeyOrder(rows, this.keys.get(table) ?? ["id"]) };
+    };
+  }
+
+  private find(table: string, key: Row): Row {
+    const where = Object.fromEntries(Object.entries(key).map(([column, value]) => [column, [value]]));
+    const [row] = selectRows(applyChanges(this.start.get(table) ?? [], table, this.changes), where);
+    if (!row) throw new InputError(`${table} has no row ${JSON.stringify(key)}: add it under \`rows\``);
+    return row;
+  }
+
+  private keyOf(table: string, row: Row): Row {
+    const columns = this.keys.get(table) ?? ["id"];
+    const lacking = columns.find((column) => !Object.hasOwn(row, column));
+    if (lacking)
+      throw new InputError(`a row of ${table} lacks its key "${lacking}". Other keys are named under \`keys\``);
+    return keyOf(columns, row);
+  }
+
+  private resolve(name: string): string {
+    return this.rules.program.tables.resolve(name);
+  }
+}

@@ -1,0 +1,58 @@
+import type { SourceSettings } from "../capture/settings.js";
+import { NO_SOURCE } from "../capture/settings.js";
+import { applySteps, LOCK_TIMEOUT, plan } from "../capture/setup.js";
+import type { Step } from "../capture/setup-plan.js";
+import { warningsOf } from "../capture/warnings.js";
+import { InputError, messageOf } from "../lib/errors.js";
+import { connectPostgres } from "../store/db.js";
+
+export interface SetupFlags {
+  source?: string;
+  ownerUrl?: string;
+  apply?: boolean;
+  remove?: boolean;
+}
+
+export async function setupCommand(all: SourceSettings[], flags: SetupFlags): Promise<void> {
+  if (all.length === 0) throw new InputError(NO_SOURCE);
+  const sources = all.filter(({ name }) => name === (flags.source ?? name));
+  const names = all.map(({ name }) => name).join(", ");
+  if (sources.length === 0) throw new InputError(`--source: expected one of ${names}`);
+  if (flags.ownerUrl && sources.length > 1) throw new InputError(`--owner-url needs --source, one of ${names}`);
+  if (flags.ownerUrl && !/^postgres(ql)?:\/\//.test(flags.ownerUrl)) {
+    throw new InputError("--owner-url: expected a postgres:// URL");
+  }
+  for (const source of sources) {
+    await setUp(source, flags).catch((cause) => {
+      const Kind = cause instanceof InputError ? InputError : Error;
+      throw new Kind(`source ${source.name}: ${messageOf(cause)}`, { cause });
+    });
+  }
+}
+
+async function setUp(source: SourceSettings, { ownerUrl, apply, remove = false }: SetupFlags): Promise<void> {
+  const roles = { monitor: connectPostgres(source.url, 1), owner: connectPostgres(ownerUrl ?? source.url, 1) };
+  const say = (text: string): void => console.error(`source ${source.name}: ${text}`);
+  try {
+    const { steps, catalog } = await plan(source, roles, remove);
+    if (!remove) for (const warning of await warningsOf(roles.owner, catalog, source)) say(`warning: ${warning}`);
+    if (steps.length === 0) return say(remove ? "nothing to remove" : "already set up");
+    if (!apply) {
+      console.log(`-- Source ${source.name}\n\n${steps.map(scriptOf).join("\n\n")}`);
+      return say("nothing was changed. Add --apply, or have a DBA run this SQL");
+    }
+    await applySteps(steps, roles);
+    const watched = [...catalog.tables.values()].filter(({ selected }) => selected).length;
+    say(remove ? "removed" : `set up for ${watched} ${watched === 1 ? "table" : "tables"}`);
+  } finally {
+    await Promise.all([roles.monitor.close(), roles.owner.close()]);
+  }
+}
+
+function scriptOf({ title, statements, slot }: Step): string {
+  // A table's name may hold a line break, which would end the comment.
+  const comment = `-- ${title.replace(/[\r\n]/g, " ")}`;
+  if (slot)
+    return [`${comment}. This needs the REPLICATION attribute, and no reader on the slot.`, ...statements].join("\n");
+  return [comment, "BEGIN;", LOCK_TIMEOUT, ...statements, "COMMIT;"].join("\n");
+}

@@ -1,0 +1,101 @@
+import { SNAPSHOTS } from "../../model/change.js";
+import type { Evidence, LookupRequest } from "../../model/evidence.js";
+import { failsRun, type Outcome, type Verdict } from "../../model/verdict.js";
+import type { RuleSet } from "../rules/rule-set.js";
+import { judgeBuiltIns } from "./built-ins.js";
+import { judgeContracts } from "./contracts.js";
+import { neverMarked } from "./coverage.js";
+import { Evaluation } from "./evaluation.js";
+import { judgeExpectation } from "./expectation.js";
+import type { Answer } from "./lookups.js";
+import { judgePolicies } from "./policies.js";
+import { plural } from "./wording.js";
+
+/** Raised whenever the same evidence and rules could give another verdict. */
+export const JUDGE_VERSION = "1";
+export const MAX_CHANGES = 50_000;
+export const MAX_CALLS = 10_000;
+const MAX_FINDINGS = 200;
+
+export interface Judged {
+  verdict: Verdict;
+  /** Lookups that the evidence lacks. Add them and judge again; until then the verdict cannot be a pass. */
+  needs: LookupRequest[];
+}
+
+/** Pure: the same evidence and rules give the same verdict. `answer` spares a caller with rows at hand the rounds. */
+export function judge(evidence: Evidence, rules: RuleSet, answer?: Answer): Judged {
+  if (evidence.changes.length > MAX_CHANGES || evidence.calls.length > MAX_CALLS) {
+    const evaluation = new Evaluation({ ...evidence, calls: [], changes: [] }, rules);
+    evaluation.report.reasons.add(
+      `The run is too large to judge: the limits are ${MAX_CALLS} calls and ${MAX_CHANGES} changes.`,
+    );
+    return { verdict: conclude(evaluation, rules), needs: [] };
+  }
+  const evaluation = new Evaluation(evidence, rules, answer);
+  const ended = evidence.run.ending !== "open";
+  if (ended && evidence.expectation) judgeExpectation(evaluation, evidence.expectation);
+  judgeBuiltIns(evaluation, judgeContracts(evaluation));
+  if (ended) judgePolicies(evaluation);
+  return { verdict: conclude(evaluation, rules), needs: evaluation.world.lookups.needs };
+}
+
+function conclude(evaluation: Evaluation, rules: RuleSet): Verdict {
+  const { report, evidence } = evaluation;
+  noteLimits(evaluation);
+  const uncheckedCalls = findUncheckedCalls(evaluation);
+  const verdict = outcomeOf(evaluation, uncheckedCalls);
+  const ordered = [...report.findings.filter(failsRun), ...report.findings.filter((finding) => !failsRun(finding))];
+  if (ordered.length > MAX_FINDINGS) report.notes.add(`Only ${MAX_FINDINGS} of ${ordered.length} findings are listed.`);
+  return {
+    verdict,
+    silent: verdict === "fail" && !evidence.run.failed && evidence.calls.at(-1)?.ok !== false,
+    findings: ordered.slice(0, MAX_FINDINGS),
+    reasons: [...report.reasons].slice(0, MAX_FINDINGS),
+    notes: [...report.notes],
+    uncheckedCalls,
+    brokenRules: report.brokenRules,
+    ...(report.recheckAtMs === undefined ? {} : { recheckAtMs: report.recheckAtMs }),
+    rulesVersion: rules.version,
+    judgeVersion: JUDGE_VERSION,
+  };
+}
+
+function outcomeOf({ report, evidence }: Evaluation, uncheckedCalls: string[]): Outcome {
+  if (report.findings.some(failsRun)) return "fail";
+  if (evidence.run.ending === "open" || report.recheckAtMs !== undefined) return "pending";
+  if (report.reasons.size > 0) return "inconclusive";
+  return report.applied && uncheckedCalls.length === 0 ? "pass" : "unchecked";
+}
+
+function noteLimits({ report, evidence, coverage }: Evaluation): void {
+  const { run, calls, changes } = evidence;
+  for (const gap of evidence.coverage.gaps) report.reasons.add(gap);
+  if (run.missingCalls?.length) {
+    report.reasons.add(`The run's end lists ${plural(run.missingCalls.length, "call")} whose span never arrived.`);
+  }
+  if (!coverage.hasSource) {
+    (report.applied ? report.reasons : report.notes).add("No database is watched, so the run's writes cannot be seen.");
+  } else {
+    for (const call of coverage.blindCalls) report.notes.add(`Writes may be unseen: ${neverMarked(call)}.`);
+  }
+  if (run.ending === "assumed") report.notes.add("The run gave no end signal, so its end was assumed.");
+  if (calls.some((call) => call.snapshots?.length) || changes.some(({ source }) => source === SNAPSHOTS)) {
+    report.notes.add("Some changes come from snapshots, which cannot show stray writes to other records.");
+  }
+}
+
+/** The calls that wrote, or may have unseen, something that no rule looked at. */
+function findUncheckedCalls(evaluation: Evaluation): string[] {
+  const { checkedCalls, checkedTables, checkedEveryWrite } = evaluation.report;
+  const blind = new Set(evaluation.coverage.blindCalls);
+  const unchecked = evaluation.evidence.calls.filter((call) => {
+    if (checkedCalls.has(call.id)) return false;
+    if (blind.has(call)) return true;
+    return (
+      !checkedEveryWrite &&
+      evaluation.netOfCall(call).some((net) => evaluation.matters(net) && !checkedTables.has(net.table))
+    );
+  });
+  return unchecked.map(({ id }) => id);
+}

@@ -1,0 +1,77 @@
+import { groupBy } from "../../lib/group.js";
+import { asList } from "../cel/operands.js";
+import type { Frame } from "../cel/scope.js";
+import type { CompiledCheck } from "../rules/compile-checks.js";
+import type { CompiledPolicy } from "../rules/compile-policies.js";
+import { runCheck } from "./checks.js";
+import type { Evaluation } from "./evaluation.js";
+import { hasEffect, lastWriter, type NetChange } from "./net-changes.js";
+
+interface Subject {
+  frame: Frame;
+  call?: string;
+}
+
+export function judgePolicies(evaluation: Evaluation): void {
+  const { report, world, rules } = evaluation;
+  const byTable = groupBy([...evaluation.net.values()].filter(hasEffect), ({ table }) => table);
+  const judgeAll = (shadow: boolean): void => {
+    for (const policy of rules.policies) {
+      if (policy.subjects.each === "row" && !byTable.has(policy.subjects.table)) continue;
+      const checks = policy.checks.filter(({ rule }) => rule.shadow === shadow);
+      if (checks.length > 0) judgePolicy(evaluation, policy, checks, byTable);
+    }
+  };
+  world.tablesRead.clear();
+  judgeAll(false);
+  // What only a shadow rule has read does not count as checked.
+  for (const table of world.tablesRead) {
+    if (table === undefined) report.checkedEveryWrite = true;
+    else report.checkedTables.add(table);
+  }
+  judgeAll(true);
+}
+
+function judgePolicy(
+  evaluation: Evaluation,
+  policy: CompiledPolicy,
+  checks: CompiledCheck[],
+  byTable: Map<string, NetChange[]>,
+): void {
+  const { report, coverage } = evaluation;
+  const { rule } = checks[0] as CompiledCheck;
+  for (const { frame, call } of evaluation.attempt(rule, () => findSubjects(evaluation, policy, byTable)) ?? []) {
+    if (!evaluation.attempt(rule, () => policy.applies(frame))) continue;
+    if (!rule.shadow) {
+      report.applied = true;
+      const { change } = evaluation.world.originOf(frame.values[0] ?? null) ?? {};
+      if (change) report.checkedTables.add(change.table);
+      if (call && !coverage.blindCalls.some(({ id }) => id === call)) report.checkedCalls.add(call);
+    }
+    for (const check of checks) runCheck(evaluation, check, frame, call, coverage.partial);
+  }
+}
+
+function findSubjects(
+  evaluation: Evaluation,
+  { subjects, scope }: CompiledPolicy,
+  byTable: Map<string, NetChange[]>,
+): Subject[] {
+  const { frame, world, calls } = evaluation;
+  switch (subjects.each) {
+    case "run":
+      return [{ frame: frame.enter(scope) }];
+    case "item":
+      return asList(subjects.list.evaluate(frame)).map((item) => ({ frame: frame.enter(scope, item) }));
+    case "call":
+      return evaluation.evidence.calls
+        .filter(({ ok, tool }) => ok && subjects.tools.includes(tool))
+        .map((call) => ({ frame: frame.enter(scope, world.viewCall(call)), call: call.id }));
+    case "row":
+      return (byTable.get(subjects.table) ?? [])
+        .filter(({ op }) => subjects.ops.includes(op))
+        .map((change) => ({
+          frame: frame.enter(scope, world.viewChange(change), world.viewCall(calls.get(lastWriter(change) ?? ""))),
+        }));
+  }
+}

@@ -1,0 +1,71 @@
+// What this node has done since it started. The state that all nodes share is in state-metrics.ts.
+
+import { Counter, Registry } from "prom-client";
+import { DELIVERY_RESULTS } from "../alerts/context.js";
+import { clip } from "../alerts/page.js";
+import { PRODUCTION } from "../model/scope.js";
+import type { VerdictEvent } from "../model/verdict.js";
+import { failsRun, Outcome } from "../model/verdict.js";
+
+export interface Metrics {
+  registry: Registry;
+  /** Counts verdicts once they are committed. */
+  countVerdicts(events: VerdictEvent[]): void;
+  countDelivery(receiver: string, result: (typeof DELIVERY_RESULTS)[number]): void;
+}
+
+const MAX_AGENTS = 100;
+const MAX_RULES = 500;
+const MAX_REMEMBERED_FAILS = 10_000;
+
+/** Gives the first `limit` names as they are, and "(other)" for the rest. Anyone who sends spans can name an agent. */
+function boundedLabel(limit: number, onNew: (label: string) => void = () => {}): (name: string) => string {
+  const labels = new Set<string>();
+  return (name) => {
+    const label = clip(name, 100);
+    if (labels.has(label)) return label;
+    if (labels.size >= limit) return "(other)";
+    labels.add(label);
+    onNew(label);
+    return label;
+  };
+}
+
+export function createMetrics(receivers: string[]): Metrics {
+  const registry = new Registry();
+  const counter = (name: string, help: string, labelNames: string[]): Counter =>
+    new Counter({ name: `writewatch_${name}_total`, help, labelNames, registers: [registry] });
+  const verdicts = counter("verdicts", "Production runs that reached a verdict, or another one", ["agent", "verdict"]);
+  const silentFails = counter("silent_fails", "Failed runs that ended cleanly, with no final tool error", ["agent"]);
+  const ruleFails = counter("rule_fails", "Failed runs, by each rule that they broke", ["rule"]);
+  const deliveries = counter("deliveries", "Attempts to send an alert", ["receiver", "result"]);
+  for (const receiver of receivers) for (const result of DELIVERY_RESULTS) deliveries.inc({ receiver, result }, 0);
+
+  // Prometheus sees no increase in a series that starts at 1, so an agent's series all start with its first run.
+  const agentLabel = boundedLabel(MAX_AGENTS, (agent) => {
+    for (const verdict of Outcome.exclude(["pending"]).options) verdicts.inc({ agent, verdict }, 0);
+    silentFails.inc({ agent }, 0);
+  });
+  const ruleLabel = boundedLabel(MAX_RULES);
+  // A run that fails while it is open is known to be silent only at its end, in a revision that is a fail again.
+  const notYetSilent = new Set<number>();
+
+  return {
+    registry,
+    countVerdicts(events) {
+      for (const { scope, rejudged, previous, verdict, runPk, agent: name } of events) {
+        if (scope !== PRODUCTION || rejudged || verdict.verdict === "pending") continue;
+        const agent = agentLabel(name);
+        if (verdict.silent && (previous !== "fail" || notYetSilent.delete(runPk))) silentFails.inc({ agent });
+        if (verdict.verdict === previous) continue;
+        verdicts.inc({ agent, verdict: verdict.verdict });
+        if (verdict.verdict !== "fail") continue;
+        const rules = new Set(verdict.findings.filter(failsRun).map(({ rule }) => ruleLabel(rule)));
+        for (const rule of rules) ruleFails.inc({ rule });
+        if (!verdict.silent) notYetSilent.add(runPk);
+        if (notYetSilent.size > MAX_REMEMBERED_FAILS) notYetSilent.delete(notYetSilent.values().next().value as number);
+      }
+    },
+    countDelivery: (receiver, result) => deliveries.inc({ receiver, result }),
+  };
+}

@@ -1,0 +1,154 @@
+// Puts one node together from its settings, and hands each part what it uses.
+import { type Logger, pino } from "pino";
+import type { AlertsContext } from "../alerts/context.js";
+import { recordVerdicts, settleRuns } from "../alerts/record.js";
+import { startAlerts } from "../alerts/start.js";
+import { startAudit } from "../audit/start.js";
+import { openLiveRules } from "../authoring/live-rules.js";
+import type { CanaryContext } from "../canary/context.js";
+import { startCanary } from "../canary/schedule/schedule.js";
+import { startCapture } from "../capture/sources.js";
+import { createIntake } from "../intake/intake.js";
+import { createRedactor } from "../redaction/redact.js";
+import { startRetention } from "../retention/expire.js";
+import { reopenReviews } from "../reviews/sql.js";
+import type { RunsContext } from "../runs/context.js";
+import { startPipeline } from "../runs/pipeline.js";
+import { adoptRules } from "../runs/rules-in-force.js";
+import { scopeOf } from "../runs/scopes.js";
+import { checkExposure } from "../server/access/guard.js";
+import type { AccessContext } from "../server/access/sessions.js";
+import { lendToken } from "../server/access/tokens.js";
+import { createApp } from "../server/app.js";
+import { listen } from "../server/listen.js";
+import type { NodeHealth } from "../server/routes/health.js";
+import { listRoutes, type RouteParts } from "../server/routes.js";
+import { openStore } from "../store/open.js";
+import { createMetrics, type Metrics } from "./metrics.js";
+import { Parts, storeProblems } from "./parts.js";
+import { startSelfCheck } from "./self-check.js";
+import { baseUrlOf, type Settings } from "./settings.js";
+import { stateMetrics } from "./state-metrics.js";
+
+/** A node as its owner sees it. No part is handed this. */
+export interface RunningNode extends RouteParts {
+  /** Where it listens. */
+  url: string;
+  settings: Settings;
+  alerts: AlertsContext;
+  metrics: Metrics;
+  /** Stops taking evidence, finishes the work in hand, and closes the store. */
+  stop(): Promise<void>;
+}
+
+export async function startNode(
+  settings: Settings,
+  log: Logger = pino({ level: settings.logLevel }),
+): Promise<RunningNode> {
+  const parts = new Parts();
+  try {
+    const node = await startParts(settings, log, parts);
+    parts.state = undefined;
+    return node;
+  } catch (error) {
+    await parts.stop(log);
+    throw error;
+  }
+}
+
+async function startParts(settings: Settings, log: Logger, parts: Parts): Promise<RunningNode> {
+  // These three are known only once their parts have started, and earlier parts need to call them.
+  let url = "";
+  let wakePipeline = (): void => {};
+  let wakeAlerts = (): void => {};
+  const onEvidence = (): void => wakePipeline();
+  const baseUrl = (): string => baseUrlOf(settings, url);
+
+  const receivers = settings.alerts.receivers.map(({ name }) => name);
+  const metrics = createMetrics(receivers);
+  const redactor = createRedactor(settings.redact);
+  const db = await openStore(settings);
+  parts.add({ stop: () => db.close() });
+  const access: AccessContext = { db, log, auth: settings.auth, publicUrl: settings.publicUrl, baseUrl };
+  checkExposure(settings.host, access);
+
+  const rules = parts.add(await openLiveRules(settings.rules, log, (set) => adoptRules(db, set)));
+  const sources = parts.add(
+    await startCapture({
+      settings: settings.sources,
+      db,
+      log,
+      redactor,
+      journalTables: () => rules.current.lookupTables,
+      onChanges: onEvidence,
+    }),
+  );
+  const intake = createIntake({
+    settings: settings.intake,
+    db,
+    redactor,
+    scopeOf: (header) => scopeOf(db, header),
+    onStored: onEvidence,
+  });
+  const alerts: AlertsContext = {
+    db,
+    log,
+    settings: settings.alerts,
+    baseUrl,
+    publishesVerdicts: Boolean(settings.kafka?.verdictsTopic),
+    countDelivery: metrics.countDelivery,
+  };
+  const runs: RunsContext = {
+    db,
+    log,
+    settings: settings.runs,
+    rules,
+    sources,
+    async withVerdicts(tx, events) {
+      await reopenReviews(tx, events);
+      await recordVerdicts(tx, alerts, events);
+    },
+    afterVerdicts(events) {
+      metrics.countVerdicts(events);
+      wakeAlerts();
+    },
+    withMerged: (tx, runPks) => settleRuns(tx, runPks, "revised"),
+  };
+  const canary: CanaryContext = {
+    db,
+    log,
+    settings: settings.canary,
+    sourceSettings: settings.sources,
+    kafka: settings.kafka,
+    sources,
+    alerts,
+    url: () => url,
+    lendToken: (role) => lendToken(settings.auth, `canary-${role}`, role),
+  };
+  const health: NodeHealth = {
+    notReady: async () => [...parts.notReady(), ...(await storeProblems(db))],
+    async metrics() {
+      const gauges = await stateMetrics({ db, log, rules, sources, receivers });
+      return {
+        contentType: gauges.contentType,
+        text: `${await metrics.registry.metrics()}\n${await gauges.metrics()}`,
+      };
+    },
+  };
+  const keys = { dataDir: settings.dataDir, audit: settings.audit };
+  const { redact } = settings;
+  const served = { db, log, health, access, intake, runs, canary, rules, sources, redactor, redact, keys, onEvidence };
+
+  parts.add(await startAudit(db, log, keys));
+  parts.add(startRetention(db, log, settings.audit.retention));
+  // Alerts link to this address, so it is known before any verdict is reached.
+  url = parts.add(await listen(createApp(listRoutes(served), access), settings.host, settings.port)).url;
+  const forKafka = { intake, log, registry: metrics.registry };
+  const kafka =
+    settings.kafka && parts.add(await (await import("../intake/kafka/start.js")).startKafka(forKafka, settings.kafka));
+  wakeAlerts = parts.add(startAlerts(alerts, kafka?.publish)).wake;
+  parts.add(startSelfCheck(alerts, sources, wakeAlerts));
+  wakePipeline = parts.add(startPipeline(runs)).wake;
+  parts.add(await startCanary(canary));
+  return { ...served, url, settings, alerts, metrics, stop: () => parts.stop(log) };
+}

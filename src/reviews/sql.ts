@@ -1,0 +1,58 @@
+import { hash } from "node:crypto";
+import { canonicalJson } from "../lib/json.js";
+import { type Finding, failsRun, type Verdict } from "../model/verdict.js";
+import type { Sql } from "../store/db.js";
+
+export interface NewReview {
+  runPk: number;
+  entryId: number;
+  revision: number;
+  findings: Finding[];
+}
+
+/** Says where each failing finding is, not how it is worded, so that rewording a rule reopens nothing. */
+function digestsOf(findings: Finding[]): string[] {
+  return findings
+    .filter(failsRun)
+    .map(({ rule, kind, call, table, key, column }) => canonicalJson([rule, kind, call, table, key, column]))
+    .map((place) => hash("sha1", place, "base64url").slice(0, 12));
+}
+
+export async function insertReviews(tx: Sql, decision: string, reviews: NewReview[]): Promise<void> {
+  const rows = reviews.map((review) => ({ ...review, findings: digestsOf(review.findings) }));
+  await tx.query(
+    `WITH inserted AS (
+       INSERT INTO reviews (run_pk, entry_id, revision, decision, findings)
+       SELECT "runPk", "entryId", revision, $2, findings
+       FROM json_to_recordset($1::text::json) AS r("runPk" bigint, "entryId" bigint, revision integer, findings text[])
+       RETURNING run_pk)
+     UPDATE runs SET review = $2 WHERE pk = ANY (ARRAY(SELECT run_pk FROM inserted))`,
+    [JSON.stringify(rows), decision],
+  );
+}
+
+/** Returns reviewed runs to the queue where a new revision fails with a finding that the last review did not see. */
+export async function reopenReviews(
+  tx: Sql,
+  revisions: { runPk: number; revision: number; verdict: Verdict }[],
+): Promise<void> {
+  const failed = revisions
+    .filter(({ revision, verdict }) => revision > 1 && verdict.verdict === "fail")
+    .map(({ runPk, verdict }) => ({ runPk, findings: digestsOf(verdict.findings) }));
+  if (failed.length === 0) return;
+  await tx.query(
+    `UPDATE runs SET review = NULL
+     FROM json_to_recordset($1::text::json) AS failed("runPk" bigint, findings text[])
+     WHERE pk = failed."runPk" AND review IS NOT NULL
+       AND NOT failed.findings <@ (SELECT findings FROM reviews WHERE run_pk = pk ORDER BY entry_id DESC LIMIT 1)`,
+    [JSON.stringify(failed)],
+  );
+}
+
+/** The decisions on a run by audit entry, which outlast the entries' payloads. */
+export function reviewsOfRun(
+  sql: Sql,
+  runPk: number,
+): Promise<{ entryId: number; revision: number; decision: string }[]> {
+  return sql.query(`SELECT entry_id AS "entryId", revision, decision FROM reviews WHERE run_pk = $1`, [runPk]);
+}

@@ -1,0 +1,114 @@
+// A run's life, from top to bottom: gather, wait, look up, judge, commit. Any node can take any step.
+import { setTimeout as sleep } from "node:timers/promises";
+import { piecesOf } from "../lib/group.js";
+import { type Loop, startLoop } from "../lib/loop.js";
+import type { Evidence } from "../model/evidence.js";
+import type { Assembled } from "./assemble.js";
+import { commitVerdicts, type Reached } from "./commit.js";
+import type { RunsContext } from "./context.js";
+import { evidenceOf, type ReadyRun } from "./evidence.js";
+import { gather } from "./gather.js";
+import { type JudgeResult, judgeWithLookups } from "./judge.js";
+import { loadRuns } from "./load.js";
+import { rulesFor } from "./rules-in-force.js";
+import { claimRuns, type Release, releaseRuns } from "./sql/queue.js";
+import { endingOf, type Fenced, Fences, fenceRuns, retryAtMs } from "./wait.js";
+
+const BATCH = 200;
+/** A node is woken for the evidence that it takes in. Polling finds other nodes' work, and runs whose time has come. */
+const POLL_MS = 250;
+/** Gathering at every wake would spend the CPU on round trips for tiny batches, and verdicts would come later. */
+const LINGER_MS = 40;
+
+/** Starts the loops. Wake it when evidence has been stored. */
+export function startPipeline(context: RunsContext): Loop {
+  // 1. Gather: map the traces that have new evidence to runs, and queue those runs.
+  const gatherer = startLoop("gathering", context.log, 2 * POLL_MS, async () => {
+    const { queued, more } = await gather(context);
+    if (queued > 0) for (const judge of judges) judge.wake();
+    if (!more) await sleep(LINGER_MS);
+    return more;
+  });
+  const fences = new Fences(context.sources, context.settings.captureWait);
+  // With two, one batch is judged while the other waits for its fence or the store.
+  const judges = (context.db.embedded ? [POLL_MS] : [POLL_MS, 4 * POLL_MS]).map((idleMs) =>
+    startLoop("judging", context.log, idleMs, () => judgeDue(context, fences)),
+  );
+  return {
+    wake: gatherer.wake,
+    stop: async () => void (await Promise.all([gatherer, ...judges].map((loop) => loop.stop()))),
+  };
+}
+
+/** Takes one batch of runs from the queue. True if there was one. */
+async function judgeDue(context: RunsContext, fences: Fences): Promise<boolean> {
+  const claimed = await claimRuns(context.db, BATCH);
+  if (claimed.length === 0) return false;
+
+  // 2. Wait: a run goes on only once capture has stored all that was committed before its last span came.
+  const { fenced, waiting } = await fenceRuns(context, fences, claimed);
+  await releaseRuns(context.db, waiting);
+  for (const piece of piecesOf(fenced, context.settings.maxBytes, ({ size }) => size.bytes)) {
+    await judgeFenced(context, piece);
+  }
+  return true;
+}
+
+type LoadedRun = Fenced & ReadyRun & { endsAtMs?: number };
+
+async function judgeFenced(context: RunsContext, fenced: Fenced[]): Promise<void> {
+  const releases: Release[] = [];
+  const ready: LoadedRun[] = [];
+  for (const [index, assembled] of (await loadRuns(context, fenced)).entries()) {
+    const one = fenced[index] as Fenced;
+    // Whatever took the run's evidence away is still to be gathered, and queues the run again if it lives on.
+    if (assembled) ready.push(withEnding(context, one, assembled));
+    else releases.push({ run: one.run });
+  }
+  const evidence = await evidenceOf(context, ready);
+
+  // 3. Look up, and 4. judge: the judge names the rows that it lacks, and is asked again once they are read.
+  const inputs = [];
+  for (const [index, { scope, sources, assembled }] of ready.entries()) {
+    const rules = await rulesFor(context, scope, assembled.facts.agent);
+    inputs.push({ evidence: evidence[index] as Evidence, rules, sources, schema: assembled.schema });
+  }
+  const results = await judgeWithLookups(context, inputs);
+
+  // 5. Commit: the verdicts, their audit entries, their alerts and the end of the leases, all or none.
+  const reached: Reached[] = [];
+  for (const [index, one] of ready.entries()) {
+    const { run, size } = one;
+    const { verdict, interrupted } = results[index] as JudgeResult;
+    if (interrupted && run.now_ms - size.lastSpanAtMs < context.settings.captureWait) {
+      releases.push({ run, dueAtMs: retryAtMs(run, size) });
+      continue;
+    }
+    const dueAtMs = nextLookAtMs(one, verdict.recheckAtMs);
+    releases.push({ run, dueAtMs });
+    reached.push({ run, size, verdict, evidence: evidence[index] as Evidence, settled: dueAtMs === undefined });
+  }
+  await commitVerdicts(context, reached, {
+    rejudged: false,
+    finish: (tx, stale) =>
+      releaseRuns(
+        tx,
+        releases.map((release) => (stale.has(release.run.pk) ? { ...release, dueAtMs: release.run.now_ms } : release)),
+      ),
+  });
+}
+
+function withEnding({ settings }: RunsContext, one: Fenced, assembled: Assembled): LoadedRun {
+  const nowMs = one.behind.length > 0 ? one.run.now_ms : one.throughMs;
+  const { ending, atMs } = endingOf(assembled, one.size, nowMs, settings);
+  return { ...one, scope: one.run.scope, assembled, ending, endsAtMs: atMs, seenThroughMs: one.throughMs };
+}
+
+/** When a judged run is to be judged again: at its end, when a window closes, or once capture has caught up. */
+function nextLookAtMs({ run, size, behind, endsAtMs }: LoadedRun, recheckAtMs: number | undefined): number | undefined {
+  const retryMs = retryAtMs(run, size);
+  const nextMs = Math.min(endsAtMs ?? Infinity, recheckAtMs ?? Infinity, behind.length > 0 ? retryMs : Infinity);
+  if (nextMs === Infinity) return undefined;
+  // A time that has passed already is waiting for its fence.
+  return nextMs > run.now_ms ? nextMs : retryMs;
+}

@@ -1,0 +1,66 @@
+// What the API says of a run.
+import { z } from "zod";
+import { Time } from "../lib/time.js";
+import { Call } from "../model/call.js";
+import { RunChange } from "../model/change.js";
+import { Lookup, RunFacts } from "../model/evidence.js";
+import { Finding, Outcome, Verdict } from "../model/verdict.js";
+
+export const Decision = z.enum(["confirmed", "false_alarm", "fixed"]);
+export type Decision = z.infer<typeof Decision>;
+
+export const RunSummary = z.object({
+  id: z.string(),
+  scope: z.string(),
+  agent: z.string(),
+  agentVersion: z.string().nullable(),
+  startedAt: Time,
+  endedAt: Time,
+  verdict: Outcome,
+  silent: z.boolean(),
+  revision: z.number().describe("0 until the run is first judged"),
+  review: Decision.nullable().describe("The decision that stands"),
+  tools: z.array(z.string()),
+  callCount: z.number(),
+  changeCount: z.number(),
+  rules: z.array(z.string()).describe("The rules that its findings name"),
+  headline: z.string().nullable().describe("The first finding or reason, where the evidence is at hand"),
+});
+export type RunSummary = z.infer<typeof RunSummary>;
+
+export const Review = z.object({
+  at: Time,
+  reviewer: z.string(),
+  decision: Decision,
+  revision: z.number(),
+  note: z.string().nullable(),
+});
+export type Review = z.infer<typeof Review>;
+
+/** `verdict` is null once the entry's payload has expired or was erased. */
+const Step = z.object({
+  at: Time,
+  verdict: Outcome.nullable(),
+  findings: z.array(Finding),
+  reasons: z.array(z.string()),
+});
+export type Step = z.infer<typeof Step>;
+
+export const RunDetail = z.object({
+  ...RunSummary.shape,
+  ...Verdict.pick({ findings: true, reasons: true, notes: true, uncheckedCalls: true, brokenRules: true }).shape,
+  rulesVersion: z.string().nullable(),
+  evidence: z
+    .enum(["judged", "live", "gone"])
+    .describe("`live`: the calls and changes so far. `gone`: the evidence has expired or was erased"),
+  ending: RunFacts.shape.ending.nullable(),
+  reply: z.string().nullable(),
+  traceIds: z.array(z.string()),
+  calls: z.array(Call),
+  changes: z.array(RunChange),
+  lookups: z.array(Lookup),
+  revisions: z.array(Step.extend({ revision: z.number(), rulesVersion: z.string().nullable() })),
+  reviews: z.array(Review),
+  verifySteps: z.array(Step),
+});
+export type RunDetail = z.infer<typeof RunDetail>;

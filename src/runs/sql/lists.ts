@@ -1,0 +1,164 @@
+// Filters and searches runs, at a cost that does not grow with the runs that do not match.
+import type { Scope } from "../../model/scope.js";
+import type { Outcome } from "../../model/verdict.js";
+import type { Sql } from "../../store/db.js";
+
+export interface ListedRun {
+  pk: number;
+  scope: Scope;
+  id: string;
+  agent: string;
+  agentVersion: string | null;
+  startedAt: Date;
+  endedAt: Date;
+  tools: string[];
+  callCount: number;
+  changeCount: number;
+  verdict: Outcome;
+  silent: boolean;
+  revision: number;
+  entryId: number | null;
+  review: string | null;
+  /** The rules of its findings, those that fail it first. */
+  rules: string[];
+  /** Where a list goes on after this run: its start in microseconds, and its pk. */
+  cursor: string;
+}
+
+export const COLUMNS = `pk, scope, id, agent, agent_version AS "agentVersion", started_at AS "startedAt", ended_at AS "endedAt",
+  tools, call_count AS "callCount", change_count AS "changeCount", verdict, silent, revision, entry_id AS "entryId", review,
+  ARRAY(SELECT rule FROM findings WHERE run_pk = pk GROUP BY rule ORDER BY bool_or(fails) DESC, rule) AS rules,
+  (extract(epoch FROM started_at) * 1000000)::bigint || '_' || pk AS cursor`;
+
+export interface RunFilter {
+  scope: Scope;
+  verdict?: Outcome;
+  silent?: boolean;
+  /** `open`: failed or inconclusive, with no review that stands. `any`, or a decision: reviewed. */
+  review?: string;
+  agent?: string;
+  rule?: string;
+  tool?: string;
+  from?: Date;
+  to?: Date;
+  q?: string;
+  cursor?: string;
+}
+
+/** What a run must meet: SQL on its own row, and queries of findings that must each name it. */
+interface Conditions {
+  own: string[];
+  findings: string[];
+}
+
+type Bind = (value: unknown) => string;
+
+const NEWEST_FIRST = "ORDER BY started_at DESC, pk DESC";
+/** A search uses at most this many of the agents, rules and tools whose names it matches. */
+const MAX_MATCHED_NAMES = 20;
+const RECENT_RUNS = 2000;
+
+/** Newest first. Each alternative is a query of its own, since an OR could not walk an index in order. */
+export async function listRuns(sql: Sql, filter: RunFilter, limit: number): Promise<ListedRun[]> {
+  const values: unknown[] = [];
+  const bind: Bind = (value) => `$${values.push(value)}`;
+  const always = conditionsOf(filter, bind);
+  const matches = filter.q ? matchesOf(filter.q, await namesInUse(sql, filter.scope), bind) : [{}];
+  const size = bind(limit);
+  const alternatives = matches.map(({ own = [], findings = [] }: Partial<Conditions>) =>
+    newest({ own: [...always.own, ...own], findings: [...always.findings, ...findings] }, size),
+  );
+  return sql.query(
+    `SELECT ${COLUMNS} FROM runs WHERE pk = ANY (ARRAY(
+       SELECT pk FROM ((${alternatives.join(") UNION (")})) AS matched ${NEWEST_FIRST} LIMIT ${size})) ${NEWEST_FIRST}`,
+    values,
+  );
+}
+
+function conditionsOf(filter: RunFilter, bind: Bind): Conditions {
+  const own = [`scope = ${bind(filter.scope)}`, "merged_into IS NULL"];
+  if (filter.verdict) own.push(`verdict = ${bind(filter.verdict)}`);
+  if (filter.silent !== undefined) own.push(filter.silent ? "silent AND verdict = 'fail'" : "NOT silent");
+  if (filter.review === "open") own.push("verdict IN ('fail', 'inconclusive') AND review IS NULL");
+  else if (filter.review === "any") own.push("review IS NOT NULL");
+  else if (filter.review) own.push(`review = ${bind(filter.review)}`);
+  if (filter.agent) own.push(`agent = ${bind(filter.agent)}`);
+  if (filter.from) own.push(`started_at >= ${bind(filter.from)}`);
+  if (filter.to) own.push(`started_at < ${bind(filter.to)}`);
+  if (filter.cursor) {
+    const [microseconds, pk] = filter.cursor.split("_");
+    const start = `timestamptz 'epoch' + ${bind(`${microseconds} microseconds`)}::text::interval`;
+    own.push(`(started_at, pk) < (${start}, ${bind(pk)}::bigint)`);
+  }
+  const findings = (["rule", "tool"] as const).flatMap((column) =>
+    filter[column] ? foundWith(column, bind([filter[column]])) : [],
+  );
+  return { own, findings };
+}
+
+function matchesOf(q: string, names: NamesInUse, bind: Bind): Partial<Conditions>[] {
+  const text = q.toLowerCase();
+  const matching = (kind: keyof NamesInUse): string[] =>
+    names[kind].filter((name) => name.toLowerCase().includes(text)).slice(0, MAX_MATCHED_NAMES);
+  return [
+    { own: [`id >= ${bind(q)} AND id < ${bind(`${q}\u{10FFFF}`)}`] },
+    { own: [`pk = ANY (ARRAY(SELECT run_pk FROM run_traces WHERE trace_id = ${bind(text)}))`] },
+    ...matching("agents").map((agent) => ({ own: [`agent = ${bind(agent)}`] })),
+    ...(["rule", "tool"] as const)
+      .filter((column) => matching(`${column}s`).length > 0)
+      .map((column) => ({ findings: [foundWith(column, bind(matching(`${column}s`)))] })),
+  ];
+}
+
+function foundWith(column: "rule" | "tool", names: string): string {
+  return `SELECT run_pk FROM findings WHERE ${column} = ANY (${names}::text[])`;
+}
+
+/**
+ * The planner takes a rule's hits to be spread evenly in time. For a bad deploy of last month it would walk every run
+ * since. So only the newest runs are walked, and where they do not fill the page, the findings lead instead.
+ */
+function newest({ own, findings }: Conditions, size: string): string {
+  const runs = `SELECT pk, started_at FROM runs WHERE ${own.join(" AND ")}`;
+  if (findings.length === 0) return `${runs} ${NEWEST_FIRST} LIMIT ${size}`;
+  const probes = findings.map((query) => `EXISTS (${query} AND run_pk = pk OFFSET 0)`);
+  return `
+    WITH recent AS (${runs} ${NEWEST_FIRST} LIMIT ${RECENT_RUNS}),
+      hits AS (SELECT * FROM recent WHERE ${probes.join(" AND ")} ${NEWEST_FIRST} LIMIT ${size})
+    SELECT * FROM hits UNION (
+      ${runs} AND (SELECT count(*) < ${size} FROM hits) AND (SELECT count(*) = ${RECENT_RUNS} FROM recent)
+        AND pk = ANY (ARRAY(${findings.join(" INTERSECT ")}))
+      ${NEWEST_FIRST} LIMIT ${size})`;
+}
+
+export interface NamesInUse {
+  agents: string[];
+  rules: string[];
+  tools: string[];
+}
+
+/** The scope's agents, and the rules and tools that findings name. It costs one index probe for each name. */
+export async function namesInUse(sql: Sql, scope: Scope): Promise<NamesInUse> {
+  const distinct = (column: string, rows: string): string => `ARRAY(
+    WITH RECURSIVE names AS (
+      (SELECT ${column} AS name FROM ${rows} ORDER BY 1 LIMIT 1)
+      UNION ALL
+      SELECT (SELECT ${column} FROM ${rows} AND ${column} > names.name ORDER BY 1 LIMIT 1) FROM names WHERE name IS NOT NULL)
+    SELECT name FROM names WHERE name IS NOT NULL LIMIT 1000)`;
+  const [names] = await sql.query<NamesInUse>(
+    `SELECT ${distinct("agent", "runs WHERE scope = $1")} AS agents,
+            ${distinct("rule", "findings WHERE true")} AS rules,
+            ${distinct("tool", "findings WHERE tool IS NOT NULL")} AS tools`,
+    [scope],
+  );
+  return names as NamesInUse;
+}
+
+/** The payloads that are still there and no larger than `maxBytes`, by entry id. */
+export async function payloadsOf(sql: Sql, entryIds: number[], maxBytes = 2 ** 30): Promise<Map<number, string>> {
+  const rows = await sql.query<{ id: number; payload: string }>(
+    "SELECT id, payload FROM audit_entries WHERE id = ANY ($1::bigint[]) AND octet_length(payload) <= $2",
+    [entryIds, maxBytes],
+  );
+  return new Map(rows.map(({ id, payload }) => [id, payload]));
+}

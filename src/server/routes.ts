@@ -1,0 +1,78 @@
+// Every route, and what each group of them is handed.
+import type { Logger } from "pino";
+import { z } from "zod";
+import type { KeySettings } from "../audit/keys.js";
+import type { LiveRules } from "../authoring/live-rules.js";
+import type { CanaryContext } from "../canary/context.js";
+import type { Sources } from "../capture/sources.js";
+import type { Intake } from "../intake/intake.js";
+import type { Redactor } from "../redaction/redact.js";
+import type { RedactSettings } from "../redaction/settings.js";
+import type { RunsContext } from "../runs/context.js";
+import type { Db } from "../store/db.js";
+import type { AccessContext } from "./access/sessions.js";
+import { openApiOf } from "./openapi.js";
+import { type Route, route } from "./route.js";
+import { auditRoutes } from "./routes/audit.js";
+import { canaryRoutes } from "./routes/canary.js";
+import { healthRoutes, type NodeHealth } from "./routes/health.js";
+import { incidentRoutes } from "./routes/incidents.js";
+import { judgingRoutes } from "./routes/judging.js";
+import { overviewRoutes } from "./routes/overview.js";
+import { reviewRoutes } from "./routes/reviews.js";
+import { rowRoutes } from "./routes/rows.js";
+import { ruleRoutes } from "./routes/rules.js";
+import { runRoutes } from "./routes/runs.js";
+import { sessionRoutes } from "./routes/session.js";
+import { silenceRoutes } from "./routes/silences.js";
+import { snapshotRoutes } from "./routes/snapshots.js";
+import { tokenRoutes } from "./routes/tokens.js";
+import { traceRoutes } from "./routes/traces.js";
+
+export interface RouteParts {
+  db: Db;
+  log: Logger;
+  health: NodeHealth;
+  access: AccessContext;
+  intake: Intake;
+  runs: RunsContext;
+  canary: CanaryContext;
+  rules: LiveRules;
+  sources: Sources;
+  redactor: Redactor;
+  redact: RedactSettings;
+  keys: KeySettings;
+  /** Says that new evidence is in the store. */
+  onEvidence(): void;
+}
+
+export function listRoutes(parts: RouteParts): Route[] {
+  const { db, intake, runs, redactor } = parts;
+  let description: object | undefined;
+  const routes: Route[] = [
+    ...healthRoutes(parts.health),
+    ...traceRoutes(intake, parts.log),
+    ...snapshotRoutes(db, intake, redactor, parts.onEvidence),
+    ...judgingRoutes(runs, intake, redactor),
+    ...runRoutes(db, runs),
+    ...rowRoutes(db),
+    ...overviewRoutes(db, parts.sources),
+    ...ruleRoutes(db, parts.rules),
+    ...reviewRoutes(db, runs),
+    ...incidentRoutes(db),
+    ...silenceRoutes(db),
+    ...auditRoutes(db, parts.keys, parts.redact),
+    ...canaryRoutes(db, parts.canary),
+    ...sessionRoutes(parts.access),
+    ...tokenRoutes(parts.access),
+    route({
+      method: "get",
+      path: "/openapi.json",
+      summary: "This API, as OpenAPI 3.1",
+      role: "public",
+      reply: z.unknown(),
+      handle: async () => (description ??= openApiOf(routes)),
+    }),
+  ];
+  return routes;
+}

@@ -1,0 +1,40 @@
+// How nodes share out work. A row is leased until its `leased_until`, and is free again if its node dies.
+import { coalesce } from "../lib/concurrency.js";
+
+/** SQL that is true of a row which no node holds. */
+export const LEASE_IS_FREE = "(leased_until IS NULL OR leased_until < now())";
+
+/** SQL for the end of a lease that starts now. */
+export const leaseEnd = (ms: number): string => `clock_timestamp() + interval '${ms} ms'`;
+
+/** SQL that reads the first free rows of a queue, and locks them. Nodes pass over each other's rows without waiting. */
+export function nextInQueue(queue: {
+  select: string;
+  from: string;
+  where: string;
+  orderBy: string;
+  limit: string;
+}): string {
+  return `SELECT ${queue.select} FROM ${queue.from} WHERE ${LEASE_IS_FREE} AND ${queue.where}
+    ORDER BY ${queue.orderBy} LIMIT ${queue.limit} FOR UPDATE SKIP LOCKED`;
+}
+
+/** Renews a lease for as long as some work takes. The work's signal fires on `stop`, and when a renewal throws. */
+export async function holdLease<T>(
+  lease: { renew(): Promise<void>; everyMs: number; stop: AbortSignal },
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const holding = new AbortController();
+  const stop = (): void => holding.abort(lease.stop.reason);
+  // A renewal may wait behind the work's own transaction. One at a time, or they would use up the store's pool.
+  const renew = coalesce(lease.renew);
+  const renewing = setInterval(() => renew().catch((error) => holding.abort(error)), lease.everyMs);
+  lease.stop.addEventListener("abort", stop);
+  if (lease.stop.aborted) stop();
+  try {
+    return await work(holding.signal);
+  } finally {
+    clearInterval(renewing);
+    lease.stop.removeEventListener("abort", stop);
+  }
+}
