@@ -3,7 +3,7 @@
 import { hash } from "node:crypto";
 import { canonicalJson } from "../lib/json.js";
 import type { VerdictEvent } from "../model/verdict.js";
-import { type Finding, failsRun } from "../model/verdict.js";
+import { type Finding, failsRun, TOO_LARGE_RULE, type Verdict } from "../model/verdict.js";
 import { type Sql, storable } from "../store/db.js";
 import { announce, deliveryOf, resolve } from "./announce.js";
 import type { AlertsContext } from "./context.js";
@@ -35,10 +35,14 @@ type FailedRun = { event: VerdictEvent; parts: { findings: Finding[]; incident: 
 
 const digest = (value: unknown): string => hash("sha256", canonicalJson(value), "base64url").slice(0, 20);
 
+function pagingFindings({ verdict, findings }: Verdict): Finding[] {
+  if (verdict === "fail") return findings.filter(failsRun);
+  return findings.filter(({ rule }) => rule === TOO_LARGE_RULE).map((finding) => ({ ...finding, severity: "error" }));
+}
+
 function failuresOf(event: VerdictEvent): Failure[] {
-  if (event.verdict.verdict !== "fail") return [];
   const failures = new Map<string, Failure>();
-  for (const finding of event.verdict.findings.filter(failsRun)) {
+  for (const finding of pagingFindings(event.verdict)) {
     const { rule, severity } = finding;
     // A rule that was made critical has other receivers, so it starts an incident of its own.
     const key = `runs:${digest([event.agent, rule, severity])}`;

@@ -1,9 +1,14 @@
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { testReceiver } from "../../test/support/alerts.js";
 import { folderWith, writewatch } from "../../test/support/cli.js";
 
 test("a bad setting stops start-up with status 2", async () => {
-  const result = await writewatch(["serve", "--config", fileOf("logLevel: loud")]);
+  const result = await writewatch([
+    "serve",
+    "--config",
+    join(folderWith({ "settings.yaml": "logLevel: loud" }), "settings.yaml"),
+  ]);
   expect(result).toMatchObject({ status: 2, stderr: expect.stringContaining("settings.yaml:1:11: logLevel") });
 });
 

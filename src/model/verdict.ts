@@ -36,6 +36,9 @@ export function failsRun(finding: Finding): boolean {
   return finding.severity !== "warning" && !finding.shadow && !finding.mended;
 }
 
+/** Its finding fails no run, and pages all the same: nothing else has looked at that run. */
+export const TOO_LARGE_RULE = "builtin.too-large";
+
 export const Outcome = z.enum(["pending", "pass", "fail", "inconclusive", "unchecked"]);
 export type Outcome = z.infer<typeof Outcome>;
 

@@ -1,7 +1,9 @@
 import type { Logger } from "pino";
 import type { Sources } from "../capture/sources.js";
 import type { RuleSet } from "../engine/rules/rule-set.js";
-import type { VerdictEvent } from "../model/verdict.js";
+import type { Evidence } from "../model/evidence.js";
+import type { Scope } from "../model/scope.js";
+import type { Verdict, VerdictEvent } from "../model/verdict.js";
 import type { Db, Sql } from "../store/db.js";
 import type { RunSettings } from "./settings.js";
 
@@ -13,6 +15,8 @@ export interface RunsContext {
   /** The production rules in force. */
   rules: { readonly current: RuleSet };
   sources: Pick<Sources, "namesFor" | "fence" | "view" | "lookup">;
+  /** Adds the findings of stock and learned checks, and notes in the evidence which were used. */
+  addSuspicions?(scope: Scope, evidence: Evidence, verdict: Verdict, rules: RuleSet): Promise<Verdict>;
   /** Stores what must be committed together with new verdicts, such as their alerts. */
   withVerdicts(tx: Sql, events: VerdictEvent[]): Promise<void>;
   /** The verdicts are committed. */

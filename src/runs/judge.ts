@@ -6,6 +6,7 @@ import { type Judged, judge } from "../engine/judge/judge.js";
 import type { RuleSet } from "../engine/rules/rule-set.js";
 import { messageOf } from "../lib/errors.js";
 import type { Evidence, Lookup, LookupRequest } from "../model/evidence.js";
+import type { Scope } from "../model/scope.js";
 import { nameInSource } from "../model/table-names.js";
 import type { Verdict } from "../model/verdict.js";
 import type { RunsContext } from "./context.js";
@@ -17,6 +18,7 @@ const TURN_MS = 20;
 export interface JudgeInput {
   /** Its lookups are added to. */
   evidence: Evidence;
+  scope: Scope;
   rules: RuleSet;
   sources: string[];
   schema?: string;
@@ -53,6 +55,9 @@ export async function judgeWithLookups(context: RunsContext, inputs: JudgeInput[
     for (const [index, { input, request }] of asked.entries()) {
       input.evidence.lookups.push({ ...answers[index], ...request });
     }
+  }
+  for (const [{ scope, evidence, rules }, result] of results) {
+    result.verdict = (await context.addSuspicions?.(scope, evidence, result.verdict, rules)) ?? result.verdict;
   }
   return inputs.map((input) => results.get(input) as JudgeResult);
 }

@@ -1,5 +1,6 @@
 // Judges stored evidence again by the rules now in force. That appends revisions, and never pages.
 
+import { PRODUCTION } from "../model/scope.js";
 import type { Judgement, Verdict } from "../model/verdict.js";
 import { commitVerdicts } from "./commit.js";
 import type { RunsContext } from "./context.js";
@@ -25,6 +26,7 @@ export async function rejudge(context: RunsContext, actor: string, since: Date, 
   const results = await judgeWithLookups(
     context,
     stored.map(({ evidence }) => ({
+      scope: PRODUCTION,
       evidence,
       rules: context.rules.current,
       sources: context.sources.namesFor("production", evidence.run.agent),

@@ -9,6 +9,7 @@ import { Evaluation } from "./evaluation.js";
 import { judgeExpectation } from "./expectation.js";
 import type { Answer } from "./lookups.js";
 import { judgePolicies } from "./policies.js";
+import { reportTooLarge } from "./too-large.js";
 import { plural } from "./wording.js";
 
 /** Raised whenever the same evidence and rules could give another verdict. */
@@ -33,6 +34,10 @@ export function judge(evidence: Evidence, rules: RuleSet, answer?: Answer): Judg
     return { verdict: conclude(evaluation, rules), needs: [] };
   }
   const evaluation = new Evaluation(evidence, rules, answer);
+  if (evidence.changeCounts) {
+    reportTooLarge(evaluation, evidence.changeCounts);
+    return { verdict: conclude(evaluation, rules), needs: [] };
+  }
   const ended = evidence.run.ending !== "open";
   if (ended && evidence.expectation) judgeExpectation(evaluation, evidence.expectation);
   judgeBuiltIns(evaluation, judgeContracts(evaluation));
