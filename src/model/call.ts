@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Json } from "../lib/json.js";
+import { canonicalJson, Json } from "../lib/json.js";
 
 /** One tool call. */
 export const Call = z.object({
@@ -13,8 +13,12 @@ export const Call = z.object({
   /** Absent when no span carried it, and on a failed call. */
   result: Json.optional(),
   error: z.string().optional(),
+  /** It stopped to wait for a person or another system, and may be run again. It is not `ok`, and has no error. */
+  paused: z.boolean().optional(),
   /** The id that the model gave the call. A retry may repeat it. */
   toolCallId: z.string().optional(),
+  /** The span id of the model's latest answer before the call, where its trace shows one. */
+  answerId: z.string().optional(),
   startMs: z.number(),
   endMs: z.number(),
   /** Why `args` or `result` is absent, where that is known: hidden, or cut by an attribute limit. */
@@ -27,3 +31,26 @@ export const Call = z.object({
   snapshots: z.array(z.string()).optional(),
 });
 export type Call = z.infer<typeof Call>;
+
+/**
+ * Groups calls, given in start order, into the tries of each: retries, and a pause with its resumption.
+ * Tries share the model's id, the tool and the arguments. Some providers use an id again in every answer,
+ * so a new answer in between makes a new call.
+ */
+export function groupTries(calls: Call[]): Call[][] {
+  const groups: Call[][] = [];
+  const open = new Map<string, { tries: Call[]; answerId?: string }>();
+  for (const call of calls) {
+    const { toolCallId, tool, args, answerId } = call;
+    const key = toolCallId && args !== undefined ? canonicalJson([toolCallId, tool, args]) : undefined;
+    const earlier = key === undefined ? undefined : open.get(key);
+    if (earlier && (answerId === undefined || answerId === earlier.answerId)) {
+      earlier.tries.push(call);
+      continue;
+    }
+    const tries = [call];
+    groups.push(tries);
+    if (key !== undefined) open.set(key, { tries, answerId });
+  }
+  return groups;
+}

@@ -8,3 +8,23 @@ export const Message = z.object({
   afterCalls: z.int().min(0),
 });
 export type Message = z.infer<typeof Message>;
+
+/** A message as one span shows it. */
+export interface SpanMessage extends Pick<Message, "role" | "text"> {
+  /** When it was said, where the span tells. */
+  atMs?: number;
+  /** A keyed hash of the text before redaction, by which copies that were redacted differently are matched. */
+  digest?: string;
+}
+
+/** What one span shows of the conversation. */
+export interface Talk {
+  /** The latest messages of the history that the span started with. */
+  input: SpanMessage[];
+  /** What was said during the span. */
+  output: SpanMessage[];
+  /** How many messages came before those of `input`. Earlier spans usually hold them. */
+  skipped?: number;
+  /** Some text was over a limit or could not be read. */
+  cut?: boolean;
+}

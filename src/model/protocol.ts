@@ -8,11 +8,20 @@ export const ATTRIBUTE = {
   /** An Expectation, as JSON. */
   runExpectation: "writewatch.run.expectation",
   runReply: "writewatch.run.reply",
+  /**
+   * The conversation, on the run's span: a JSON list of `{role, text, atMs?}`, oldest first. `role` is "user" or
+   * "assistant", and `atMs` is when it was said. Those with no time are the history that the run started with.
+   */
+  runMessages: "writewatch.run.messages",
+  /** True where the sender left out or shortened some of those messages. */
+  runMessagesCut: "writewatch.run.messages_cut",
   /** The schema of the run's tables, where it is not `public`. Rules then name them without it. */
   runSchema: "writewatch.run.schema",
   /** True on a tool span whose writes carry a marker. */
   callMarked: "writewatch.call.marked",
   callReadOnly: "writewatch.call.read_only",
+  /** True on a tool span that stopped to wait for a person or another system. */
+  callPaused: "writewatch.call.paused",
   /** The table of each snapshot that the call posts, as a JSON list. */
   callSnapshots: "writewatch.call.snapshots",
   /** The agent that a run belongs to. Frameworks set `gen_ai.agent.name` on some spans only, and to a sub-agent's name. */

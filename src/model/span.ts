@@ -1,6 +1,7 @@
 import type { Json } from "../lib/json.js";
 import type { Call } from "./call.js";
 import type { Expectation } from "./expectation.js";
+import type { Talk } from "./message.js";
 
 /** What is kept of one span, whatever its dialect. Ids are lower-case hex. */
 export interface Span {
@@ -21,8 +22,11 @@ export interface Span {
   failed?: boolean;
   /** The span covers an agent's whole turn. */
   isAgent?: boolean;
+  /** The span is one request to a model. */
+  isModel?: boolean;
   reply?: string;
-  call?: Omit<Call, "id" | "traceId" | "startMs" | "endMs">;
+  talk?: Talk;
+  call?: Omit<Call, "id" | "traceId" | "answerId" | "startMs" | "endMs">;
   /** Who reported the call. One call can have a span from each layer, and never two from the same. */
   layer?: string;
   /** What the call's span lost, and an announcement can give back: the tool's name, or the key of a lone argument. */
@@ -44,6 +48,8 @@ export interface Announcement {
   args?: Json;
 }
 
+export type TalkingSpan = Pick<Span, "startMs" | "endMs"> & { talk: Talk };
+
 /** The share of one trace that belongs to one run. */
 export interface TracePart {
   traceId: string;
@@ -62,6 +68,8 @@ export interface TracePart {
   end?: { calls: string[] };
   failed: boolean;
   reply?: string;
+  /** The spans that show the agent's conversation with its user. */
+  talks?: TalkingSpan[];
   expectation?: Expectation;
   /** Evidence that could not be read, such as a broken expectation. It belongs in the run's coverage gaps. */
   gaps?: string[];
