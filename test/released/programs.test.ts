@@ -23,7 +23,7 @@ async function membersOf(build: Build) {
 
 /** It compiles if today's types take what a released program gives, and give what it reads. */
 const TYPES = `
-  import type * as Old from "released/sdk";
+  import type * as Old from "./released/dist/sdk/index.js";
   import type * as Now from "writewatch/sdk";
 
   type Fits<Given extends Taken, Taken> = [Given, Taken];
@@ -59,10 +59,11 @@ describe.each(await needReleases("the programs"))("a program for $name", ({ rele
       const compilerOptions = { module: "NodeNext", strict: true, noEmit: true, skipLibCheck: true };
       const dir = folderWith({
         "program.mts": `import type { ${names} } from "writewatch/sdk";\n${TYPES}`,
-        "tsconfig.json": JSON.stringify({ compilerOptions }),
+        "tsconfig.json": JSON.stringify({ compilerOptions, files: ["program.mts"] }),
       });
       mkdirSync(join(dir, "node_modules"));
-      symlinkSync(release.root, join(dir, "node_modules/released"));
+      // Outside node_modules, where TypeScript would take two packages of one name and version to be the same.
+      symlinkSync(release.root, join(dir, "released"));
       symlinkSync(ROOT, join(dir, "node_modules/writewatch"));
       const compiled = await exec(join(ROOT, "node_modules/.bin/tsc"), ["-p", dir]).catch((error) => error);
       expect([compiled.stdout, compiled.code]).toEqual(["", undefined]);
