@@ -72,6 +72,10 @@ export class Source {
       tables: watched.map(({ name }) => name),
       watchedSinceMs: Object.fromEntries(watched.map(({ name, sinceMs }) => [name, sinceMs])),
       gaps: gapsOf(this.settings.name, state),
+      unwatched: [...(catalog?.tables.values() ?? [])].flatMap(({ name, selected, fault }) =>
+        selected && fault ? [{ table: name, fromMs: 0, reason: `${name} is not watched: ${fault}.` }] : [],
+      ),
+      lostColumns: {},
     };
   }
 
@@ -88,6 +92,10 @@ export class Source {
         health.retainedWalBytes = (await readSlot(this.database, slotName(this.settings, databaseOid)))?.retainedBytes;
       }
       health.unwatched = [...tables.values()].filter((table) => table.selected && table.fault).map(({ name }) => name);
+      health.unwatchedTables = health.unwatched.map((table) => ({
+        table,
+        problem: `${table} is not watched: ${tables.get(table)?.fault}. Run \`writewatch setup --apply\`.`,
+      }));
       health.problem = state?.problem ?? undefined;
     } catch (error) {
       health.problem = `cannot read the database: ${messageOf(error)}. Check its URL, or run \`writewatch doctor\``;

@@ -18,6 +18,13 @@ export interface SourceView {
   watchedSinceMs?: Record<string, number>;
   /** Times in which changes may have been lost, and the time before capture began. */
   gaps: { fromMs: number; toMs: number; reason: string }[];
+  /**
+   * Times in which a table should have been watched and was not. One with no `toMs` is not over.
+   * Tables that the settings leave out are not here.
+   */
+  unwatched: { table: string; fromMs: number; toMs?: number; reason: string }[];
+  /** By table, the columns that it has lost to a rename or a drop since capture began. */
+  lostColumns: Record<string, string[]>;
 }
 
 export interface LookupQuery {
@@ -36,6 +43,8 @@ export interface SourceHealth {
   problem?: string;
   /** Tables that the settings name and that set-up has not covered, such as new ones. */
   unwatched?: string[];
+  /** The same tables, each with a sentence or two that give the cause and the fix. */
+  unwatchedTables?: { table: string; problem: string }[];
   /** How far the stored watermark is behind. An idle source's moves every 5 seconds. */
   lagMs?: number;
   retainedWalBytes?: number;
@@ -95,7 +104,8 @@ export async function startCapture(options: CaptureOptions): Promise<Sources> {
         .filter(({ canary, agents }) => canary === (kind === "canary") && (agents?.includes(agent) ?? true))
         .map(({ name }) => name),
     fence: async (name, timeoutMs) => sources.get(name)?.catchUp(timeoutMs) ?? false,
-    view: async (name) => sources.get(name)?.view() ?? { tables: [], gaps: gapsOf(name, undefined) },
+    view: async (name) =>
+      sources.get(name)?.view() ?? { tables: [], gaps: gapsOf(name, undefined), unwatched: [], lostColumns: {} },
     lookup: (queries) => lookUp(queries, sources, options),
     health: () => Promise.all(all().map((source) => source.health())),
     async watchNewTables(name) {
