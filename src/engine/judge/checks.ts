@@ -30,6 +30,7 @@ export function match(
   const wanted = matcher.expected.evaluate(frame);
   const actual = fieldOf(frame.world, row, column);
   weigh(frame.world, wanted);
+  evaluation.trace?.compared(table, column, actual, wanted);
   const unordered = matcher.form === "equals" && table !== undefined && evaluation.tables.isUnordered(table, column);
   const { holds, phrase } = COMPARISONS[matcher.form];
   if (unordered ? sameItems(actual, wanted) : holds(actual, wanted, matcher.tolerance)) return true;
@@ -57,7 +58,14 @@ export function runCheck(
     if (doubt) evaluation.report.doubt(rule, doubt);
     else evaluation.report.find(rule, describe(evaluation, check, frame, call, mismatch));
   };
-  if (!evaluation.attempt(rule, () => check.applies(frame))) return;
+  const { trace } = evaluation;
+  trace?.begin(rule, frame);
+  const applies = evaluation.attempt(rule, () => check.applies(frame));
+  if (!applies) {
+    trace?.end(applies === false ? `its \`when\` is false: ${check.applies.text}` : undefined);
+    return;
+  }
+  let applied = check.broken !== undefined;
   if (evaluation.attempt(rule, () => check.broken?.(frame))) report();
   for (const matcher of check.matchers) {
     const outcome = evaluation.attempt(rule, () => {
@@ -65,7 +73,10 @@ export function runCheck(
       return match(evaluation, matcher, frame, subject, evaluation.world.originOf(subject)?.table);
     });
     if (typeof outcome === "object") report(outcome);
+    applied ||= outcome !== false;
   }
+  if (applied) evaluation.report.appliedRules.add(rule.id);
+  trace?.end(applied ? undefined : "the `when` of each of its columns is false");
 }
 
 function describe(

@@ -23,7 +23,9 @@ export function judgeContracts(evaluation: Evaluation): Set<NetChange> {
       for (const call of attempts.filter(({ ok }) => !ok && onError.length > 0)) {
         const reconciliation = new Reconciliation(evaluation, corrections, contract, call, evaluation.netOfCall(call));
         const frame = evaluation.frame.enter(base.scope, evaluation.world.viewCall(call));
+        evaluation.trace?.begin(rule, frame);
         reconciliation.reconcile(onError.map((write) => ({ write, frame })));
+        evaluation.trace?.end();
         if (!rule.shadow) for (const change of reconciliation.claimed) excused.add(change);
       }
       const call = attempts.findLast(({ ok }) => ok);
@@ -55,12 +57,19 @@ function judgeSuccess(
   const { rule, base, cases } = contract;
   const baseFrame = evaluation.frame.enter(base.scope, evaluation.world.viewCall(call));
   const inForce: { terms: CompiledTerms; frame: Frame }[] = [{ terms: base, frame: baseFrame }];
+  const { trace } = evaluation;
+  trace?.begin(rule, baseFrame);
   const chosen = evaluation.attempt(rule, () => {
     const framed = cases.map((terms) => ({ terms, frame: baseFrame.enter(terms.scope) }));
     return framed.find(({ terms, frame }) => terms.applies(frame)) ?? null;
   });
-  if (chosen?.terms.unchecked) return false;
+  if (chosen) trace?.chose(cases.indexOf(chosen.terms), chosen.frame);
+  if (chosen?.terms.unchecked) {
+    trace?.end("its case is `unchecked`");
+    return false;
+  }
   if (chosen) inForce.push(chosen);
+  evaluation.report.appliedRules.add(rule.id);
 
   const reconciliation = new Reconciliation(
     evaluation,
@@ -71,6 +80,7 @@ function judgeSuccess(
   );
   reconciliation.reconcile(inForce.flatMap(({ terms, frame }) => terms.writes.map((write) => ({ write, frame }))));
   if (chosen !== undefined) reconciliation.reportExtras();
+  trace?.end();
   for (const { terms, frame } of inForce) {
     for (const check of terms.checks)
       runCheck(evaluation, check, frame, call.id, reconciliation.isEarly ? "its writes may still come" : undefined);

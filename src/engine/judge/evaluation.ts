@@ -11,6 +11,7 @@ import { RunCoverage } from "./coverage.js";
 import { type Answer, Lookups } from "./lookups.js";
 import { cell, foldChanges, hasEffect, type NetChange } from "./net-changes.js";
 import { Report } from "./report.js";
+import type { Trace } from "./trace.js";
 import { RunWorld } from "./world.js";
 
 /** One run while it is judged: its evidence, arranged for the rules, and their report. */
@@ -25,6 +26,8 @@ export class Evaluation {
   readonly world: RunWorld;
   /** Holds the values that all rules share. */
   readonly frame: Frame;
+  /** Its calls and changes were over the limits, and are left out. */
+  tooLarge = false;
   private readonly byCall: Map<string | null, RunChange[]>;
   private readonly netByCall = new Map<Call, NetChange[]>();
 
@@ -32,12 +35,13 @@ export class Evaluation {
     readonly evidence: Evidence,
     { program }: RuleSet,
     answer?: Answer,
+    readonly trace?: Trace,
   ) {
     this.rules = program.forAgent(evidence.run.agent);
     this.tables = program.tables;
     this.calls = new Map(evidence.calls.map((call) => [call.id, call]));
     this.net = new Map(foldChanges(evidence.changes).map((change) => [change.id, change]));
-    this.report = new Report(this.calls);
+    this.report = new Report(this.calls, trace);
     this.coverage = new RunCoverage(evidence, (call) => this.isReadOnly(call) || this.promisesNoWrite(call));
     this.world = new RunWorld(this, new Lookups(evidence.lookups, answer), program.now);
     this.frame = new Frame(this.world, program.scope);

@@ -10,6 +10,7 @@ import { judgeExpectation } from "./expectation.js";
 import type { Answer } from "./lookups.js";
 import { judgePolicies } from "./policies.js";
 import { reportTooLarge } from "./too-large.js";
+import type { Trace } from "./trace.js";
 import { plural } from "./wording.js";
 
 /** Raised whenever the same evidence and rules could give another verdict. */
@@ -22,27 +23,36 @@ export interface Judged {
   verdict: Verdict;
   /** Lookups that the evidence lacks. Add them and judge again; until then the verdict cannot be a pass. */
   needs: LookupRequest[];
+  /** The ids of the rules that applied: a contract that met a call, a check whose every `when` held. */
+  applied: string[];
 }
 
 /** Pure: the same evidence and rules give the same verdict. `answer` spares a caller with rows at hand the rounds. */
 export function judge(evidence: Evidence, rules: RuleSet, answer?: Answer): Judged {
-  if (evidence.changes.length > MAX_CHANGES || evidence.calls.length > MAX_CALLS) {
-    const evaluation = new Evaluation({ ...evidence, calls: [], changes: [] }, rules);
-    evaluation.report.reasons.add(
-      `The run is too large to judge: the limits are ${MAX_CALLS} calls and ${MAX_CHANGES} changes.`,
-    );
-    return { verdict: conclude(evaluation, rules), needs: [] };
+  return judgeRun(evaluationOf(evidence, rules, answer), rules);
+}
+
+export function evaluationOf(evidence: Evidence, rules: RuleSet, answer?: Answer, trace?: Trace): Evaluation {
+  if (evidence.changes.length <= MAX_CHANGES && evidence.calls.length <= MAX_CALLS)
+    return new Evaluation(evidence, rules, answer, trace);
+  const evaluation = new Evaluation({ ...evidence, calls: [], changes: [] }, rules);
+  evaluation.tooLarge = true;
+  evaluation.report.reasons.add(
+    `The run is too large to judge: the limits are ${MAX_CALLS} calls and ${MAX_CHANGES} changes.`,
+  );
+  return evaluation;
+}
+
+export function judgeRun(evaluation: Evaluation, rules: RuleSet): Judged {
+  const { evidence, report, world } = evaluation;
+  if (evidence.changeCounts) reportTooLarge(evaluation, evidence.changeCounts);
+  else if (!evaluation.tooLarge) {
+    const ended = evidence.run.ending !== "open";
+    if (ended && evidence.expectation) judgeExpectation(evaluation, evidence.expectation);
+    judgeBuiltIns(evaluation, judgeContracts(evaluation));
+    if (ended) judgePolicies(evaluation);
   }
-  const evaluation = new Evaluation(evidence, rules, answer);
-  if (evidence.changeCounts) {
-    reportTooLarge(evaluation, evidence.changeCounts);
-    return { verdict: conclude(evaluation, rules), needs: [] };
-  }
-  const ended = evidence.run.ending !== "open";
-  if (ended && evidence.expectation) judgeExpectation(evaluation, evidence.expectation);
-  judgeBuiltIns(evaluation, judgeContracts(evaluation));
-  if (ended) judgePolicies(evaluation);
-  return { verdict: conclude(evaluation, rules), needs: evaluation.world.lookups.needs };
+  return { verdict: conclude(evaluation, rules), needs: world.lookups.needs, applied: [...report.appliedRules] };
 }
 
 function conclude(evaluation: Evaluation, rules: RuleSet): Verdict {

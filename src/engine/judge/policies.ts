@@ -38,10 +38,16 @@ function judgePolicy(
   checks: CompiledCheck[],
   byTable: Map<string, NetChange[]>,
 ): void {
-  const { report, coverage } = evaluation;
+  const { report, coverage, trace } = evaluation;
   const { rule } = checks[0] as CompiledCheck;
-  for (const { frame, call } of evaluation.attempt(rule, () => findSubjects(evaluation, policy, byTable)) ?? []) {
-    if (!evaluation.attempt(rule, () => policy.applies(frame))) continue;
+  trace?.begin(rule);
+  const subjects = evaluation.attempt(rule, () => findSubjects(evaluation, policy, byTable));
+  trace?.endPolicy(checks);
+  for (const { frame, call } of subjects ?? []) {
+    trace?.begin(rule, frame);
+    const applies = evaluation.attempt(rule, () => policy.applies(frame));
+    trace?.endPolicy(checks, applies === false ? `its policy's \`when\` is false: ${policy.applies.text}` : undefined);
+    if (!applies) continue;
     if (!rule.shadow) {
       report.applied = true;
       const { change } = evaluation.world.originOf(frame.values[0] ?? null) ?? {};

@@ -3,6 +3,7 @@ import type { Call } from "../../model/call.js";
 import type { Finding, Verdict } from "../../model/verdict.js";
 import { NotKnown } from "../cel/halt.js";
 import type { RuleLabel } from "../rules/labels.js";
+import type { Trace } from "./trace.js";
 
 export type Breach = Pick<Finding, "kind" | "message"> &
   Partial<Pick<Finding, "call" | "table" | "key" | "column" | "expected" | "actual">>;
@@ -14,13 +15,18 @@ export class Report {
   readonly notes = new Set<string>();
   readonly checkedCalls = new Set<string>();
   readonly checkedTables = new Set<string>();
+  /** The ids of the rules that had something to say of this run, shadow ones too. */
+  readonly appliedRules = new Set<string>();
   /** A rule that could fail the run has been applied to it. */
   applied = false;
   checkedEveryWrite = false;
   recheckAtMs: number | undefined;
   private readonly broken = new Map<string, string>();
 
-  constructor(private readonly calls: ReadonlyMap<string, Call>) {}
+  constructor(
+    private readonly calls: ReadonlyMap<string, Call>,
+    private readonly trace?: Trace,
+  ) {}
 
   get brokenRules(): Verdict["brokenRules"] {
     return [...this.broken].map(([rule, error]) => ({ rule, error }));
@@ -35,11 +41,14 @@ export class Report {
     if (rule.runbook) finding.runbook = rule.runbook;
     if (rule.shadow) finding.shadow = true;
     this.findings.push(finding);
+    this.appliedRules.add(rule.id);
+    this.trace?.found(finding);
     return finding;
   }
 
   /** A shadow rule has no say in the verdict, so its doubts are only notes. */
   doubt(rule: RuleLabel, why: string): void {
+    this.trace?.doubted(why);
     (rule.shadow ? this.notes : this.reasons).add(`${rule.id} cannot be judged: ${why}.`);
   }
 

@@ -63,6 +63,7 @@ export function compileExpect(expect: Expect, shape: Shape, scope: Scope, site: 
     const applies = compileTest(matcher.when, scope, here.at("when"));
     return forms.map((form) => {
       const expected = compileValue(matcher[form] ?? null, scope, spelt ? here.at(form) : here);
+      if (shape && "rowOf" in shape) here.compared({ table: shape.rowOf, column }, expected);
       const relative = /\bbefore\b/.test(String(matcher[form]));
       return { column, form, applies, expected, tolerance: matcher.tolerance ?? 0.01, relative };
     });
@@ -106,9 +107,6 @@ function compileCheck(check: Check, setting: CheckSetting, site: Site): Compiled
   const subject = about ? compileValue(about, scope, site.at("of")) : constant(null);
   const holds = form === "expect" ? undefined : compileTest(check[form], scope, site.at(form));
   if (check.column) fieldShape(subject.shape, check.column, site.at("column"));
-  const condition = String(check.require ?? check.forbid)
-    .replace(/\s+/g, " ")
-    .trim();
   return {
     rule: registerRule(check.id, inherit(setting.label, check), site),
     kind:
@@ -118,7 +116,7 @@ function compileCheck(check: Check, setting: CheckSetting, site: Site): Compiled
     matchers: compileExpect(check.expect ?? {}, subject.shape, scope, site.at("expect")),
     subject,
     message: check.message ? compileTemplate(check.message.trim(), scope, site.at("message")) : undefined,
-    condition: `${form === "forbid" ? "This is forbidden" : "This does not hold"}: ${condition}`,
+    condition: `${form === "forbid" ? "This is forbidden" : "This does not hold"}: ${holds?.text}`,
     table: check.table && site.at("table").table(check.table),
     column: check.column,
   };

@@ -43,6 +43,7 @@ export interface CompiledWrite extends Pick<Write, "mayChange" | "optional" | "m
 
 export interface CompiledTerms {
   scope: Scope;
+  lets: string[];
   applies: Test;
   unchecked: boolean;
   writes: CompiledWrite[];
@@ -79,6 +80,7 @@ function compileTerms(terms: Case, scope: Scope, label: Label, site: Site): Comp
   compileLet(terms.let, scope, site.at("let"));
   return {
     scope,
+    lets: Object.keys(terms.let ?? {}),
     applies: compileTest(terms.when, scope, site.at("when")),
     unchecked: terms.unchecked === true,
     writes: (terms.writes ?? []).map((write, index) => compileWrite(write, scope, site.at("writes", index))),
@@ -96,7 +98,7 @@ function compileWrite(write: Write, outer: Scope, site: Site): CompiledWrite {
   if (write.allowNoop && !write.where) site.key("allowNoop").fail("`allowNoop` needs `where`, to find the row");
   if (fixedTable !== undefined && Array.isArray(write.mayChange)) {
     for (const [index, column] of write.mayChange.entries())
-      site.at("mayChange", index).mention({ table: fixedTable, column });
+      site.at("mayChange", index).mention({ table: fixedTable, column, free: true });
   }
   const { mayChange, optional, many, allowNoop } = write;
   return {

@@ -41,7 +41,7 @@ function describeTables({ document, site }: Source): void {
     const { ignore, unordered } = typeof entry === "string" ? { ignore: undefined, unordered: undefined } : entry;
     site.unit.tables.describe(table, ignore, unordered);
     for (const column of [...listOf<string | true>(ignore), ...listOf(unordered)]) {
-      if (column !== true) site.at("tables", name).mention({ table, column });
+      if (column !== true) site.at("tables", name).mention({ table, column, free: true });
     }
   }
 }

@@ -17,6 +17,7 @@ export type Subjects =
 export interface CompiledPolicy {
   subjects: Subjects;
   scope: Scope;
+  lets: string[];
   applies: Test;
   checks: CompiledCheck[];
 }
@@ -76,6 +77,7 @@ export function compilePolicy(policy: Policy, outer: Label, site: Site): Compile
   return {
     subjects,
     scope,
+    lets: Object.keys(policy.let ?? {}),
     applies: compileTest(policy.when, scope, site.at("when")),
     checks: compileChecks(policy.checks, { scope, subject, unmet, label: inherit(outer, policy) }, site.at("checks")),
   };

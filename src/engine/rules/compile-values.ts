@@ -13,7 +13,11 @@ import type { Site } from "./site.js";
 
 const PLACEHOLDER = /\$\{([^}]*)\}/g;
 
-export type Test = (frame: Frame) => boolean;
+export interface Test {
+  (frame: Frame): boolean;
+  /** As it is written, on one line. */
+  text?: string;
+}
 export type Where = (frame: Frame) => LookupRequest["where"];
 
 export const ALWAYS: Test = () => true;
@@ -62,7 +66,8 @@ function compileLiterals(items: Json[], scope: Scope, site: Site): Expression {
 export function compileTest(condition: Term | undefined, scope: Scope, site: Site): Test {
   if (condition === undefined) return ALWAYS;
   const expression = compileValue(condition, scope, site);
-  return (frame) => asBoolean(expression.evaluate(frame));
+  const text = String(condition).replace(/\s+/g, " ").trim();
+  return Object.assign((frame: Frame) => asBoolean(expression.evaluate(frame)), { text });
 }
 
 /** Adds names to a scope. They may use each other in any order, so `finish` compiles them once all are there. */
@@ -98,8 +103,11 @@ function compileDecision(rows: NonNullable<ValueForm["decide"]>, scope: Scope, s
 export function compileWhere(where: Record<string, Term>, table: string | undefined, scope: Scope, site: Site): Where {
   const columns = Object.keys(where);
   const values = columns.map((column) => {
-    if (table !== undefined) site.key(column).mention({ table, column });
-    return compileValue(where[column] ?? null, scope, site.at(column));
+    const value = compileValue(where[column] ?? null, scope, site.at(column));
+    if (table === undefined) return value;
+    site.key(column).mention({ table, column });
+    site.at(column).compared({ table, column }, value);
+    return value;
   });
   return (frame) =>
     Object.fromEntries(evaluateAll(values, frame).map((value, index) => [columns[index], asChoices(value)]));

@@ -42,7 +42,12 @@ export interface RuleSet {
   /** Every table that a lookup reads. */
   lookupTables: string[];
   /** For the judge. */
-  program: Pick<Unit, "scope" | "tables" | "mentions"> & { now?: string; forAgent(agent: string): AgentRules };
+  program: Pick<Unit, "scope" | "tables" | "mentions" | "comparands"> & {
+    now?: string;
+    /** The names of the values that all rules share. */
+    lets: string[];
+    forAgent(agent: string): AgentRules;
+  };
 }
 
 /** Throws a ProblemsError. No files give the built-in rules alone. */
@@ -58,6 +63,8 @@ export function compileRules(files: RuleFile[]): RuleSet {
   const now = pinnedNow(sources);
   const forAgent = compileAgents(sources);
   stopAt(unit.problems);
+  const { scope, tables, mentions, comparands } = unit;
+  const lets = sources.flatMap(({ document }) => Object.keys(document.let ?? {}));
   const texts = files.map(({ path, text }) => [path, text]);
   return {
     version:
@@ -65,7 +72,7 @@ export function compileRules(files: RuleFile[]): RuleSet {
     files,
     summaries: [...unit.summaries.values()],
     lookupTables: [...unit.lookupTables].sort(),
-    program: { scope: unit.scope, tables: unit.tables, mentions: unit.mentions, now, forAgent },
+    program: { scope, tables, mentions, comparands, now, lets, forAgent },
   };
 }
 

@@ -1,17 +1,27 @@
 import { isNode, isScalar } from "yaml";
+import type { Json } from "../../lib/json.js";
 import type { Problem, YamlFile, YamlPath } from "../../lib/yaml.js";
 import { runScope } from "../cel/run-names.js";
 import { constant, type Definition, type Expression } from "../cel/scope.js";
 import type { RuleSummary } from "./rule-set.js";
 import { Tables } from "./tables.js";
 
-/** A name that only a database or a pack can confirm. */
-export type Mention = { table: string; column?: string } | { tool: string; argument?: string };
+/** A name that only a database or a pack can confirm. `free` marks a column that is only allowed to change. */
+export type Mention = { table: string; column?: string; free?: boolean } | { tool: string; argument?: string };
+
+/** A literal that a rule compares a column with. */
+export interface Comparand {
+  table: string;
+  column: string;
+  value: Json;
+  site: Site;
+}
 
 /** What the files of one rule set share while they are compiled. */
 export class Unit {
   readonly problems: Problem[] = [];
   readonly mentions: { mention: Mention; site: Site }[] = [];
+  readonly comparands: Comparand[] = [];
   readonly summaries = new Map<string, RuleSummary>();
   readonly lookupTables = new Set<string>();
   readonly tables = new Tables();
@@ -55,6 +65,12 @@ export class Site {
 
   mention(mention: Mention): void {
     this.unit.mentions.push({ mention, site: this });
+  }
+
+  /** Notes the literals, if any, that a column is compared with here. A list stands for each of its items. */
+  compared(column: { table: string; column: string }, { literal = null }: Expression): void {
+    for (const value of Array.isArray(literal) ? literal : [literal])
+      if (value !== null) this.unit.comparands.push({ ...column, value, site: this });
   }
 
   /** The real name of a table that is named here. */
