@@ -1,74 +1,94 @@
-// Checks the names in rules against the tables and tools that really exist.
-import { readCatalog } from "../capture/catalog.js";
-import { SourceSettings } from "../capture/settings.js";
-import type { RuleSet } from "../engine/rules/rule-set.js";
-import type { Mention } from "../engine/rules/site.js";
-import { InputError, messageOf } from "../lib/errors.js";
-import { isRow, type Row } from "../lib/json.js";
-import { didYouMean, type Problem } from "../lib/yaml.js";
-import type { Domain } from "../packs/format.js";
-import type { Pack } from "../packs/pack.js";
-import { connectPostgres } from "../store/db.js";
+// The tables and tools that really exist, as a database, a monitor's traffic or a pack tells them.
+import { z } from "zod";
+import { type CatalogReader, catalogReader } from "../capture/catalog.js";
+import { readColumnTypes } from "../capture/column-types.js";
+import type { SourceSettings } from "../capture/settings.js";
+import { SNAPSHOTS } from "../model/change.js";
+import type { ColumnType } from "../model/column-type.js";
+import { connectPostgres, type Sql } from "../store/db.js";
 
-/** Names, each with the names inside it. An empty list means that those are not known. */
-export interface Catalog {
-  tables: Map<string, string[]>;
-  /** A database does not know the tools. */
-  tools?: Map<string, string[]>;
+const Field = z.object({
+  name: z.string(),
+  type: z.string().optional(),
+  labels: z.array(z.string()).optional().describe("The values of an enum"),
+  description: z.string().optional(),
+});
+export type Field = z.infer<typeof Field>;
+
+const CatalogTable = z.object({
+  name: z.string(),
+  key: z.array(z.string()),
+  watched: z.boolean(),
+  description: z.string().optional(),
+  columns: z.array(Field).describe("None where they are not known"),
+});
+export type CatalogTable = z.infer<typeof CatalogTable>;
+
+const CatalogTool = z.object({
+  name: z.string(),
+  description: z.string().optional(),
+  arguments: z.array(Field).describe("Dotted paths that pass through lists. None where they are not known"),
+});
+export type CatalogTool = z.infer<typeof CatalogTool>;
+
+export const Catalog = z.object({
+  tables: z.array(CatalogTable).optional().describe("Absent where no database is watched"),
+  tools: z.array(CatalogTool).optional().describe("Absent where no call has been seen"),
+  snapshotTables: z.array(z.string()).optional().describe("Tables that have come as posted snapshots"),
+  capturedTables: z.array(z.string()).optional().describe("Tables that runs have changed in a watched database"),
+  complete: z.boolean().optional().describe("No other table or tool can turn up, as in a pack"),
+});
+export type Catalog = z.infer<typeof Catalog>;
+
+export interface WatchedDatabase {
+  catalog: CatalogReader;
+  database: Sql;
 }
 
-export function checkNames({ program }: RuleSet, catalog: Catalog): Problem[] {
-  const aliases = [...program.tables.aliases.keys()];
-  const complaint = (mention: Mention): string | undefined => {
-    const [what, known, name, part, inner] =
-      "table" in mention
-        ? (["table", catalog.tables, mention.table, "column", mention.column] as const)
-        : (["tool", catalog.tools, mention.tool, "argument", mention.argument] as const);
-    if (!known) return undefined;
-    const inside = known.get(name);
-    if (inner === undefined) {
-      return inside
-        ? undefined
-        : `unknown ${what} "${name}".${didYouMean(name, [...known.keys(), ...aliases.filter((alias) => alias !== name)])}`;
-    }
-    if (!inside?.length || inside.includes(inner)) return undefined;
-    return `${name} has no ${part} "${inner}".${didYouMean(inner, inside)}`;
-  };
-  return program.mentions.flatMap(({ mention, site }) => {
-    const message = complaint(mention);
-    return message ? [site.problem(message)] : [];
+/** Types cost a query over every column, so a caller that asks often says which tables it needs them for. */
+export async function readTables(
+  databases: WatchedDatabase[],
+  needsTypes: (table: string) => boolean = () => true,
+): Promise<CatalogTable[] | undefined> {
+  if (databases.length === 0) return undefined;
+  const each = databases.map(async ({ catalog, database }) => {
+    const tables = [...(await catalog()).tables.values()];
+    const oids = tables.filter(({ name }) => needsTypes(name)).map(({ root }) => root.oid);
+    const types = await readColumnTypes(database, oids);
+    return tables.map(({ name, root, selected }) => ({
+      name,
+      key: root.key ?? [],
+      watched: selected,
+      columns: root.columns.map((column) => fieldOf(column.name, types.get(root.oid)?.[column.name])),
+    }));
   });
+  return (await Promise.all(each)).flat();
 }
 
-export function packCatalog(pack: Pack, domains: string[]): Catalog {
-  const catalog = { tables: new Map<string, string[]>(), tools: new Map<string, string[]>() };
-  const add = (to: Map<string, string[]>, name: string, rows: Row[]): void => {
-    to.set(name, [...new Set([...(to.get(name) ?? []), ...rows.flatMap((row) => Object.keys(row))])]);
-  };
-  const propertiesOf = (schema: Row | null | undefined): Row => (isRow(schema?.properties) ? schema.properties : {});
-  for (const domain of domains) {
-    const { tables, tools } = pack.domains.get(domain) as Domain;
-    const tasks = [...pack.tasks.values()].filter((task) => task.domain === domain);
-    for (const [name, { schema, rows }] of Object.entries(tables)) {
-      add(catalog.tables, name, [propertiesOf(schema), ...rows, ...tasks.flatMap((task) => task.rows[name] ?? [])]);
-    }
-    for (const { name, inputSchema } of tools) add(catalog.tools, name, [propertiesOf(inputSchema)]);
-  }
-  return catalog.tools.size > 0 ? catalog : { tables: catalog.tables };
+function fieldOf(name: string, type: ColumnType | undefined): Field {
+  return type ? { name, type: type.name + (type.array ? "[]" : ""), labels: type.labels } : { name };
 }
 
-export async function databaseCatalog(url: string): Promise<Catalog> {
-  const source = SourceSettings.safeParse({ name: "main", url });
-  if (!source.success) throw new InputError("--database-url: expected a postgres:// URL");
-  const database = connectPostgres(url, 1);
+/** For a command, which has no connections yet. */
+export async function connectAndReadTables(sources: SourceSettings[]): Promise<CatalogTable[] | undefined> {
+  const databases = sources.map((source) => {
+    const database = connectPostgres(source.url, 1);
+    return { database, catalog: catalogReader(database, source) };
+  });
   try {
-    const { tables } = await readCatalog(database, source.data);
-    return {
-      tables: new Map([...tables].map(([name, { root }]) => [name, root.columns.map((column) => column.name)])),
-    };
-  } catch (cause) {
-    throw new InputError(`--database-url: the tables cannot be read: ${messageOf(cause)}`, { cause });
+    return await readTables(databases);
   } finally {
-    await database.close();
+    await Promise.all(databases.map(({ database }) => database.close()));
   }
+}
+
+/** What a store has seen: the arguments by tool, and the source by table. */
+export function trafficCatalog(tools: Map<string, string[]>, tables: Map<string, string>): Catalog {
+  const posted = ([, source]: [string, string]): boolean => source === SNAPSHOTS;
+  const described = [...tools].map(([name, paths]) => ({ name, arguments: paths.map((path) => ({ name: path })) }));
+  return {
+    tools: described.length > 0 ? described : undefined,
+    snapshotTables: [...tables].filter(posted).map(([table]) => table),
+    capturedTables: [...tables].filter((entry) => !posted(entry)).map(([table]) => table),
+  };
 }

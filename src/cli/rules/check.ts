@@ -1,6 +1,9 @@
 import { basename, resolve } from "node:path";
-import { type Catalog, checkNames, databaseCatalog, packCatalog } from "../../authoring/catalog.js";
+import { type Catalog, connectAndReadTables } from "../../authoring/catalog.js";
+import { checkNames } from "../../authoring/check-names.js";
+import { packCatalog } from "../../authoring/pack-catalog.js";
 import { foldersOfDomains, loadRules, seenFrom } from "../../authoring/rule-files.js";
+import { SourceSettings } from "../../capture/settings.js";
 import { plural } from "../../engine/judge/wording.js";
 import { stopAt } from "../../engine/rules/rule-set.js";
 import { formatProblem, type Problem, ProblemsError } from "../../lib/yaml.js";
@@ -14,7 +17,8 @@ export interface CheckFlags {
 /** Gives the exit status. */
 export async function checkRules(paths: string[], flags: CheckFlags): Promise<number> {
   const pack = flags.pack ? await readPack(flags.pack) : undefined;
-  const database = flags.databaseUrl ? await databaseCatalog(flags.databaseUrl) : undefined;
+  const sources = flags.databaseUrl ? [SourceSettings.parse({ name: "main", url: flags.databaseUrl })] : [];
+  const database = flags.databaseUrl ? { tables: await connectAndReadTables(sources), complete: true } : undefined;
   const sets = paths.flatMap((path): [string, Catalog | undefined][] => {
     if (!pack) return [[path, database]];
     const domains = [...pack.domains.keys()];
@@ -31,7 +35,8 @@ export async function checkRules(paths: string[], flags: CheckFlags): Promise<nu
 function checkSet(path: string, catalog: Catalog | undefined): Problem[] {
   try {
     const rules = loadRules(path);
-    if (catalog) stopAt(seenFrom(path, checkNames(rules, catalog)));
+    const { missing, mistyped } = checkNames(rules, catalog ?? {});
+    stopAt(seenFrom(path, [...missing, ...mistyped]));
     const count = plural(rules.summaries.filter(({ file }) => file !== "").length, "rule");
     const caveat = catalog ? "" : " Names of tables and columns were not checked: add --database-url or --pack.";
     console.log(`${path}: ${count} in ${plural(rules.files.length, "file")}, version ${rules.version}.${caveat}`);

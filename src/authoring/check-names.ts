@@ -1,0 +1,108 @@
+// Checks the names in rules against a catalog.
+import { withoutSchema } from "../capture/names.js";
+import type { RuleSet } from "../engine/rules/rule-set.js";
+import type { Mention } from "../engine/rules/site.js";
+import { groupBy } from "../lib/group.js";
+import { didYouMean, formatProblem, type Problem } from "../lib/yaml.js";
+import type { Catalog, CatalogTable, CatalogTool } from "./catalog.js";
+
+export interface NameReport {
+  /** A table or a column that does not exist. A monitor refuses an edit that brings one. */
+  missing: Problem[];
+  /** A tool, an argument or an enum's value that is most likely mistyped. It may also be about to be deployed. */
+  mistyped: Problem[];
+  /** A tool or a snapshot's table that is like no known one, and may just not have been used yet. */
+  unseen: Problem[];
+}
+
+type Complaint = [grade: keyof NameReport, message: string] | undefined;
+type TableMention = Extract<Mention, { table: string }>;
+type ToolMention = Extract<Mention, { tool: string }>;
+
+export function checkNames(rules: RuleSet, catalog: Catalog): NameReport {
+  const tables = catalog.tables && tablesByName(catalog.tables);
+  const tools = catalog.tools && groupBy(catalog.tools, ({ name }) => name);
+  const report: NameReport = { missing: [], mistyped: [], unseen: [] };
+  const seen = new Set<string>();
+  for (const { mention, site } of rules.program.mentions) {
+    const complaint =
+      "table" in mention
+        ? tables && checkTable(mention, tables, catalog, rules)
+        : tools && checkTool(mention, tools, catalog);
+    if (!complaint) continue;
+    const problem = site.problem(complaint[1]);
+    if (!seen.has(formatProblem(problem))) report[complaint[0]].push(problem);
+    seen.add(formatProblem(problem));
+  }
+  return report;
+}
+
+/** A run that names its schema calls that schema's tables by their bare names, and those of `public` in full. */
+export function tablesByName(tables: CatalogTable[]): Map<string, CatalogTable[]> {
+  const inTenants = tables.filter(({ name, watched }) => watched && name.includes("."));
+  const shared = inTenants.length > 0 ? tables.filter(({ name }) => !name.includes(".")) : [];
+  const entries = [
+    ...tables.map((table) => ({ name: table.name, table })),
+    ...inTenants.map((table) => ({ name: withoutSchema(table.name), table })),
+    ...shared.map((table) => ({ name: `public.${table.name}`, table })),
+  ];
+  const groups = groupBy(entries, ({ name }) => name);
+  return new Map([...groups].map(([name, group]) => [name, group.map(({ table }) => table)]));
+}
+
+function checkTable(
+  mention: TableMention,
+  known: Map<string, CatalogTable[]>,
+  catalog: Catalog,
+  rules: RuleSet,
+): Complaint {
+  const { table, column } = mention;
+  const tables = known.get(table);
+  if (!tables) return column === undefined ? unknownTable(table, known, catalog, rules) : undefined;
+  if (column === undefined || tables.some(({ columns }) => columns.length === 0)) return undefined;
+  const columns = tables.flatMap((each) => each.columns);
+  const found = columns.filter(({ name }) => name === column);
+  if (found.length === 0)
+    return ["missing", `${table} has no column "${column}".${didYouMean(column, namesOf(columns))}`];
+  return undefined;
+}
+
+function unknownTable(table: string, known: Map<string, CatalogTable[]>, catalog: Catalog, rules: RuleSet): Complaint {
+  const { snapshotTables = [], capturedTables = [], complete } = catalog;
+  if (snapshotTables.includes(table)) return undefined;
+  const aliases = [...rules.program.tables.aliases].filter(([, real]) => real !== table).map(([alias]) => alias);
+  const elsewhere = [...known.keys()].find((name) => withoutSchema(name) === withoutSchema(table));
+  const hint = elsewhere
+    ? ` Did you mean "${elsewhere}"?`
+    : didYouMean(table, [...known.keys(), ...snapshotTables, ...aliases]);
+  // Snapshots cannot be looked up.
+  const certain = complete || hint || capturedTables.includes(table) || rules.lookupTables.includes(table);
+  return certain
+    ? ["missing", `unknown table "${table}".${hint}`]
+    : ["unseen", `no database has a table "${table}", and no snapshot of it has been posted yet.`];
+}
+
+function checkTool(
+  { tool, argument }: ToolMention,
+  known: Map<string, CatalogTool[]>,
+  { complete }: Catalog,
+): Complaint {
+  const tools = known.get(tool);
+  if (!tools) {
+    if (argument !== undefined) return undefined;
+    const hint = didYouMean(tool, [...known.keys()]);
+    if (complete) return ["mistyped", `unknown tool "${tool}".${hint}`];
+    return [hint ? "mistyped" : "unseen", `no call of a tool "${tool}" has been seen.${hint}`];
+  }
+  if (argument === undefined) return undefined;
+  const paths = namesOf(tools.flatMap((each) => each.arguments));
+  // A map of which no field is known may hold anything.
+  const parent = argument.slice(0, argument.lastIndexOf(".") + 1);
+  const siblings = paths.filter((path) => path.startsWith(parent));
+  if (siblings.length === 0 || paths.includes(argument)) return undefined;
+  const hint = didYouMean(argument, siblings);
+  if (complete) return ["mistyped", `${tool} has no argument "${argument}".${hint}`];
+  return ["mistyped", `no call of ${tool} has had an argument "${argument}".${hint}`];
+}
+
+const namesOf = (fields: { name: string }[]): string[] => fields.map(({ name }) => name);
