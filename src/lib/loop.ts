@@ -49,5 +49,4 @@ export function startLoop(name: string, log: Logger, idleMs: number, step: () =>
 /** Something that runs for as long as the node does. */
 export interface Part {
   stop(): Promise<void>;
-  notReady?(): string | undefined;
 }

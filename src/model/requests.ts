@@ -1,7 +1,9 @@
 // Bodies that an agent's process posts.
+
 import { z } from "zod";
 import { Row } from "../lib/json.js";
 import { Expectation } from "./expectation.js";
+import { Message } from "./message.js";
 import { Finding, Outcome } from "./verdict.js";
 
 export const TraceId = z
@@ -38,6 +40,9 @@ export const VerifyRequest = z.object({
   /** The span ids of the calls so far. The monitor waits for them. */
   calls: z.array(SpanId).max(10_000).default([]),
   expectation: Expectation.optional(),
+  /** What the agent is about to say, and the conversation so far. */
+  reply: z.string().max(100_000).optional(),
+  messages: z.array(Message).max(1000).optional(),
   timeoutMs: z.int().min(1).max(60_000).default(5000),
 });
 export type VerifyRequest = z.infer<typeof VerifyRequest>;

@@ -12,12 +12,14 @@ import { apiClient } from "../lib/api-client.js";
 import { messageOf } from "../lib/errors.js";
 import { type Check, fail, ok, warn } from "../model/check.js";
 import type { RunSummary } from "../runs/replies.js";
+import { type PipelineStatus, stallOf } from "../runs/status.js";
 import { connectPostgres } from "../store/db.js";
 import { loadSettings } from "./load-settings.js";
 import type { SettingFlags } from "./overrides.js";
 import type { Settings } from "./settings.js";
 
 const TIMEOUT_MS = 10_000;
+const MAX_DELAY_MS = 60_000;
 
 export async function* diagnose(flags: SettingFlags & { url?: string }): AsyncGenerator<Check> {
   let settings: Settings;
@@ -33,7 +35,10 @@ export async function* diagnose(flags: SettingFlags & { url?: string }): AsyncGe
   const url = flags.url?.replace(/\/+$/, "") ?? localUrl(settings.host, settings.port);
   const monitor = await checkMonitor(url);
   yield monitor.check;
-  if (monitor.answers) yield* checkRuns(url, settings);
+  if (monitor.answers) {
+    yield* checkRuns(url, settings);
+    yield await checkJudging(url);
+  }
 
   if (settings.sources.length === 0) yield warn("sources", NO_SOURCE);
   for (const source of settings.sources) yield* checkSource(source, monitor.answers);
@@ -134,4 +139,13 @@ async function* checkRuns(url: string, { sources }: Settings): AsyncGenerator<Ch
         "markers",
         "no recent run has a change. If their tools write, wrap their pool with the SDK, or set the marker",
       );
+}
+
+async function checkJudging(url: string): Promise<Check> {
+  try {
+    const stall = stallOf(await apiClient(url).get<PipelineStatus>("/api/v1/pipeline"), MAX_DELAY_MS);
+    return stall ? fail("judging", stall) : ok("judging", "nothing is stuck or late");
+  } catch (error) {
+    return warn("judging", `not checked: ${messageOf(error)}`);
+  }
 }

@@ -3,9 +3,6 @@ import { PRODUCTION } from "../model/scope.js";
 import type { Sql } from "../store/db.js";
 
 export interface StoreGauges {
-  dirtyTraces: number;
-  dueRuns: number;
-  oldestDueSeconds: number;
   unpublishedVerdicts: number;
   brokenRules: number;
   openIncidents: number;
@@ -16,18 +13,14 @@ export interface StoreGauges {
 
 export async function readGauges(sql: Sql, rulesVersion: string): Promise<StoreGauges> {
   const [gauges] = await sql.query<StoreGauges>(
-    `SELECT (SELECT count(*) FROM dirty_traces) AS "dirtyTraces", due.runs AS "dueRuns",
-       coalesce(extract(epoch FROM now() - due.oldest), 0)::float8 AS "oldestDueSeconds",
-       (SELECT count(*) FROM verdict_outbox) AS "unpublishedVerdicts",
+    `SELECT (SELECT count(*) FROM verdict_outbox) AS "unpublishedVerdicts",
        (SELECT count(*) FROM broken_rules WHERE rules_version = $2) AS "brokenRules",
        (SELECT count(*) FROM incidents WHERE resolved_at IS NULL AND kind = 'runs') AS "openIncidents",
        (SELECT count(*) FROM incidents WHERE resolved_at IS NULL AND kind = 'notice') AS "openNotices",
        (SELECT avg((verdict IN ('inconclusive', 'unchecked'))::int)::float8 FROM (
           SELECT verdict FROM runs
           WHERE scope = $1 AND started_at > now() - interval '1 hour' AND verdict <> 'pending' AND merged_into IS NULL
-          ORDER BY started_at DESC LIMIT 10000) AS recent) AS "unjudgedRatio"
-     FROM (SELECT count(*) AS runs, min(due_at) AS oldest FROM run_queue q JOIN runs r ON r.pk = q.run_pk
-           WHERE due_at <= now() AND r.scope = $1) AS due`,
+          ORDER BY started_at DESC LIMIT 10000) AS recent) AS "unjudgedRatio"`,
     [PRODUCTION, rulesVersion],
   );
   return gauges as StoreGauges;

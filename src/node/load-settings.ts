@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { visit } from "yaml";
+import { localUrl } from "../lib/address.js";
 import { InputError } from "../lib/errors.js";
 import { readText } from "../lib/files.js";
 import { formatProblem, type Problem, ProblemsError, YamlFile } from "../lib/yaml.js";
@@ -96,4 +97,10 @@ function place(tree: Tree, { path, toValue }: Override, text: string): PropertyK
   const index = found === -1 ? parent.length : found;
   parent[index] = { ...parent[index], ...(value as Tree) };
   return [...parents, index, "url"];
+}
+
+/** Where a command finds the monitor that runs with the same settings. */
+export function monitorUrl(flags: SettingFlags): string {
+  const { host, port } = loadSettings(flags);
+  return localUrl(host, port);
 }

@@ -18,7 +18,7 @@ export class Parts {
   }
 
   notReady(): string[] {
-    return this.state ? [`the node is ${this.state}`] : this.running.flatMap((part) => part.notReady?.() ?? []);
+    return this.state ? [`the node is ${this.state}`] : [];
   }
 
   async stop(log: Logger): Promise<void> {

@@ -1,15 +1,18 @@
-// The monitor's watch on itself: it pages when it cannot see what agents write.
-
+// The monitor's watch on itself: it pages when it cannot see what agents write, or cannot judge it.
 import ms from "ms";
 import type { AlertsContext } from "../alerts/context.js";
 import { clearNotice, NOTICE_PREFIX, type Notice, raiseNotice } from "../alerts/record.js";
 import { openIncidents } from "../alerts/sql/incidents.js";
+import type { LiveRules } from "../authoring/live-rules.js";
 import type { SourceHealth, Sources } from "../capture/sources.js";
 import { type Loop, startLoop } from "../lib/loop.js";
+import { readPipelineStatus, stallOf } from "../runs/status.js";
 import { isQuiet } from "./gauges.js";
 
 /** Open notices in stores carry this prefix, so it stays as it is. */
 const KEY_PREFIX = "blindness:";
+/** Of a problem that one node may have alone. The others clear its notice only once that node has stopped raising it. */
+const OWN_PREFIX = "node:";
 const CHECK_MS = 15_000;
 /** A gap is an event, and no state that could end. Its notice stays open this long after it. */
 const GAP_NOTICE_MS = 60 * 60_000;
@@ -21,20 +24,50 @@ interface Symptom extends Notice {
   lasting: boolean;
 }
 
-export function startSelfCheck(alerts: AlertsContext, sources: Pick<Sources, "health">, onQueued: () => void): Loop {
+export interface SelfCheckParts {
+  alerts: AlertsContext;
+  sources: Pick<Sources, "health">;
+  rules: LiveRules;
+  kafka?: { problem(): string | undefined };
+  /** Messages were put in the outbox. */
+  onQueued(): void;
+}
+
+export function startSelfCheck({ alerts, sources, kafka, onQueued }: SelfCheckParts): Loop {
   const { db, log } = alerts;
   const { stalledAfter, quietAfter } = alerts.settings;
+  const everyMs = Math.min(CHECK_MS, stalledAfter / 2, ...Object.values(quietAfter).map((forMs) => forMs / 2));
   const startedAt = Date.now();
   const brokenSince = new Map<string, number>();
 
-  function stall({ name, problem, lagMs = 0, retainedWalBytes }: SourceHealth): Symptom[] {
-    if (!problem) brokenSince.delete(name);
-    else if (!brokenSince.has(name)) brokenSince.set(name, Date.now());
+  /** How long this node has seen a problem without a break. */
+  function brokenForMs(key: string, problem: string | undefined): number {
+    if (!problem) brokenSince.delete(key);
+    else if (!brokenSince.has(key)) brokenSince.set(key, Date.now());
+    return Date.now() - (brokenSince.get(key) ?? Date.now());
+  }
+
+  function stalledCapture({ name, problem, lagMs = 0, retainedWalBytes }: SourceHealth): Symptom[] {
+    const key = `stalled:${name}`;
+    const stalledMs = Math.max(lagMs, brokenForMs(key, problem));
     if (!problem && lagMs < stalledAfter) return [];
-    const stalledMs = Math.max(lagMs, Date.now() - (brokenSince.get(name) ?? Date.now()));
     const wal = retainedWalBytes ? ` Its slot holds ${Math.ceil(retainedWalBytes / 1e6)} MB of WAL.` : "";
     const message = `Capture of source "${name}" is ${ms(Math.round(stalledMs))} behind.${wal} ${problem ?? "Run `writewatch doctor`."}`;
-    return [{ key: `stalled:${name}`, rule: "capture-stalled", message, lasting: stalledMs >= stalledAfter }];
+    return [{ key, rule: "capture-stalled", message, lasting: stalledMs >= stalledAfter }];
+  }
+
+  async function stalledJudging(): Promise<Symptom[]> {
+    const message = stallOf(await readPipelineStatus(db), stalledAfter);
+    // A node that has just started finds the backlog of its downtime, and work that failed once may succeed next.
+    const lasting = brokenForMs("judging", message) >= Math.min(stalledAfter, CATCH_UP_MS + CHECK_MS);
+    return message ? [{ key: "judging", rule: "judging-stalled", message, lasting }] : [];
+  }
+
+  function stalledKafka(): Symptom[] {
+    const problem = kafka?.problem();
+    const lasting = brokenForMs("kafka", problem) >= stalledAfter;
+    const message = `Spans are not being read from Kafka. They wait in their topics, and HTTP intake goes on. ${problem}`;
+    return problem ? [{ key: `${OWN_PREFIX}kafka`, rule: "kafka-stalled", message, lasting }] : [];
   }
 
   async function quietAgents(): Promise<Symptom[]> {
@@ -50,10 +83,20 @@ export function startSelfCheck(alerts: AlertsContext, sources: Pick<Sources, "he
 
   async function check(): Promise<void> {
     const watched = (await sources.health()).filter(({ canary }) => !canary);
-    const symptoms = [...watched.flatMap(gap), ...watched.flatMap(stall), ...(await quietAgents())];
+    const symptoms = [
+      ...watched.flatMap(gap),
+      ...watched.flatMap(stalledCapture),
+      ...(await stalledJudging()),
+      ...stalledKafka(),
+      ...(await quietAgents()),
+    ];
     const prefix = NOTICE_PREFIX + KEY_PREFIX;
     const gone = (await openIncidents(db))
       .filter(({ key }) => key.startsWith(prefix) && !symptoms.some((symptom) => prefix + symptom.key === key))
+      .filter(
+        ({ key, lastFailedAt }) =>
+          !key.startsWith(prefix + OWN_PREFIX) || Date.now() - Date.parse(lastFailedAt) > 3 * everyMs,
+      )
       .map(({ key }) => key.slice(NOTICE_PREFIX.length));
     const lasting = symptoms.filter((symptom) => symptom.lasting);
     for (const notice of lasting) {
@@ -63,7 +106,6 @@ export function startSelfCheck(alerts: AlertsContext, sources: Pick<Sources, "he
     if (lasting.length + gone.length > 0) onQueued();
   }
 
-  const everyMs = Math.min(CHECK_MS, stalledAfter / 2, ...Object.values(quietAfter).map((forMs) => forMs / 2));
   return startLoop("the monitor's check on itself", log, everyMs, check);
 }
 

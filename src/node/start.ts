@@ -147,7 +147,7 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
   const kafka =
     settings.kafka && parts.add(await (await import("../intake/kafka/start.js")).startKafka(forKafka, settings.kafka));
   wakeAlerts = parts.add(startAlerts(alerts, kafka?.publish)).wake;
-  parts.add(startSelfCheck(alerts, sources, wakeAlerts));
+  parts.add(startSelfCheck({ alerts, sources, rules, kafka, onQueued: wakeAlerts }));
   wakePipeline = parts.add(startPipeline(runs)).wake;
   parts.add(await startCanary(canary));
   return { ...served, url, settings, alerts, metrics, stop: () => parts.stop(log) };

@@ -6,6 +6,7 @@ import { Gauge, Registry } from "prom-client";
 import type { LiveRules } from "../authoring/live-rules.js";
 import { canaryAges } from "../canary/history/sql.js";
 import type { Sources } from "../capture/sources.js";
+import { readPipelineStatus } from "../runs/status.js";
 import type { Db } from "../store/db.js";
 import { readGauges, readOutboxes } from "./gauges.js";
 
@@ -26,13 +27,16 @@ type Sample = [string, string, number | null | undefined, Record<string, string>
 
 async function storeSamples({ db, rules, receivers }: GaugeSources): Promise<Sample[]> {
   const gauges = await readGauges(db, rules.current.version);
+  const status = await readPipelineStatus(db);
   const outboxes = await readOutboxes(db, receivers);
   const ageOf = (time: Date | null): number | null => time && (Date.now() - time.getTime()) / 1000;
   return [
     ["unjudged_ratio", "Share of recent runs that are inconclusive or unchecked", gauges.unjudgedRatio],
-    ["gathering_backlog_traces", "Traces whose new evidence is in no run yet", gauges.dirtyTraces],
-    ["judging_backlog_runs", "Production runs that are due to be judged", gauges.dueRuns],
-    ["judging_delay_seconds", "How long the oldest of them has been due", gauges.oldestDueSeconds],
+    ["gathering_backlog_traces", "Traces whose new evidence is in no run yet", status.waitingTraces],
+    ["gathering_delay_seconds", "How long the oldest of them has waited", status.gatheringDelaySeconds],
+    ["judging_backlog_runs", "Production runs that are due to be judged", status.dueRuns],
+    ["judging_delay_seconds", "How long the oldest of them has been due", status.judgingDelaySeconds],
+    ["stuck_work", "Traces and runs that fail by themselves, and are put off", status.stuck],
     ["broken_rules", "Rules in force that have thrown or run too long", gauges.brokenRules],
     ["open_incidents", "Incidents that are open", gauges.openIncidents, { kind: "runs" }],
     ["open_incidents", "Incidents that are open", gauges.openNotices, { kind: "notice" }],

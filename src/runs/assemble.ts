@@ -27,7 +27,6 @@ export interface Assembled {
   /** Tables are named as their sources name them. */
   changes: RunChange[];
   expectation?: Expectation;
-  schema?: string;
   gaps: string[];
   /** A span or a snapshot is known to be outstanding. */
   incomplete: boolean;
@@ -62,6 +61,7 @@ export function assemble(run: { id: string; name: string }, traces: TraceEvidenc
       id: run.id,
       agent: first.agent,
       agentVersion: latest("agentVersion"),
+      schema: latest("schema"),
       startMs: first.startMs,
       endMs: parts.reduce((end, part) => Math.max(end, part.endMs), 0),
       failed: last.failed,
@@ -72,7 +72,6 @@ export function assemble(run: { id: string; name: string }, traces: TraceEvidenc
     calls,
     changes: changes.filter((change) => !isSnapshotOfNothing(change)),
     expectation: latest("expectation"),
-    schema: latest("schema"),
     gaps: [...parts.flatMap((part) => part.gaps ?? []), ...snapshotGaps],
     incomplete: missingCalls.length > 0 || snapshotGaps.length > 0 || changes.some(({ call }) => call === null),
   };

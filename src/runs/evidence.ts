@@ -29,7 +29,8 @@ export async function evidenceOf(context: RunsContext, ready: ReadyRun[]): Promi
   const marked = await markedTools(context, ready);
 
   return ready.map((one) => {
-    const { facts, calls, changes, expectation, schema, gaps } = one.assembled;
+    const { facts, calls, changes, expectation, gaps } = one.assembled;
+    const { schema } = facts;
     const own = one.sources.map((source) => views.get(source) as SourceView);
     // A tool may commit a little after the run's last span.
     const untilMs = Math.min(one.seenThroughMs, facts.endMs + context.settings.quiet);

@@ -21,7 +21,6 @@ export interface JudgeInput {
   scope: Scope;
   rules: RuleSet;
   sources: string[];
-  schema?: string;
 }
 
 export interface JudgeResult {
@@ -47,11 +46,13 @@ export async function judgeWithLookups(context: RunsContext, inputs: JudgeInput[
     }
     open = [...new Set(asked.map(({ input }) => input))];
     if (open.length === 0) break;
-    const answers = await context.sources.lookup(asked.map(queryOf)).catch((error): Lookup[] => {
-      context.log.warn({ err: error }, "a lookup failed");
-      for (const input of open) interrupted.add(input);
-      return asked.map(({ request }) => ({ ...request, error: `the source did not answer: ${messageOf(error)}` }));
-    });
+    const answers = await context.sources
+      .lookup(asked.map(({ input, request }) => queryOf(input, request)))
+      .catch((error): Lookup[] => {
+        context.log.warn({ err: error }, "a lookup failed");
+        for (const input of open) interrupted.add(input);
+        return asked.map(({ request }) => ({ ...request, error: `the source did not answer: ${messageOf(error)}` }));
+      });
     for (const [index, { input, request }] of asked.entries()) {
       input.evidence.lookups.push({ ...answers[index], ...request });
     }
@@ -62,14 +63,16 @@ export async function judgeWithLookups(context: RunsContext, inputs: JudgeInput[
   return inputs.map((input) => results.get(input) as JudgeResult);
 }
 
-function queryOf({ input, request }: { input: JudgeInput; request: LookupRequest }): LookupQuery {
-  const { evidence, sources, schema } = input;
-  const inSource = <T extends { table: string }>(item: T): T => ({ ...item, table: nameInSource(item.table, schema) });
-  const changes = schema ? evidence.changes.map(inSource) : evidence.changes;
+/** A request as the sources take it: they name tables with their schemas. */
+export function queryOf(
+  { evidence, sources }: Pick<JudgeInput, "evidence" | "sources">,
+  request: LookupRequest,
+): LookupQuery {
+  const { startMs, endMs } = evidence.run;
   return {
-    request: inSource(request),
+    request: { ...request, table: nameInSource(request.table, evidence.run.schema) },
     sources,
-    run: { startMs: evidence.run.startMs, endMs: evidence.run.endMs, changes },
+    run: { startMs, endMs, changes: evidence.changes },
   };
 }
 

@@ -80,7 +80,7 @@ export async function liveEvidence(context: Pick<RunsContext, "db" | "settings">
     run: { ...known, failed: false, ...assembled?.facts, ending: "open" },
     calls: assembled?.calls ?? [],
     changes:
-      assembled?.changes.map((change) => ({ ...change, table: nameInRun(change.table, assembled.schema) })) ?? [],
+      assembled?.changes.map((change) => ({ ...change, table: nameInRun(change.table, assembled.facts.schema) })) ?? [],
     lookups: [],
     expectation: assembled?.expectation,
     coverage: { tables: [], seenThroughMs: 0, markedTools: [], gaps: assembled?.gaps ?? [] },

@@ -71,7 +71,7 @@ async function judgeFenced(context: RunsContext, fenced: Fenced[]): Promise<void
   const inputs = [];
   for (const [index, { scope, sources, assembled }] of ready.entries()) {
     const rules = await rulesFor(context, scope, assembled.facts.agent);
-    inputs.push({ scope, evidence: evidence[index] as Evidence, rules, sources, schema: assembled.schema });
+    inputs.push({ scope, evidence: evidence[index] as Evidence, rules, sources });
   }
   const results = await judgeWithLookups(context, inputs);
 

@@ -1,10 +1,12 @@
 // Judges stored evidence again by the rules now in force. That appends revisions, and never pages.
 
-import { PRODUCTION } from "../model/scope.js";
+import type { Evidence, Lookup, LookupRequest } from "../model/evidence.js";
+import { PRODUCTION, type Scope, scopeKind } from "../model/scope.js";
 import type { Judgement, Verdict } from "../model/verdict.js";
 import { commitVerdicts } from "./commit.js";
 import type { RunsContext } from "./context.js";
-import { judgeWithLookups } from "./judge.js";
+import { judgeWithLookups, queryOf } from "./judge.js";
+import { schemaOfRun } from "./schema.js";
 import { settledRuns } from "./sql/verdicts.js";
 
 const PAGE = 100;
@@ -23,6 +25,7 @@ export async function rejudge(context: RunsContext, actor: string, since: Date, 
   const stored = page.flatMap(({ payload, ...run }) =>
     payload ? [{ run, ...(JSON.parse(payload) as Judgement) }] : [],
   );
+  for (const { run, evidence } of stored) evidence.run.schema = await schemaOfRun(context.db, run.pk, evidence);
   const results = await judgeWithLookups(
     context,
     stored.map(({ evidence }) => ({
@@ -48,4 +51,17 @@ export async function rejudge(context: RunsContext, actor: string, since: Date, 
     skipped: page.length - reached.length,
     next: page.length === PAGE ? (page.at(-1)?.pk ?? null) : null,
   };
+}
+
+/** Answers a draft's lookups for a stored run. */
+export async function lookUpFor(
+  context: RunsContext,
+  run: { pk: number; scope: Scope },
+  evidence: Evidence,
+  requests: LookupRequest[],
+): Promise<Lookup[]> {
+  evidence.run.schema = await schemaOfRun(context.db, run.pk, evidence);
+  const sources = context.sources.namesFor(scopeKind(run.scope), evidence.run.agent);
+  const queries = requests.map((request) => ({ ...queryOf({ evidence, sources }, request), orPresent: true }));
+  return (await context.sources.lookup(queries)).map((answer, index) => ({ ...answer, ...requests[index] }));
 }

@@ -46,7 +46,7 @@ export async function verifyRun(context: RunsContext, scope: Scope, request: Ver
   ]);
   if (!evidence) throw new Error("one run gives one evidence");
   const rules = await rulesFor(context, scope, evidence.run.agent);
-  const [result] = await judgeWithLookups(context, [{ scope, evidence, rules, sources, schema: assembled.schema }]);
+  const [result] = await judgeWithLookups(context, [{ scope, evidence, rules, sources }]);
   if (!result) throw new Error("one input gives one result");
   const { verdict } = result;
 

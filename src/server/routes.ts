@@ -1,4 +1,5 @@
 // Every route, and what each group of them is handed.
+
 import type { Logger } from "pino";
 import { z } from "zod";
 import type { KeySettings } from "../audit/keys.js";
@@ -19,6 +20,7 @@ import { healthRoutes, type NodeHealth } from "./routes/health.js";
 import { incidentRoutes } from "./routes/incidents.js";
 import { judgingRoutes } from "./routes/judging.js";
 import { overviewRoutes } from "./routes/overview.js";
+import { pipelineRoutes } from "./routes/pipeline.js";
 import { reviewRoutes } from "./routes/reviews.js";
 import { rowRoutes } from "./routes/rows.js";
 import { ruleRoutes } from "./routes/rules.js";
@@ -54,6 +56,7 @@ export function listRoutes(parts: RouteParts): Route[] {
     ...traceRoutes(intake, parts.log),
     ...snapshotRoutes(db, intake, redactor, parts.onEvidence),
     ...judgingRoutes(runs, intake, redactor),
+    ...pipelineRoutes(runs),
     ...runRoutes(db, runs),
     ...rowRoutes(db),
     ...overviewRoutes(db, parts.sources),

@@ -1,5 +1,7 @@
 // How nodes share out work. A row is leased until its `leased_until`, and is free again if its node dies.
+
 import { coalesce } from "../lib/concurrency.js";
+import type { Sql } from "./db.js";
 
 /** SQL that is true of a row which no node holds. */
 export const LEASE_IS_FREE = "(leased_until IS NULL OR leased_until < now())";
@@ -37,4 +39,12 @@ export async function holdLease<T>(
     clearInterval(renewing);
     lease.stop.removeEventListener("abort", stop);
   }
+}
+
+/** Locks any number of names until the transaction ends, in an order that all nodes share. */
+export async function lockKeys(tx: Sql, keys: string[]): Promise<void> {
+  if (keys.length === 0) return;
+  const digests = "SELECT DISTINCT hashtextextended(key, 0) FROM unnest($1::text[]) AS key ORDER BY 1";
+  await tx.query(`INSERT INTO key_locks ${digests}`, [keys]);
+  await tx.query(`DELETE FROM key_locks WHERE key = ANY (ARRAY(${digests}))`, [keys]);
 }

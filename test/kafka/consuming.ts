@@ -10,14 +10,14 @@ export function consuming(rig) {
     const settings = ownSettings(rig.broker.brokers);
     await rig.peer.send(settings.group, toolEvent("early"));
     const part = await startPart(settings);
-    expect(part.notReady()).toMatch(/not joined/);
+    expect(part.problem()).toMatch(/not joined/);
     await expect.poll(part.tools).toEqual(["early"]);
-    expect(part.notReady()).toBeUndefined();
+    expect(part.problem()).toBeUndefined();
   });
 
   test("sets a few timers a second while idle, not one every millisecond", async () => {
     const part = await startPart(ownSettings(rig.broker.brokers));
-    await expect.poll(part.notReady).toBeUndefined();
+    await expect.poll(part.problem).toBeUndefined();
     let timers = 0;
     const hook = createHook({ init: (_, type) => (timers += Number(type === "Timeout")) }).enable();
     await sleep(1000);
@@ -118,7 +118,7 @@ export function consuming(rig) {
     const sendToAll = (tool) =>
       rig.peer.send(settings.group, ...[0, 1, 2].map((partition) => ({ partition, value: toolEvent(tool) })));
     const [one, other] = [await startPart(settings), await startPart(settings)];
-    await expect.poll(() => one.notReady() ?? other.notReady()).toBeUndefined();
+    await expect.poll(() => one.problem() ?? other.problem()).toBeUndefined();
     await sendToAll("shared");
     await expect.poll(() => [one.tools().length, other.tools().length].sort()).toEqual([1, 2]);
     await other.stop();

@@ -11,7 +11,7 @@ export function outages(rig) {
     const startWithStoreDown = async () => {
       const part = await startPart(settings);
       part.store.before = () => Promise.reject(Object.assign(new Error("store is down"), { code: "57P01" }));
-      await expect.poll(part.notReady).toBe("kafka: store is down");
+      await expect.poll(part.problem).toBe("kafka: store is down");
       return part;
     };
     await (await startWithStoreDown()).stop();
@@ -20,7 +20,7 @@ export function outages(rig) {
     part.store.before = async () => {};
     await expect.poll(() => rig.peer.committed(settings)).toBe(2);
     expect(part.tools()).toEqual(["one", "two"]);
-    expect(part.notReady()).toBeUndefined();
+    expect(part.problem()).toBeUndefined();
     expect(await rig.peer.admin.listTopics()).not.toContain(settings.deadLetterTopic);
   });
 
@@ -44,15 +44,15 @@ export function outages(rig) {
     await expect.poll(() => rig.peer.committed(settings)).toBe(1);
 
     await rig.broker.stop("SIGKILL");
-    await expect.poll(part.notReady).toMatch(/^kafka: /);
+    await expect.poll(part.problem).toMatch(/^kafka: /);
     await expect(part.publish([{ key: "run", value: "lost" }])).rejects.toThrow();
     const late = await startPart(ownSettings(rig.broker.brokers));
-    await expect.poll(late.notReady).toMatch(/ECONNREFUSED/);
+    await expect.poll(late.problem).toMatch(/ECONNREFUSED/);
     await rig.broker.start();
 
     await exportCall("after");
     await expect.poll(part.tools).toEqual(["before", "after"]);
-    await expect.poll(() => part.notReady() ?? late.notReady()).toBeUndefined();
+    await expect.poll(() => part.problem() ?? late.problem()).toBeUndefined();
     await part.publish([{ key: "run", value: "after" }]);
     const verdicts = await rig.peer.follow(settings.verdictsTopic);
     await expect.poll(() => verdicts.map(({ value }) => value)).toEqual(["before", "after"]);

@@ -39,7 +39,7 @@ export function security(rig) {
 
   test("says why it is not ready when the password is wrong", async () => {
     const part = await startPart(withSasl({ mechanism: "plain", username: "monitor", password: "mistyped" }));
-    await expect.poll(part.notReady).toMatch(/Invalid username or password/);
+    await expect.poll(part.problem).toMatch(/Invalid username or password/);
   });
 
   test("publishes and reads with a token from a file, and is refused with an expired one", async () => {

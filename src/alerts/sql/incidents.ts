@@ -1,4 +1,5 @@
 import type { Sql } from "../../store/db.js";
+import { lockKeys } from "../../store/lease.js";
 import type { Incident, Resolution } from "../schemas.js";
 
 /** An incident, with what its receivers have heard of it. */
@@ -30,10 +31,9 @@ export type NewIncident = Pick<Incident, "kind" | "agent" | "rule" | "severity">
 
 /** Locks keys until the transaction ends, in an order that all nodes share. A key needs no incident yet. */
 export async function lockIncidentKeys(tx: Sql, keys: string[]): Promise<void> {
-  await tx.query(
-    `SELECT pg_advisory_xact_lock(hashtext('writewatch incidents'), digest)
-     FROM (SELECT DISTINCT hashtext(key) AS digest FROM unnest($1::text[]) AS key ORDER BY 1) AS ordered`,
-    [keys],
+  await lockKeys(
+    tx,
+    keys.map((key) => `incident ${key}`),
   );
 }
 

@@ -21,7 +21,7 @@ test.skipIf(!ready)(
     };
     const node = await startNode(settings);
     onTestFinished(node.stop);
-    await expect.poll(node.health.notReady).toEqual([]);
+    await expect.poll(async () => (await node.health.metrics()).text).toContain("writewatch_kafka_up 1");
 
     const config = join(folderWith({ "s.yaml": JSON.stringify(settings) }), "s.yaml");
     const flags = ["--pack", deskPack(3), "--answer-key", "--url", node.url, "--via", "kafka", "--config", config];

@@ -20,7 +20,11 @@ export interface BatchHandler {
 }
 
 /** Keeps this node in the consumer group until stopped, whatever happens to the broker or to the handler. */
-export function startConsumer(settings: KafkaSettings, log: Logger, handler: BatchHandler): Required<Part> {
+export function startConsumer(
+  settings: KafkaSettings,
+  log: Logger,
+  handler: BatchHandler,
+): Part & { problem(): string | undefined } {
   const topics = settings.topics.map(({ name }) => name);
   const heartbeatMs = Math.min(1000, settings.sessionTimeout / 4);
   const stopping = new AbortController();
@@ -119,7 +123,7 @@ export function startConsumer(settings: KafkaSettings, log: Logger, handler: Bat
   })();
 
   return {
-    notReady() {
+    problem() {
       const silent = silentMs() > REBALANCE_TIMEOUT_MS + settings.sessionTimeout ? "the broker is silent" : undefined;
       const reason = problem ?? silent ?? [...stuck.values()][0];
       return reason && `kafka: ${reason}`;

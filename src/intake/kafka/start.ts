@@ -15,6 +15,12 @@ const SEND_TIMEOUT_MS = 10_000;
 
 type Message = { key: string; value: string };
 
+export interface KafkaPart extends Part {
+  /** Why this node is not reading its topics. HTTP intake goes on, so that does not make the node unready. */
+  problem(): string | undefined;
+  publish?(messages: Message[]): Promise<void>;
+}
+
 /** What Kafka's part is handed by its node. */
 interface KafkaContext {
   intake: Intake;
@@ -22,18 +28,22 @@ interface KafkaContext {
   registry: Registry;
 }
 
-/** Reads the settings' topics into the monitor. It returns at once, and is not ready until it has joined its group. */
-export async function startKafka(
-  context: KafkaContext,
-  settings: KafkaSettings,
-): Promise<Part & { publish?: (messages: Message[]) => Promise<void> }> {
+/** Reads the settings' topics into the monitor. It returns at once, also while the broker is down. */
+export async function startKafka(context: KafkaContext, settings: KafkaSettings): Promise<KafkaPart> {
   registerCodecs();
   const { topics, verdictsTopic } = settings;
   const producer = openProducer(settings, { timeoutMs: SEND_TIMEOUT_MS });
   const consumer =
     topics.length > 0 ? startConsumer(settings, context.log, batchHandler(context, settings, producer)) : undefined;
+  const problem = (): string | undefined => consumer?.problem();
+  const up: Gauge = new Gauge({
+    name: "writewatch_kafka_up",
+    help: "Whether this node is reading its topics.",
+    registers: consumer ? [context.registry] : [],
+    collect: () => up.set(Number(!problem())),
+  });
   return {
-    notReady: consumer?.notReady,
+    problem,
     publish: verdictsTopic === undefined ? undefined : publisher(context, producer, verdictsTopic),
     async stop() {
       await consumer?.stop();

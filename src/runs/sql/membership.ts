@@ -1,6 +1,8 @@
 // Which traces make up which runs.
+
 import type { Scope } from "../../model/scope.js";
 import type { Sql } from "../../store/db.js";
+import { lockKeys } from "../../store/lease.js";
 import type { RunRow } from "./runs.js";
 
 export type NewRun = Pick<
@@ -17,11 +19,9 @@ export interface Membership {
 export async function lockNames(tx: Sql, names: { scope: Scope; name: string }[]): Promise<RunRow[]> {
   if (names.length === 0) return [];
   const values = [names.map(({ scope }) => scope), names.map(({ name }) => name)];
-  await tx.query(
-    `SELECT count(pg_advisory_xact_lock(key)) FROM (
-       SELECT DISTINCT hashtextextended(scope || name, 0) AS key FROM unnest($1::text[], $2::text[]) AS n(scope, name)
-       ORDER BY 1) AS keys`,
-    values,
+  await lockKeys(
+    tx,
+    names.map(({ scope, name }) => `run ${scope} ${name}`),
   );
   return tx.query(
     `SELECT found.* FROM (SELECT DISTINCT * FROM unnest($1::text[], $2::text[])) AS n(scope, name), LATERAL (
