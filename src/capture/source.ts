@@ -2,8 +2,10 @@
 
 import { coalesce } from "../lib/concurrency.js";
 import { messageOf } from "../lib/errors.js";
+import type { ColumnTypes } from "../model/column-type.js";
 import type { Db } from "../store/db.js";
 import { type Catalog, type CatalogReader, catalogReader } from "./catalog.js";
+import { readColumnTypes } from "./column-types.js";
 import { NOW_MS } from "./feed.js";
 import { Fence } from "./fence.js";
 import { gapBeforeCapture, type Holder, startHolder } from "./holder.js";
@@ -24,6 +26,7 @@ export class Source {
   readonly fence: Fence;
   readonly holder: Holder;
   readonly #setUp: () => Promise<unknown>;
+  readonly #columns = new WeakMap<Catalog, ColumnTypes>();
   #fencedCatalog: Catalog | undefined;
 
   /** A database in this process has no URL. */
@@ -61,8 +64,22 @@ export class Source {
   async catchUp(timeoutMs: number): Promise<boolean> {
     if (!(await this.fence.wait(timeoutMs))) return false;
     const catalog = await this.catalog().catch(() => undefined);
-    if (catalog) this.#fencedCatalog = catalog;
-    return catalog !== undefined;
+    if (!catalog || !(await this.#columnsOf(catalog).catch(() => undefined))) return false;
+    this.#fencedCatalog = catalog;
+    return true;
+  }
+
+  async #columnsOf(catalog: Catalog): Promise<ColumnTypes> {
+    const known = this.#columns.get(catalog);
+    if (known) return known;
+    const tables = [...catalog.tables.values()].filter(({ selected }) => selected);
+    const types = await readColumnTypes(
+      this.database,
+      tables.map(({ root }) => root.oid),
+    );
+    const columns = Object.fromEntries(tables.map(({ name, root }) => [name, types.get(root.oid) ?? {}]));
+    this.#columns.set(catalog, columns);
+    return columns;
   }
 
   async view(): Promise<SourceView> {
@@ -76,6 +93,7 @@ export class Source {
         selected && fault ? [{ table: name, fromMs: 0, reason: `${name} is not watched: ${fault}.` }] : [],
       ),
       lostColumns: {},
+      columns: catalog ? await this.#columnsOf(catalog) : {},
     };
   }
 

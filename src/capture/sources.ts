@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { RunChange } from "../model/change.js";
+import type { ColumnTypes } from "../model/column-type.js";
 import type { Lookup, LookupRequest } from "../model/evidence.js";
 import type { ScopeKind } from "../model/scope.js";
 import type { Redactor } from "../redaction/redact.js";
@@ -25,6 +26,8 @@ export interface SourceView {
   unwatched: { table: string; fromMs: number; toMs?: number; reason: string }[];
   /** By table, the columns that it has lost to a rename or a drop since capture began. */
   lostColumns: Record<string, string[]>;
+  /** The types of every table that the settings select. */
+  columns: ColumnTypes;
 }
 
 export interface LookupQuery {
@@ -62,6 +65,8 @@ export interface Sources {
   /** Redacted rows as of each run's start or end, in the order asked. Throws when a later try may do better. */
   lookup(queries: LookupQuery[]): Promise<Lookup[]>;
   health(): Promise<SourceHealth[]>;
+  /** The databases that production runs write to, for reading their tables. */
+  databases(): Pick<Source, "catalog" | "database">[];
   /** Starts capture of a database in this process, by triggers, and sets it up first: the demo's, the canary's. */
   attach(name: string, database: Db, options: { canary: boolean }): Promise<{ detach(): Promise<void> }>;
   /** Runs set-up with the source's own role, and resolves once its new tables are captured: the canary's schemas. */
@@ -105,9 +110,16 @@ export async function startCapture(options: CaptureOptions): Promise<Sources> {
         .map(({ name }) => name),
     fence: async (name, timeoutMs) => sources.get(name)?.catchUp(timeoutMs) ?? false,
     view: async (name) =>
-      sources.get(name)?.view() ?? { tables: [], gaps: gapsOf(name, undefined), unwatched: [], lostColumns: {} },
+      sources.get(name)?.view() ?? {
+        tables: [],
+        gaps: gapsOf(name, undefined),
+        unwatched: [],
+        lostColumns: {},
+        columns: {},
+      },
     lookup: (queries) => lookUp(queries, sources, options),
     health: () => Promise.all(all().map((source) => source.health())),
+    databases: () => all().filter(({ settings }) => !settings.canary),
     async watchNewTables(name) {
       const source = sources.get(name);
       if (!source) throw new Error(`there is no source named ${name}`);
