@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import pg from "pg";
 import { messageOf } from "../lib/errors.js";
 import { type Check, fail, ok, warn } from "../model/check.js";
 import { connectPostgres, type Db } from "../store/db.js";
 import { type Catalog, obstacleOf, readCatalog } from "./catalog.js";
 import { ownName, slotName } from "./names.js";
-import { explain } from "./replication.js";
+import { explain, replicationWay } from "./replication.js";
 import type { SourceSettings } from "./settings.js";
 import { roleOf, selectionProblem, serverProblem } from "./setup.js";
 import { readSlot } from "./slot.js";
@@ -70,18 +69,13 @@ export async function* checkSource(source: SourceSettings, monitorRuns: boolean)
 }
 
 async function replicationProblem(url: string): Promise<string | undefined> {
-  const config = { connectionString: url, connectionTimeoutMillis: 10_000, replication: "database" };
-  const client = new pg.Client(config).on("error", () => {});
   try {
-    await client.connect();
-    await client.query("IDENTIFY_SYSTEM");
+    await replicationWay(url);
     return undefined;
   } catch (error) {
     const explained = explain(error);
     if (explained !== error) return messageOf(explained);
     return `${messageOf(error)}. The role needs ALTER ROLE ... REPLICATION, and the server a free max_wal_senders place`;
-  } finally {
-    await client.end();
   }
 }
 

@@ -1,7 +1,8 @@
 // One replication connection, as a queue of raw messages with back-pressure.
-import type pg from "pg";
+import pg from "pg";
 import { LogicalReplicationService } from "pg-logical-replication";
 import { messageOf } from "../lib/errors.js";
+import { tryWays, waysToConnect } from "../store/tls.js";
 import { TEXT_SETTINGS } from "./values.js";
 
 const MAX_QUEUED_BYTES = 1024 * 1024;
@@ -21,7 +22,7 @@ export interface Replication {
 }
 
 export interface ReplicationOptions {
-  url: string;
+  way: pg.ClientConfig;
   slot: string;
   publication: string;
   applicationName: string;
@@ -33,8 +34,23 @@ const formatLsn = (lsn: bigint): string => `${(lsn >> 32n).toString(16)}/${(lsn 
 const parseLsn = (text: string): bigint =>
   text.split("/").reduce((lsn, half) => (lsn << 32n) | BigInt(`0x${half}`), 0n);
 
+/** Finds how a replication connection to this URL opens, with TLS or without. */
+export function replicationWay(url: string): Promise<pg.ClientConfig> {
+  return tryWays(waysToConnect(url), async (way) => {
+    const config = { ...way, connectionTimeoutMillis: 10_000, replication: "database" };
+    const client = new pg.Client({ ...config, query_timeout: 10_000 }).on("error", () => {});
+    try {
+      await client.connect();
+      await client.query("IDENTIFY_SYSTEM");
+      return config;
+    } finally {
+      await client.end();
+    }
+  });
+}
+
 export function openReplication({
-  url,
+  way,
   slot,
   publication,
   applicationName,
@@ -43,7 +59,7 @@ export function openReplication({
 }: ReplicationOptions): Replication {
   // Left to itself, the library acknowledges what it has only received.
   const service = new LogicalReplicationService(
-    { connectionString: url, connectionTimeoutMillis: 10_000, keepAlive: true },
+    { ...way, keepAlive: true },
     { acknowledge: { auto: false, timeoutSeconds: 0 } },
   );
   let queue: (Buffer | bigint)[] = [];
@@ -76,7 +92,6 @@ export function openReplication({
     async start(client: pg.Client): Promise<unknown> {
       socket = client.connection.stream;
       if (closed) return client.end();
-      await client.query("IDENTIFY_SYSTEM");
       const settings = [...TEXT_SETTINGS, "client_encoding = 'UTF8'", `application_name = '${applicationName}'`];
       await client.query(settings.map((setting) => `SET ${setting}`).join(";"));
       const options = `proto_version '1', publication_names '${publication}', messages 'true'`;

@@ -3,7 +3,7 @@ import type { Catalog } from "./catalog.js";
 import { type Feed, NOW_MS, notSetUp, type Progress, type ReadOptions, type Watermark, watermarkOf } from "./feed.js";
 import { FENCE_PREFIX, ownName, slotName } from "./names.js";
 import { PgoutputDecoder, RELATION } from "./pgoutput.js";
-import { openReplication } from "./replication.js";
+import { explain, openReplication, replicationWay } from "./replication.js";
 import type { SourceSettings } from "./settings.js";
 import { createSlotSql, dropSlotSql, freeSlot, readSlot } from "./slot.js";
 
@@ -56,7 +56,8 @@ export function walFeed(settings: SourceSettings, database: Sql, catalog: () => 
     const slot = from.cursor;
     const publication = ownName(settings);
     const decoder = new PgoutputDecoder(settings.name, generation, from);
-    const stream = openReplication({ url: settings.url, slot, publication, applicationName, from: from.mark, signal });
+    const way = await replicationWay(settings.url).catch((error) => Promise.reject(explain(error)));
+    const stream = openReplication({ way, slot, publication, applicationName, from: from.mark, signal });
     let storedMark = from.mark;
 
     async function flush(): Promise<void> {

@@ -1,6 +1,15 @@
 // A throwaway Postgres server on loopback, with logical replication on.
 import { execFile, spawnSync } from "node:child_process";
-import { appendFileSync, chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync } from "node:fs";
+import {
+  appendFileSync,
+  chownSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { machine, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
@@ -34,8 +43,12 @@ function unprivileged(bin: string) {
   return reachable ? { user, wrapper: [] } : { wrapper: ["unshare", `--map-user=${NOBODY}`, `--map-group=${NOBODY}`] };
 }
 
-export async function startPostgres(settings: Record<string, string | number> = {}) {
-  const bin = await postgresBin();
+/** The folder of one major version's programs. */
+export const postgresOfVersion = (major: number) => fromConda(`postgresql=${major}`, "initdb").then(dirname);
+
+/** `files` go into the data folder, such as a certificate or a pg_hba.conf. */
+export async function startPostgres(settings: Record<string, string | number> = {}, { bin = "", files = {} } = {}) {
+  bin ||= await postgresBin();
   const dir = mkdtempSync(join(tmpdir(), "writewatch-pg-"));
   const { user, wrapper } = unprivileged(bin);
   if (user) chownSync(dir, user.uid, user.gid);
@@ -62,6 +75,10 @@ export async function startPostgres(settings: Record<string, string | number> = 
   };
   const lines = Object.entries(conf).map(([name, value]) => `${name} = '${value}'\n`);
   appendFileSync(join(dir, "data", "postgresql.conf"), lines.join(""));
+  for (const [name, content] of Object.entries(files)) {
+    writeFileSync(join(dir, "data", name), content, { mode: 0o600 });
+    if (user) chownSync(join(dir, "data", name), user.uid, user.gid);
+  }
   const start = () => run("pg_ctl", "-w", "-t", "120", "-l", join(dir, "log"), "start");
   const stop = (mode: "fast" | "immediate" = "fast") => run("pg_ctl", "-w", "-m", mode, "stop");
   await start();
