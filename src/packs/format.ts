@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { Json, Row } from "../lib/json.js";
 import { RowChange } from "../model/change.js";
+import { Message } from "../model/message.js";
 
 export const PackTable = z.object({
   key: z.array(z.string()).min(1),
@@ -54,6 +55,7 @@ export const RecordedRun = z.object({
   kind: z.string().nullish(),
   calls: z.array(RecordedCall),
   reply: z.string().nullish(),
+  messages: z.array(Message).nullish(),
   official: z.object({ pass: z.boolean(), diff: Json.optional() }).nullish(),
 });
 export type RecordedRun = z.infer<typeof RecordedRun>;

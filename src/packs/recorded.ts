@@ -8,13 +8,17 @@ import type { Call } from "../model/call.js";
 import type { RowChange, RunChange } from "../model/change.js";
 import type { Evidence, Lookup, LookupRequest } from "../model/evidence.js";
 import type { Verdict } from "../model/verdict.js";
+import { argumentPaths } from "./arguments.js";
 import type { Domain, RecordedRun, Task } from "./format.js";
 import { answerKey, domainOf, type Pack, startingRows, taskOf } from "./pack.js";
 
 const BUILT_INS_ALONE = compileRules([]);
 
 /** A recorded run is complete, and has no clock: its calls stand a millisecond apart, from 1970. */
-export function recordedEvidence(run: Pick<RecordedRun, "id" | "calls" | "reply">, agent: string): Evidence {
+export function recordedEvidence(
+  run: Pick<RecordedRun, "id" | "calls" | "reply" | "messages">,
+  agent: string,
+): Evidence {
   const calls = run.calls.map(({ tool, args, ok, result, error }, index): Call => {
     const failure = typeof error === "string" ? error : JSON.stringify(error ?? "failed");
     const outcome = ok ? { result } : { error: failure };
@@ -26,14 +30,31 @@ export function recordedEvidence(run: Pick<RecordedRun, "id" | "calls" | "reply"
       const position = String(place).padStart(8, "0");
       return { ...change, source: "recorded", position, committedAtMs: index, call: `call-${index + 1}` };
     });
-  const reply = run.reply ?? undefined;
+  const reply = run.reply ?? run.messages?.findLast(({ role }) => role === "assistant")?.text;
   return {
     run: { id: run.id, agent, startMs: 0, endMs: calls.length, ending: "signalled", failed: false, reply },
     calls,
     changes,
     lookups: [],
     coverage: { tables: "all", seenThroughMs: Number.MAX_SAFE_INTEGER, markedTools: [], gaps: [] },
+    ...(run.messages?.length ? { messages: run.messages } : {}),
   };
+}
+
+const declaredArguments = new WeakMap<Domain, Record<string, string[]>>();
+
+/** By tool, the arguments that its input schema declares. A tool whose schema leaves some open is left out. */
+function argumentsOf(domain: Domain): Record<string, string[]> {
+  const known =
+    declaredArguments.get(domain) ??
+    Object.fromEntries(
+      domain.tools.flatMap(({ name, inputSchema }) => {
+        const paths = inputSchema && argumentPaths(inputSchema);
+        return paths ? [[name, paths]] : [];
+      }),
+    );
+  declaredArguments.set(domain, known);
+  return known;
 }
 
 /** Answers lookups from a task's starting rows and a run's changes. */
@@ -84,6 +105,7 @@ export function judgeRecorded(
   const task = taskOf(pack, run);
   const domain = domainOf(pack, task);
   const evidence = recordedEvidence(run, task.domain);
+  evidence.coverage.arguments = argumentsOf(domain);
   if (by === "answer-key") evidence.expectation = answerKey(domain, task);
   const lookUp = recordedLookups(domain, task, evidence.changes);
   const lookups: Lookup[] = [];

@@ -4,8 +4,9 @@ import { Document, isMap, isNode, isScalar, type Node, visit, YAMLMap } from "ya
 import { groupBy } from "../../lib/group.js";
 import { isRedacted } from "../cel/equality.js";
 import { plural } from "../judge/wording.js";
+import { ACTION_ARGUMENTS } from "../stock/names.js";
 import { isUsual } from "./columns.js";
-import type { Observation, Traffic } from "./traffic.js";
+import type { Observation } from "./traffic.js";
 import { type DraftWrite, draftWrites } from "./writes.js";
 
 const MAX_CASES = 12;
@@ -14,9 +15,24 @@ const CALLS_PER_CASE = 3;
 const HEADING = ` Drafted by \`writewatch rules suggest\`. It says what the tools were seen to do, not what they should do.
  Review it, above all the lines with little support. To put it on trial first, add \`shadow: true\`.`;
 
-export function draftRules({ byTool, ignored }: Traffic): string {
+const LEARNED_HEADING = ` Learned from traffic. It says what the tool was seen to do, not what it should do.
+ Review it. As a written rule it fails runs; to put it on trial first, add \`shadow: true\`.`;
+/** A learned contract judges runs unreviewed, so it leaves an action alone until it has seen this many calls. */
+const CALLS_PER_LEARNED_CASE = 10;
+
+export interface DraftOptions {
+  /** By table, the columns that may change freely. */
+  ignored?: Map<string, string[]>;
+  /** Nobody will review it before it is used. */
+  learned?: boolean;
+  agent?: string;
+}
+
+export function draftRules(byTool: Map<string, Observation[]>, options: DraftOptions = {}): string {
+  const { ignored = new Map<string, string[]>(), learned, agent } = options;
   const document = new Document({});
-  document.commentBefore = HEADING;
+  document.commentBefore = learned ? LEARNED_HEADING : HEADING;
+  if (agent) document.set("agents", document.createNode([agent]));
   if (ignored.size > 0)
     document.set("tables", document.createNode(new Map([...ignored].map(([table, ignore]) => [table, { ignore }]))));
   const contracts = new YAMLMap();
@@ -28,8 +44,9 @@ export function draftRules({ byTool, ignored }: Traffic): string {
       return node;
     };
     const cases = splitByArgument(calls);
+    const known = [...(cases ?? [])].filter(([, some]) => !learned || some.length >= CALLS_PER_LEARNED_CASE);
     const contract = cases
-      ? document.createNode({ cases: [...[...cases].map(([when, some]) => termsOf(some, when)), { unchecked: true }] })
+      ? document.createNode({ cases: [...known.map(([when, some]) => termsOf(some, when)), { unchecked: true }] })
       : termsOf(calls);
     contracts.set(tool, contract);
   }
@@ -65,7 +82,7 @@ function splitByArgument(calls: Observation[]): Map<string, Observation[]> | und
     const groups = groupBy(calls, (call) => `${path} == ${JSON.stringify(call.values.get(path))}`);
     if (groups.size > MAX_CASES) continue;
     // An argument that names a table or an action is a choice even if only one has been seen so far.
-    if (/^args\.(action|operation|op|method|command|table|entity|resource)$/.test(path)) return groups;
+    if (ACTION_ARGUMENTS.includes(path.slice("args.".length))) return groups;
     if (groups.size * CALLS_PER_CASE > calls.length) continue;
     const doubt = [...groups.values()].reduce((sum, group) => sum + doubtOf(group), 0);
     if (doubt < best.doubt / 2) best = { doubt, groups };

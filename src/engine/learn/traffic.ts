@@ -1,38 +1,56 @@
-import { isRow, type Json } from "../../lib/json.js";
-import type { Evidence } from "../../model/evidence.js";
-import { RunCoverage } from "../judge/coverage.js";
-import { foldChanges, type NetChange } from "../judge/net-changes.js";
+// What is kept of one call, to learn from.
+
+import { isRow, type Json, type Row } from "../../lib/json.js";
+import type { Call } from "../../model/call.js";
+import { fingerprint, holdsRedacted } from "../cel/equality.js";
+import type { NetChange } from "../judge/net-changes.js";
+import { digestOf } from "../stock/inspection.js";
+import { actionOf } from "../stock/names.js";
 
 const MAX_DEPTH = 3;
-const MAX_CALLS_PER_TOOL = 2000;
+const MAX_FIELDS = 100;
+const MAX_PATHS = 300;
+const MAX_ROWS_PER_WRITE = 5;
+const MAX_ROWS = 40;
+const MAX_VALUE_LENGTH = 100;
 
 /** One successful call whose writes were all seen. */
 export interface Observation {
+  run: string;
+  action: string;
   /** Everything in its arguments and result, by the expression that gives it. */
   values: Map<string, Json>;
+  /** The first few of each table and operation. */
   changes: NetChange[];
+  rows: number;
+  /** The sorts of stock finding that it gave. */
+  likes: string[];
+  /** A person has said that its run was right. */
+  vouched: boolean;
 }
 
-/** What tools were seen to do. */
-export class Traffic {
-  readonly byTool = new Map<string, Observation[]>();
-  readonly ignored = new Map<string, string[]>();
-
-  ignore(table: string, columns: string[]): void {
-    if (columns.length > 0) this.ignored.set(table, columns);
-  }
-
-  add(evidence: Evidence): void {
-    const coverage = new RunCoverage(evidence, (call) => call.readOnly === true);
-    for (const call of evidence.calls) {
-      if (!call.ok || !coverage.hasSource || coverage.doubtOfWrites(call)) continue;
-      const seen = this.byTool.get(call.tool) ?? [];
-      this.byTool.set(call.tool, seen);
-      if (seen.length >= MAX_CALLS_PER_TOOL) continue;
-      const values = new Map([...paths("args", call.args), ...paths("result", call.result)]);
-      seen.push({ values, changes: foldChanges(evidence.changes.filter((change) => change.call === call.id)) });
-    }
-  }
+export function observe(
+  call: Call,
+  changes: NetChange[],
+  facts: Pick<Observation, "run" | "rows" | "likes" | "vouched">,
+): Observation {
+  const counts = new Map<string, number>();
+  const kept = changes.filter(({ op, table }) => {
+    counts.set(op + table, (counts.get(op + table) ?? 0) + 1);
+    return (counts.get(op + table) as number) <= MAX_ROWS_PER_WRITE;
+  });
+  const slim = (change: NetChange): NetChange => {
+    const [before, after] = [change.before, change.after].map((row) => row && shortened(row));
+    return { ...change, before: before ?? null, after: after ?? null, steps: [] };
+  };
+  // What a tool that wrote nothing answered says nothing of rows, and is often long.
+  const said = [...paths("args", call.args), ...(changes.length > 0 ? paths("result", call.result) : [])];
+  return {
+    ...facts,
+    action: actionOf(call),
+    values: new Map(said.slice(0, MAX_PATHS)),
+    changes: kept.slice(0, MAX_ROWS).map(slim),
+  };
 }
 
 export function fieldPath(path: string, name: string): string {
@@ -43,6 +61,19 @@ export function fieldPath(path: string, name: string): string {
 
 function paths(path: string, value: Json | undefined, depth = 0): [string, Json][] {
   if (value === undefined) return [];
-  const fields = isRow(value) && depth < MAX_DEPTH ? Object.entries(value) : [];
-  return [[path, value], ...fields.flatMap(([name, field]) => paths(fieldPath(path, name), field, depth + 1))];
+  if (!isRow(value) || depth >= MAX_DEPTH) return [[path, short(value)]];
+  const fields = Object.entries(value).slice(0, MAX_FIELDS);
+  const inner = fields.flatMap(([name, field]) => paths(fieldPath(path, name), field, depth + 1));
+  return [[path, shortened(Object.fromEntries(fields))], ...inner];
+}
+
+function shortened(row: Row): Row {
+  return Object.fromEntries(Object.entries(row).map(([name, value]) => [name, short(value)]));
+}
+
+/** Learning only asks whether two values are the same, so a digest can stand for a long one. */
+function short(value: Json): Json {
+  if (typeof value === "string" ? value.length <= MAX_VALUE_LENGTH : typeof value !== "object" || !value) return value;
+  if (typeof value === "string" && holdsRedacted(value)) return value.slice(0, MAX_VALUE_LENGTH);
+  return `#${digestOf(fingerprint(value))}`;
 }

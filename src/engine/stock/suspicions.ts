@@ -1,0 +1,77 @@
+// Adds the findings of stock checks and learned contracts to a verdict. They only warn.
+
+import type { Evidence } from "../../model/evidence.js";
+import { isSuspicion } from "../../model/suspect.js";
+import type { Finding, Verdict } from "../../model/verdict.js";
+import { breachesOf, compileContract, evaluationOf } from "../learn/breaches.js";
+import type { LearnedSet, LearnedTool } from "../learn/learned-set.js";
+import type { RuleSet } from "../rules/rule-set.js";
+import { inspect } from "./checks.js";
+import { digestOf } from "./inspection.js";
+
+export { STOCK_CHECKS } from "./checks.js";
+
+const MAX_PER_RULE = 10;
+const MAX_FINDINGS = 50;
+
+export interface SuspicionOptions {
+  /** The written rules. What they ignore or declare read-only is left alone. */
+  rules?: RuleSet;
+  learned?: LearnedSet;
+  /** Rule ids, or prefixes that end in `*`. */
+  off?: string[];
+}
+
+/** Pure. All of the verdict but its findings stays as it is. */
+export function addSuspicions(evidence: Evidence, verdict: Verdict, options: SuspicionOptions = {}): Verdict {
+  const { rules, learned, off = [] } = options;
+  const evaluation = evaluationOf(evidence, rules);
+  if (!evaluation) return verdict;
+  const tools = new Map(learned?.tools.map((entry) => [entry.tool, entry]));
+  const accepted = new Set(learned?.accepted);
+  const { report } = evaluation;
+  for (const { rule, call, like, breach } of inspect(evaluation, (tool) => tools.get(tool)?.profile).sightings) {
+    if (breach && !accepted.has(digestOf(like)))
+      report.find({ id: rule, severity: "warning", shadow: false }, { call: call?.id, ...breach });
+  }
+  const unlearned = [...new Set(evidence.calls.map(({ tool }) => tool))].flatMap((tool) => {
+    const entry = tools.get(tool);
+    const isWritten = evaluation.rules.contracts.get(tool)?.some(({ rule }) => !rule.shadow);
+    if (!entry?.rule || !entry.yaml || isWritten || isOff(entry.rule, off)) return [];
+    return breachesOf(evaluation, tool, contractOf(entry)).map((finding) => ({
+      ...finding,
+      rule: entry.rule as string,
+    }));
+  });
+
+  const written = verdict.findings.filter((finding) => !isSuspicion(finding));
+  const counts = new Map<string, number>();
+  const added = [...report.findings, ...unlearned].filter((finding) => {
+    const count = counts.get(finding.rule) ?? 0;
+    if (count >= MAX_PER_RULE || isOff(finding.rule, off) || written.some((other) => covers(other, finding)))
+      return false;
+    counts.set(finding.rule, count + 1);
+    return true;
+  });
+  return { ...verdict, findings: [...written, ...added.slice(0, MAX_FINDINGS)] };
+}
+
+export function isOff(rule: string, off: string[]): boolean {
+  return off.some((entry) => (entry.endsWith("*") ? rule.startsWith(entry.slice(0, -1)) : rule === entry));
+}
+
+/** Whether a written rule has found the same thing. One on trial has no say. */
+function covers(written: Finding, suspicion: Finding): boolean {
+  if (written.shadow) return false;
+  if (suspicion.key === null) return written.call === suspicion.call && written.kind === suspicion.kind;
+  const isSameRow = written.table === suspicion.table && JSON.stringify(written.key) === JSON.stringify(suspicion.key);
+  return isSameRow && (written.column === suspicion.column || suspicion.column === null);
+}
+
+const compiled = new WeakMap<LearnedTool, RuleSet>();
+
+function contractOf(entry: LearnedTool): RuleSet {
+  const contract = compiled.get(entry) ?? compileContract(entry.yaml as string);
+  compiled.set(entry, contract);
+  return contract;
+}
