@@ -1,7 +1,7 @@
 // The SDK loads this file, so it imports nothing of the service.
 import { ExportResultCode } from "@opentelemetry/core";
 import { ProtobufTraceSerializer } from "@opentelemetry/otlp-transformer";
-import type { tracing } from "@opentelemetry/sdk-node";
+import type { ReadableSpan, SpanExporter } from "@opentelemetry/sdk-trace";
 import { BATCH_BYTES, openProducer } from "./producer.js";
 import type { KafkaConnection } from "./settings.js";
 
@@ -16,13 +16,13 @@ export interface KafkaExporterOptions extends KafkaConnection {
 const PATIENCE = { retries: 11, timeoutMs: 30_000 };
 
 /** Publishes spans as `otlp_proto`, keyed by trace id. Its connections stay open until `shutdown`. */
-export function kafkaSpanExporter(options: KafkaExporterOptions): Required<tracing.SpanExporter> {
+export function kafkaSpanExporter(options: KafkaExporterOptions): Required<SpanExporter> {
   const { topic = "writewatch.spans", headers } = options;
   const producer = openProducer(options, PATIENCE);
   const sending = new Set<Promise<void>>();
 
-  async function send(spans: tracing.ReadableSpan[]): Promise<void> {
-    const traces = new Map<string, tracing.ReadableSpan[]>();
+  async function send(spans: ReadableSpan[]): Promise<void> {
+    const traces = new Map<string, ReadableSpan[]>();
     for (const span of spans) {
       const { traceId } = span.spanContext();
       if (!traces.get(traceId)?.push(span)) traces.set(traceId, [span]);
@@ -54,7 +54,7 @@ export function kafkaSpanExporter(options: KafkaExporterOptions): Required<traci
 }
 
 /** One message, or as many as it takes to keep each under the broker's default limit. */
-function encode(spans: tracing.ReadableSpan[]): Buffer[] {
+function encode(spans: ReadableSpan[]): Buffer[] {
   const bytes = Buffer.from(ProtobufTraceSerializer.serializeRequest(spans) as Uint8Array);
   if (bytes.length <= BATCH_BYTES || spans.length === 1) return [bytes];
   const half = spans.length >> 1;

@@ -4,6 +4,7 @@ import { ProtobufTraceSerializer } from "@opentelemetry/otlp-transformer";
 import type { ReadableSpan, SpanExporter } from "@opentelemetry/sdk-trace";
 import type { WritewatchOptions } from "./options.js";
 import { createOutbox, type Outbox, orAfter, Refusal } from "./outbox.js";
+import { requirePeer } from "./peers.js";
 import { errorText } from "./serialize.js";
 
 const REQUEST_TIMEOUT_MS = 15_000;
@@ -25,6 +26,7 @@ export interface Delivery {
 export function createDelivery(options: WritewatchOptions): Delivery {
   const url = (options.url || process.env.WRITEWATCH_URL || "http://127.0.0.1:4318").replace(/\/+$/, "");
   const token = options.token ?? process.env.WRITEWATCH_TOKEN;
+  if (options.kafka) requirePeer("kafka");
   const report = reporter(options.onError);
   const requests = new Set<AbortController>();
 

@@ -1,11 +1,11 @@
-// `writewatch/sdk`: what an agent's process imports.
-import { createRequire } from "node:module";
+// `writewatch-sdk`, which is also `writewatch/sdk`: what an agent's process imports.
 import type { NodeSDK } from "@opentelemetry/sdk-node";
 import type { SpanProcessor } from "@opentelemetry/sdk-trace";
 import { ambient, callHeaders, currentMarker, markerInHeaders } from "./context.js";
 import { createDelivery } from "./delivery.js";
 import { type McpOptions, type McpServerLike, watchMcp } from "./mcp.js";
 import type { WritewatchOptions } from "./options.js";
+import { requirePeer } from "./peers.js";
 import { markerStatement } from "./pg/marker.js";
 import { markPg, type PgLike } from "./pg/pool.js";
 import { joiningProcessor, sendingProcessor } from "./processors.js";
@@ -84,7 +84,7 @@ export function createWritewatch(options: WritewatchOptions = {}): Writewatch {
 
 /** Loaded only here, since it brings every exporter with it. */
 function startOpenTelemetry(serviceName: string, processor: SpanProcessor): void {
-  const sdk: { NodeSDK: typeof NodeSDK } = createRequire(import.meta.url)("@opentelemetry/sdk-node");
+  const sdk = requirePeer<{ NodeSDK: typeof NodeSDK }>("startOpenTelemetry");
   const tracesOnly = { metricReaders: [], logRecordProcessors: [], autoDetectResources: false };
   new sdk.NodeSDK({ serviceName, spanProcessors: [processor], ...tracesOnly }).start();
 }
