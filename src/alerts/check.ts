@@ -82,7 +82,7 @@ export async function sendSample(
       },
     ],
   };
-  const site = { baseUrl, traceUrl: settings.traceUrl };
-  const message = composeMessage({ id: randomUUID(), type: "incident.opened", createdAt, incident, run }, site);
-  return (await send(receiver, message, settings))?.error;
+  const message = composeMessage({ id: randomUUID(), type: "incident.opened", createdAt, incident, run }, { baseUrl });
+  // The run and its trace do not exist. The link to the console still tries `publicUrl`.
+  return (await send(receiver, { ...message, links: { incident: message.links.incident } }, settings))?.error;
 }

@@ -63,11 +63,16 @@ export async function deliverDue(alerts: AlertsContext, receiver: Receiver, stop
   return true;
 }
 
+/** An answer may echo the message with its values, so the log gets only its status, and a one-word reason. */
+const gistOf = (error = ""): string =>
+  /^HTTP \d+ [a-z_]+$/.test(error) ? error : error.replace(/^(HTTP \d+) .*/, "$1");
+
 function report({ log, countDelivery }: AlertsContext, receiver: string, attempts: Attempt[]): void {
   for (const { id, state, error } of attempts) {
     countDelivery(receiver, state === "pending" ? "retried" : state);
-    if (state === "failed") log.error({ receiver, delivery: id, error }, "an alert was given up on");
+    if (state === "failed") log.error({ receiver, delivery: id, error: gistOf(error) }, "an alert was given up on");
   }
   const retried = attempts.find(({ state }) => state === "pending");
-  if (retried) log.warn({ receiver, error: retried.error }, "an alert was not delivered, and will be tried again");
+  if (retried)
+    log.warn({ receiver, error: gistOf(retried.error) }, "an alert was not delivered, and will be tried again");
 }

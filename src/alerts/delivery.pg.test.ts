@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { pino } from "pino";
 import { Webhook } from "standardwebhooks";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { alertmanagerProgram, startAlertmanager } from "../../test/support/alertmanager.js";
@@ -57,7 +58,7 @@ describe.skipIf(!(await needPostgres("delivery")))("delivery", () => {
     onTestFinished(() => doomed.stop("SIGKILL"));
     const db = await openStore(settings);
     onTestFinished(() => db.close());
-    const alerts = { settings: Settings.parse(settings).alerts, log: { warn() {} } };
+    const alerts = { settings: Settings.parse(settings).alerts, log: pino({ level: "silent" }) };
     // One alert is in flight at the kill, and the other has not been picked up.
     await db.transaction((tx) => recordVerdicts(tx, alerts, [verdictOf(1)]));
     await expect.poll(() => hook.attempts.length).toBe(1);

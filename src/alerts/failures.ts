@@ -3,11 +3,11 @@
 import { hash } from "node:crypto";
 import { canonicalJson } from "../lib/json.js";
 import type { VerdictEvent } from "../model/verdict.js";
-import { type Finding, failsRun, TOO_LARGE_RULE, type Verdict } from "../model/verdict.js";
+import { type Finding, failsRun, type Severity, TOO_LARGE_RULE, type Verdict } from "../model/verdict.js";
 import { type Sql, storable } from "../store/db.js";
 import { announce, deliveryOf, resolve } from "./announce.js";
 import type { AlertsContext } from "./context.js";
-import { pageOf } from "./page.js";
+import { namesOf, pageOf } from "./page.js";
 import { receives, silencedUntil } from "./routing.js";
 import type { Resolution, Silence } from "./schemas.js";
 import type { Receiver } from "./settings.js";
@@ -40,12 +40,14 @@ function pagingFindings({ verdict, findings }: Verdict): Finding[] {
   return findings.filter(({ rule }) => rule === TOO_LARGE_RULE).map((finding) => ({ ...finding, severity: "error" }));
 }
 
+/** A rule that was made critical has other receivers, so it starts an incident of its own. */
+const keyOf = (agent: string, rule: string, severity: Severity): string => `runs:${digest([agent, rule, severity])}`;
+
 function failuresOf(event: VerdictEvent): Failure[] {
   const failures = new Map<string, Failure>();
   for (const finding of pagingFindings(event.verdict)) {
     const { rule, severity } = finding;
-    // A rule that was made critical has other receivers, so it starts an incident of its own.
-    const key = `runs:${digest([event.agent, rule, severity])}`;
+    const key = keyOf(event.agent, rule, severity);
     const group: NewIncident = { key, kind: "runs", agent: storable(event.agent), rule: storable(rule), severity };
     const failure = failures.get(key) ?? { event, group, findings: [], cells: [] };
     failure.findings.push(finding);
@@ -55,9 +57,10 @@ function failuresOf(event: VerdictEvent): Failure[] {
   return [...failures.values()];
 }
 
-/** Whether a finding that this verdict lacks is known to be gone. With evidence missing, it may only be unseen. */
-function isComplete({ verdict }: VerdictEvent): boolean {
-  return verdict.verdict !== "pending" && verdict.verdict !== "inconclusive" && verdict.reasons.length === 0;
+/** Whether an incident's finding, which this verdict lacks, is known to be gone. With evidence missing, it may be unseen. */
+function isGone({ agent, verdict: { verdict, reasons } }: VerdictEvent, { key }: Membership): boolean {
+  if (verdict === "pending") return false;
+  return (verdict !== "inconclusive" && reasons.length === 0) || key === keyOf(agent, TOO_LARGE_RULE, "error");
 }
 
 /** Whether a failure names a wrong cell that nobody has been told of. */
@@ -94,8 +97,8 @@ export async function countIntoIncidents(tx: Sql, alerts: AlertsContext, events:
   for (const { event, failures } of runs) {
     const memberships = byRun.get(event.runPk) ?? [];
     joining.push(...failures.filter((failure) => isNews(failure, memberships)));
-    if (!isComplete(event)) continue;
-    leaving.push(...memberships.filter(({ key }) => !failures.some(({ group }) => group.key === key)));
+    const lacking = memberships.filter(({ key }) => !failures.some(({ group }) => group.key === key));
+    leaving.push(...lacking.filter((membership) => isGone(event, membership)));
   }
   // Joining first keeps an incident open when one run leaves it as another comes.
   await join(tx, alerts, joining);
@@ -134,7 +137,9 @@ async function join(tx: Sql, { settings, log }: AlertsContext, failures: Failure
       event,
       parts.flatMap(({ findings }) => findings),
     );
-    log.warn({ run, incidents: parts.map(({ incident }) => incident.id) }, "run failed");
+    const ids = parts.map(({ incident }) => incident.id);
+    const what = event.verdict.verdict === "fail" ? "run failed" : "run needs a review";
+    log.warn({ run: log.isLevelEnabled("debug") ? run : namesOf(run), incidents: ids }, what);
   }
 }
 

@@ -1,5 +1,5 @@
 import type { Json } from "../lib/json.js";
-import type { Finding } from "../model/verdict.js";
+import { type Finding, TOO_LARGE_RULE } from "../model/verdict.js";
 import { storable } from "../store/db.js";
 import { clip } from "./page.js";
 import type { Incident, MessageType, Resolution, RunPage } from "./schemas.js";
@@ -52,10 +52,15 @@ export function composeMessage(
   return { ...parts, summary: summaryOf(parts.type, incident, run), details: detailsOf(incident, run), links };
 }
 
+function subjectOf({ kind, agent, rule }: Incident, runs: string): string {
+  const [who, what] = [clip(agent ?? "", 200), clip(rule, 200)];
+  if (kind === "notice") return what;
+  return rule === TOO_LARGE_RULE ? `${who} had ${runs} that no rule could check` : `${who} broke ${what} in ${runs}`;
+}
+
 function summaryOf(type: MessageType, incident: Incident, run: RunPage | null): string {
-  const rule = clip(incident.rule, 200);
   const runs = type === "run.failed" || incident.runCount === 1 ? "a run" : `${incident.runCount} runs`;
-  const what = incident.kind === "notice" ? rule : `${clip(incident.agent ?? "", 200)} broke ${rule} in ${runs}`;
+  const what = subjectOf(incident, runs) + (run?.schema && runs === "a run" ? ` (schema ${run.schema})` : "");
   const why = incident.message ?? run?.findings[0]?.message;
   const line = `${incident.state === "resolved" ? "Resolved: " : ""}${what}${why ? `: ${why}` : ""}`;
   return clip(line.replace(/\s+/g, " "), 1000);
@@ -65,17 +70,18 @@ function detailsOf(incident: Incident, run: RunPage | null): string {
   if (incident.resolution) return ENDINGS[incident.resolution];
   if (!run) return incident.message ?? "The run was erased or has expired.";
   const version = run.agentVersion === null ? "" : `, version ${run.agentVersion}`;
+  const schema = run.schema ? `, in schema ${run.schema}` : "";
   const silent = run.silent ? " It ended cleanly, with no final tool error." : "";
   const unlisted = run.findingCount - run.findings.length;
   return [
-    `Run ${clip(run.id, 200)} of ${run.agent}${version}.${silent}`,
+    `Run ${clip(run.id, 200)} of ${run.agent}${version}${schema}.${silent}`,
     ...run.findings.map(findingLine),
     ...(unlisted > 0 ? [`And ${unlisted} more.`] : []),
   ].join("\n");
 }
 
-function findingLine({ kind, table, key, column, expected, actual, message }: Finding): string {
-  if (table === null) return message;
+function findingLine({ kind, rule, table, key, column, expected, actual, message }: Finding): string {
+  if (table === null || rule === TOO_LARGE_RULE) return message;
   const labelled = (label: string, value: Json | undefined): string[] =>
     value === undefined ? [] : [`${label} ${JSON.stringify(value)}`];
   const place = [table, key && JSON.stringify(key), column].filter(Boolean).join(" ");

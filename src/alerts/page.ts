@@ -67,3 +67,17 @@ export function pageOf(event: VerdictEvent, findings: Finding[]): RunPage {
     findings: findings.slice(0, MAX_FINDINGS).map(safeFinding),
   };
 }
+
+/** A page without a row's key or values, or a message that may quote them. */
+export function namesOf(page: RunPage): object {
+  const findings = page.findings.map(({ kind, rule, severity, call, tool, table, column }) => ({
+    kind,
+    rule,
+    severity,
+    call,
+    tool,
+    table,
+    column,
+  }));
+  return { ...page, findings };
+}

@@ -67,7 +67,10 @@ export async function raiseNotice(tx: Sql, { settings, log }: AlertsContext, not
   if (open) return rewordNotice(tx, open.id, message, link);
   const opened = await ensureIncidents(tx, [{ key, kind: "notice", agent, rule, severity: "error", message, link }]);
   await announce(tx, settings, opened, await activeSilences(tx));
-  log.warn({ rule, incidents: opened.map(({ id }) => id) }, message);
+  // Its text may quote an error that holds a row's values.
+  const incidents = opened.map(({ id }) => id);
+  log.warn({ rule, agent, incidents }, `notice ${rule} was opened. Its incident says why`);
+  log.debug({ incidents }, message);
 }
 
 export async function clearNotice(tx: Sql, key: string): Promise<void> {

@@ -33,6 +33,8 @@ export const RunPage = z.object({
   id: z.string(),
   agent: z.string(),
   agentVersion: z.string().nullable(),
+  /** The schema that its tables live in, where that is not `public`. */
+  schema: z.string().optional(),
   revision: z.int(),
   silent: z.boolean(),
   traceIds: z.array(z.string()),

@@ -29,13 +29,23 @@ function requestFor(receiver: Receiver, message: Message, settings: AlertSetting
   }
 }
 
+/** Slack names its refusals, as in `channel_is_archived` or `no_service`. A proxy's 403 has no such name. */
+const SLACK_REFUSAL = /^[a-z]+(_[a-z]+)+$/;
+
+/** Whether the receiver has refused for good. A 4xx that says "later" or comes from a proxy has not. */
+function isFinal({ type }: Receiver, status: number, text: string): boolean {
+  // A webhook may answer 400 for a secret that is being replaced. The others mean the message itself.
+  if (type === "webhook") return status === 410;
+  if (status === 400 || status === 413) return true;
+  return type === "slack" && [403, 404, 410].includes(status) && SLACK_REFUSAL.test(text.trim());
+}
+
 /** Gives nothing when the receiver answers 2xx. */
 export async function ask(receiver: Receiver, request: Outgoing, stop?: AbortSignal): Promise<SendFailure | undefined> {
   try {
     const { status, text, retryAfterMs } = await exchange(request, stop);
     if (status >= 200 && status < 300) return undefined;
-    // A webhook may answer 400 for a secret that is being replaced. The others mean the message itself.
-    const final = status === (receiver.type === "webhook" ? 410 : 400);
+    const final = isFinal(receiver, status, text);
     const said = text.replace(/[\s\p{Cc}]+/gu, " ");
     return { error: clip(`HTTP ${status} ${said}`.trim(), 200), final, retryAfterMs };
   } catch (error) {

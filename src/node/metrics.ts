@@ -3,30 +3,36 @@
 import { Counter, Registry } from "prom-client";
 import { DELIVERY_RESULTS } from "../alerts/context.js";
 import { clip } from "../alerts/page.js";
+import type { RuleSummary } from "../engine/rules/rule-set.js";
 import { PRODUCTION } from "../model/scope.js";
 import type { VerdictEvent } from "../model/verdict.js";
 import { failsRun, Outcome } from "../model/verdict.js";
 
 export interface Metrics {
   registry: Registry;
+  /** Prometheus sees no increase in a series that starts at 1, so these start their series at 0. */
+  expectAgents(names: string[]): void;
+  expectRules(rules: RuleSummary[]): void;
   /** Counts verdicts once they are committed. */
   countVerdicts(events: VerdictEvent[]): void;
   countDelivery(receiver: string, result: (typeof DELIVERY_RESULTS)[number]): void;
 }
 
+const OTHER = "(other)";
 const MAX_AGENTS = 100;
 const MAX_RULES = 500;
 const MAX_REMEMBERED_FAILS = 10_000;
 
 /** Gives the first `limit` names as they are, and "(other)" for the rest. Anyone who sends spans can name an agent. */
-function boundedLabel(limit: number, onNew: (label: string) => void = () => {}): (name: string) => string {
+function boundedLabel(limit: number, onNew: (label: string) => void): (name: string) => string {
   const labels = new Set<string>();
   return (name) => {
     const label = clip(name, 100);
     if (labels.has(label)) return label;
-    if (labels.size >= limit) return "(other)";
+    if (labels.size >= limit) return OTHER;
     labels.add(label);
     onNew(label);
+    if (labels.size === limit) onNew(OTHER);
     return label;
   };
 }
@@ -41,17 +47,23 @@ export function createMetrics(receivers: string[]): Metrics {
   const deliveries = counter("deliveries", "Attempts to send an alert", ["receiver", "result"]);
   for (const receiver of receivers) for (const result of DELIVERY_RESULTS) deliveries.inc({ receiver, result }, 0);
 
-  // Prometheus sees no increase in a series that starts at 1, so an agent's series all start with its first run.
   const agentLabel = boundedLabel(MAX_AGENTS, (agent) => {
     for (const verdict of Outcome.exclude(["pending"]).options) verdicts.inc({ agent, verdict }, 0);
     silentFails.inc({ agent }, 0);
   });
-  const ruleLabel = boundedLabel(MAX_RULES);
+  const ruleLabel = boundedLabel(MAX_RULES, (rule) => ruleFails.inc({ rule }, 0));
   // A run that fails while it is open is known to be silent only at its end, in a revision that is a fail again.
   const notYetSilent = new Set<number>();
 
   return {
     registry,
+    expectAgents(names) {
+      // Half of the labels stay free for the agents that run from here on.
+      for (const name of names.slice(0, MAX_AGENTS / 2)) agentLabel(name);
+    },
+    expectRules(rules) {
+      for (const { id, severity, shadow } of rules) if (severity !== "warning" && !shadow) ruleLabel(id);
+    },
     countVerdicts(events) {
       for (const { scope, rejudged, previous, verdict, runPk, agent: name } of events) {
         if (scope !== PRODUCTION || rejudged || verdict.verdict === "pending") continue;

@@ -9,13 +9,16 @@ import type { CanaryContext } from "../canary/context.js";
 import { startCanary } from "../canary/schedule/schedule.js";
 import { startCapture } from "../capture/sources.js";
 import { createIntake } from "../intake/intake.js";
+import { PRODUCTION } from "../model/scope.js";
 import { createRedactor } from "../redaction/redact.js";
 import { startRetention } from "../retention/expire.js";
 import { reopenReviews } from "../reviews/sql.js";
 import type { RunsContext } from "../runs/context.js";
+import { knownTools } from "../runs/known-tools.js";
 import { startPipeline } from "../runs/pipeline.js";
 import { adoptRules } from "../runs/rules-in-force.js";
 import { scopeOf } from "../runs/scopes.js";
+import { namesInUse } from "../runs/sql/lists.js";
 import { checkExposure } from "../server/access/guard.js";
 import type { AccessContext } from "../server/access/sessions.js";
 import { lendToken } from "../server/access/tokens.js";
@@ -24,6 +27,7 @@ import { listen } from "../server/listen.js";
 import type { NodeHealth } from "../server/routes/health.js";
 import { listRoutes, type RouteParts } from "../server/routes.js";
 import { openStore } from "../store/open.js";
+import { withoutValues } from "./log.js";
 import { createMetrics, type Metrics } from "./metrics.js";
 import { Parts, storeProblems } from "./parts.js";
 import { startSelfCheck } from "./self-check.js";
@@ -47,11 +51,11 @@ export async function startNode(
 ): Promise<RunningNode> {
   const parts = new Parts();
   try {
-    const node = await startParts(settings, log, parts);
+    const node = await startParts(settings, withoutValues(log), parts);
     parts.state = undefined;
     return node;
   } catch (error) {
-    await parts.stop(log);
+    await parts.stop(withoutValues(log));
     throw error;
   }
 }
@@ -72,7 +76,13 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
   const access: AccessContext = { db, log, auth: settings.auth, publicUrl: settings.publicUrl, baseUrl };
   checkExposure(settings.host, access);
 
-  const rules = parts.add(await openLiveRules(settings.rules, log, (set) => adoptRules(db, set)));
+  metrics.expectAgents([...Object.keys(settings.alerts.quietAfter), ...(await namesInUse(db, PRODUCTION)).agents]);
+  const rules = parts.add(
+    await openLiveRules(settings.rules, log, async (set) => {
+      await adoptRules(db, set);
+      metrics.expectRules(set.summaries);
+    }),
+  );
   const sources = parts.add(
     await startCapture({
       settings: settings.sources,
@@ -83,6 +93,11 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
       onChanges: onEvidence,
     }),
   );
+  rules.checkAgainst({
+    databases: () => sources.databases(),
+    tools: () => knownTools(db),
+    tables: async () => new Map(),
+  });
   const intake = createIntake({
     settings: settings.intake,
     db,

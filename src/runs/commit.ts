@@ -15,6 +15,8 @@ export interface Reached {
   size?: RunSize;
   evidence: Evidence;
   verdict: Verdict;
+  /** The ids of the rules that applied. */
+  applied?: string[];
   /** Nothing is left to wait for. */
   settled: boolean;
 }

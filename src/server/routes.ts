@@ -16,6 +16,7 @@ import { openApiOf } from "./openapi.js";
 import { type Route, route } from "./route.js";
 import { auditRoutes } from "./routes/audit.js";
 import { canaryRoutes } from "./routes/canary.js";
+import { catalogRoutes } from "./routes/catalog.js";
 import { healthRoutes, type NodeHealth } from "./routes/health.js";
 import { incidentRoutes } from "./routes/incidents.js";
 import { judgingRoutes } from "./routes/judging.js";
@@ -61,6 +62,7 @@ export function listRoutes(parts: RouteParts): Route[] {
     ...rowRoutes(db),
     ...overviewRoutes(db, parts.sources),
     ...ruleRoutes(db, parts.rules),
+    ...catalogRoutes(parts.rules),
     ...reviewRoutes(db, runs),
     ...incidentRoutes(db),
     ...silenceRoutes(db),

@@ -33,9 +33,13 @@ export const RuleRecord = z.object({
 });
 export type RuleRecord = z.infer<typeof RuleRecord>;
 
+const Problems = z.array(z.object({ file: z.string(), line: z.number(), column: z.number(), message: z.string() }));
+
 export const RulesReply = z.object({
   version: z.string(),
   reloadError: z.string().nullable().describe("Why the rules folder, as it is now, is not in force"),
+  problems: Problems.describe("Tables and columns that the rules in force name, and the watched databases lack"),
+  warnings: Problems.describe("Tools, arguments and values that the rules in force name, and that have not been seen"),
   broken: z.array(
     z.object({
       rule: z.string(),
@@ -88,6 +92,8 @@ export const ruleRoutes = (db: Db, rules: LiveRules): Route[] => [
       return {
         version,
         reloadError: rules.reloadError ?? null,
+        problems: rules.problems,
+        warnings: rules.warnings,
         broken: (await brokenRulesOf(db, version)).map((rule) => ({ ...rule, at: rule.at.toISOString() })),
         items: items.sort((a, b) => b.hits - a.hits),
       };
