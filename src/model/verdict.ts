@@ -42,6 +42,12 @@ export interface VerdictEvent {
   scope: Scope;
   agent: string;
   agentVersion?: string;
+  /** The schema that the run's tables live in, where that is not `public`. */
+  schema?: string;
+  /** The tools that the run called. */
+  tools?: string[];
+  /** The ids of the rules that applied. Given once for a run, when it has nothing left to wait for. */
+  applied?: string[];
   traceIds: string[];
   revision: number;
   previous: Outcome;
