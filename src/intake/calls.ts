@@ -105,6 +105,7 @@ export function callOfGroup(group: ToolSpan[]): Call {
     marked: first("marked"),
     readOnly: first("readOnly"),
     snapshots: first("snapshots"),
+    gate: first("gate"),
   });
 }
 

@@ -1,5 +1,13 @@
 import { z } from "zod";
 import { canonicalJson, Json } from "../lib/json.js";
+import { Finding } from "./finding.js";
+
+/** What the gate did with a call: stopped it and rolled its writes back, or let it through, perhaps with findings. */
+export const GateOutcome = z.object({
+  outcome: z.enum(["allowed", "blocked", "declined", "waiting", "inconclusive"]),
+  findings: z.array(Finding).optional(),
+});
+export type GateOutcome = z.infer<typeof GateOutcome>;
 
 /** One tool call. */
 export const Call = z.object({
@@ -13,6 +21,8 @@ export const Call = z.object({
   /** Absent when no span carried it, and on a failed call. */
   result: Json.optional(),
   error: z.string().optional(),
+  /** A failed call's code: a SQLSTATE, an HTTP status, a JSON-RPC code or an error's name. */
+  errorCode: z.string().optional(),
   /** It stopped to wait for a person or another system, and may be run again. It is not `ok`, and has no error. */
   paused: z.boolean().optional(),
   /** The id that the model gave the call. A retry may repeat it. */
@@ -29,6 +39,7 @@ export const Call = z.object({
   readOnly: z.boolean().optional(),
   /** The table of each snapshot that the call posts. */
   snapshots: z.array(z.string()).optional(),
+  gate: GateOutcome.optional(),
 });
 export type Call = z.infer<typeof Call>;
 
@@ -44,8 +55,9 @@ export function groupTries(calls: Call[]): Call[][] {
     const { toolCallId, tool, args, answerId } = call;
     const key = toolCallId && args !== undefined ? canonicalJson([toolCallId, tool, args]) : undefined;
     const earlier = key === undefined ? undefined : open.get(key);
-    if (earlier && (answerId === undefined || answerId === earlier.answerId)) {
+    if (earlier && (answerId === undefined || answerId === earlier.answerId || earlier.tries.at(-1)?.paused)) {
       earlier.tries.push(call);
+      earlier.answerId = answerId ?? earlier.answerId;
       continue;
     }
     const tries = [call];

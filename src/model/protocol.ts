@@ -22,6 +22,8 @@ export const ATTRIBUTE = {
   callReadOnly: "writewatch.call.read_only",
   /** True on a tool span that stopped to wait for a person or another system. */
   callPaused: "writewatch.call.paused",
+  /** A GateOutcome, as JSON. */
+  callGate: "writewatch.call.gate",
   /** The table of each snapshot that the call posts, as a JSON list. */
   callSnapshots: "writewatch.call.snapshots",
   /** The agent that a run belongs to. Frameworks set `gen_ai.agent.name` on some spans only, and to a sub-agent's name. */

@@ -1,6 +1,7 @@
 // Writewatch's own attributes, which may stand on a span of any dialect.
 
 import { z } from "zod";
+import { GateOutcome } from "../../model/call.js";
 import { Expectation } from "../../model/expectation.js";
 import { ATTRIBUTE, SDK_SCOPE } from "../../model/protocol.js";
 import { SpanId } from "../../model/requests.js";
@@ -48,4 +49,5 @@ export function addOwnAttributes(raw: RawSpan, span: Span, maxDepth: number): vo
   span.call.marked = isSet(ATTRIBUTE.callMarked);
   span.call.readOnly = isSet(ATTRIBUTE.callReadOnly);
   span.call.snapshots = read(ATTRIBUTE.callSnapshots, Tables);
+  span.call.gate = read(ATTRIBUTE.callGate, GateOutcome);
 }
