@@ -31,8 +31,9 @@ export function canonicalJson(value: unknown): string {
   return stringify(value) ?? "null";
 }
 
+/** An object that writes itself as something else, as the judge's typed values do, is no row. */
 export function isRow(value: Json | undefined): value is Row {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
+  return typeof value === "object" && value !== null && !Array.isArray(value) && typeof value.toJSON !== "function";
 }
 
 const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\[]{}');
