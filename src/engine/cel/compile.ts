@@ -1,20 +1,23 @@
 // Turns CEL text into closures. cel-js parses it; the meaning of values is ours, as its own would misjudge money and time.
-import { type ASTNode, ParseError, parse } from "@marcbachmann/cel-js";
+import { type ASTNode, Environment, ParseError } from "@marcbachmann/cel-js";
 import { messageOf } from "../../lib/errors.js";
 import { exactNumber, type Json } from "../../lib/json.js";
 import { didYouMean } from "../../lib/yaml.js";
 import type { Site } from "../rules/site.js";
+import { withType } from "../values/typed.js";
 import { compileCall } from "./compile-call.js";
 import { isNumeric } from "./equality.js";
-import { mapAll, NotKnown, orNotKnown } from "./halt.js";
-import { asBoolean, asInteger, asText, fieldOf, weigh } from "./operands.js";
+import { anyDespiteErrors, mapAll, NotKnown, RuleError } from "./halt.js";
+import { asBoolean, asInteger, asText, fieldOf, keyFor, weigh } from "./operands.js";
 import { OPERATORS } from "./operators.js";
 import { constant, type Expression, type Frame, itemShape, type Scope, type Shape } from "./scope.js";
+
+const parser = new Environment({ enableOptionalTypes: true, unlistedVariablesAreDyn: true });
 
 /** `offset` is where the text starts in the YAML value at `site`. */
 export function compileCel(text: string, scope: Scope, site: Site, offset = 0): Expression {
   try {
-    return compileNode(parse(text).ast, scope, site.shifted(offset));
+    return compileNode(parser.parse(text).ast, scope, site.shifted(offset));
   } catch (error) {
     if (!(error instanceof ParseError)) return site.fail(messageOf(error));
     return site.shifted(offset).fail(`not a valid expression: ${error.summary}`, error.range?.start);
@@ -34,11 +37,14 @@ export function compileNode(node: ASTNode, scope: Scope, site: Site): Expression
     case "id":
       return scope.reference(node.args) ?? site.fail(unknownName(node.args, scope), node.start);
     case ".":
-    case ".?":
-      return compileField(compile(node.args[0]), node.args[1], site.shifted(node.end - node.args[1].length));
+    case ".?": {
+      const field = compileField(compile(node.args[0]), node.args[1], site.shifted(node.end - node.args[1].length));
+      return node.op === "." ? field : optional(field);
+    }
     case "[]":
+      return compileIndex(compile(node.args[0]), compile(node.args[1]), site);
     case "[?]":
-      return compileIndex(compile(node.args[0]), compile(node.args[1]));
+      return optional(compileIndex(compile(node.args[0]), compile(node.args[1]), site));
     case "call":
       return compileCall(node.args[0], node.args[1], scope, site, node.start);
     case "rcall":
@@ -52,11 +58,11 @@ export function compileNode(node: ASTNode, scope: Scope, site: Site): Expression
     case "map": {
       const entries = node.args.map((entry) => entry.map(compile));
       const pairs = (frame: Frame) => mapAll(entries, (entry) => evaluateAll(entry, frame) as [Json, Json]);
-      return { evaluate: (frame) => Object.fromEntries(pairs(frame).map(([key, value]) => [asText(key), value])) };
+      return { evaluate: (frame) => mapOf(pairs(frame)) };
     }
     case "?:": {
       const [test, yes, no] = node.args.map(compile) as [Expression, Expression, Expression];
-      return { evaluate: (frame) => (asBoolean(test.evaluate(frame)) ? yes : no).evaluate(frame) };
+      return oneOf([yes, no], (frame) => (asBoolean(test.evaluate(frame)) ? yes : no).evaluate(frame));
     }
     case "||":
     case "&&":
@@ -68,8 +74,45 @@ export function compileNode(node: ASTNode, scope: Scope, site: Site): Expression
     case "-_":
       return compileOperator(OPERATORS["-"], constant(0), compile(node.args));
     default:
-      return compileOperator(OPERATORS[node.op], compile(node.args[0]), compile(node.args[1]));
+      return compileBinary(node.op, compile(node.args[0]), compile(node.args[1]), site.shifted(node.start));
   }
+}
+
+function optional(expression: Expression): Expression {
+  expression.allowAbsent?.("tested");
+  return expression;
+}
+
+function mapOf(entries: [Json, Json][]): Json {
+  const map = Object.fromEntries(entries.map(([key, value]) => [asText(key), value]));
+  if (Object.keys(map).length < entries.length) throw new RuleError("a map has the same key twice");
+  return map;
+}
+
+/** Where one choice is a column, a text that is chosen in its place takes its type, as in SQL's CASE and COALESCE. */
+export function oneOf(choices: Expression[], evaluate: Expression["evaluate"]): Expression {
+  const source = choices.find(({ column }) => column)?.column;
+  if (!source) return { evaluate };
+  return {
+    evaluate(frame) {
+      const value = evaluate(frame);
+      const type = typeof value === "string" ? frame.world.typeOf(source.table, source.column) : undefined;
+      return type?.array || type?.name.startsWith("json") ? value : withType(type, value, false);
+    },
+  };
+}
+
+function compileBinary(op: keyof typeof OPERATORS, left: Expression, right: Expression, site: Site): Expression {
+  const { evaluate } = compileOperator(OPERATORS[op], left, right);
+  if (op === "+" || op === "-") return { evaluate: (frame) => frame.world.asTime(evaluate(frame)) };
+  if (op === "==" || op === "!=" || op === "in") {
+    if (left.column) site.compared(left.column, right);
+    if (right.column && op !== "in") site.compared(right.column, left);
+    if ([right.literal].flat().includes(null)) optional(left);
+    if (left.literal === null) optional(right);
+    if (op === "in" && typeof left.literal === "string") optional(readsField(right, left.literal, site));
+  }
+  return { evaluate };
 }
 
 function unknownName(name: string, scope: Scope): string {
@@ -81,6 +124,7 @@ function compileLiteral(node: ASTNode & { op: "value" }, site: Site): Expression
   const value = node.args;
   if (typeof value === "bigint") return constant(exactNumber(String(value)));
   if (typeof value === "number") {
+    if (!Number.isFinite(value)) return site.fail("this number is too large", node.start);
     const written = node.input.slice(node.start, node.end);
     return constant(isNumeric(written) ? exactNumber(written) : value);
   }
@@ -89,9 +133,24 @@ function compileLiteral(node: ASTNode & { op: "value" }, site: Site): Expression
 }
 
 export function compileField(object: Expression, name: string, site: Site): Expression {
+  const { shape } = object;
+  const column = shape && "rowOf" in shape ? { table: shape.rowOf, column: name } : undefined;
+  return { ...readsField(object, name, site), shape: fieldShape(shape, name, site), column };
+}
+
+function readsField(object: Expression, name: string, site: Site): Expression {
+  const { shape } = object;
+  const isArgs = shape !== undefined && "argsOf" in shape;
+  const tool = isArgs ? shape.argsOf : object.tool;
+  const evaluate = (frame: Frame): Json => fieldOf(frame.world, object.evaluate(frame), name);
+  if (shape && !isArgs) return { evaluate };
   return {
-    evaluate: (frame) => fieldOf(frame.world, object.evaluate(frame), name),
-    shape: fieldShape(object.shape, name, site),
+    evaluate,
+    tool,
+    allowAbsent(allowance) {
+      site.unit.scope.allowAbsent(tool, name, allowance);
+      object.allowAbsent?.(allowance);
+    },
   };
 }
 
@@ -106,27 +165,28 @@ export function fieldShape(shape: Shape, name: string, site: Site): Shape {
   return undefined;
 }
 
-function compileIndex(object: Expression, index: Expression): Expression {
+function compileIndex(object: Expression, index: Expression, site: Site): Expression {
   const both = [object, index];
+  const name = typeof index.literal === "string" ? index.literal : undefined;
+  const { tool, allowAbsent } = name === undefined ? object : readsField(object, name, site);
   return {
+    tool,
+    allowAbsent,
     evaluate(frame) {
       const [value, at] = evaluateAll(both, frame) as [Json, Json];
       if (at === null) return null;
-      return Array.isArray(value) ? (value[asInteger(at)] ?? null) : fieldOf(frame.world, value, asText(at));
+      if (Array.isArray(value)) return value[asInteger(at)] ?? null;
+      return fieldOf(frame.world, value, keyFor(value, at), name === undefined);
     },
     shape: itemShape(object.shape),
   };
 }
 
-/** Either side can settle the matter, even when the other is not known. */
+/** Either side can settle the matter, even when the other is not known or is an error. */
 function compileLogic(left: Expression, right: Expression, settling: boolean): Expression {
+  const sides = [left, right];
   return {
-    evaluate(frame) {
-      const first = orNotKnown(() => asBoolean(left.evaluate(frame)));
-      if (first === settling || asBoolean(right.evaluate(frame)) === settling) return settling;
-      if (first instanceof NotKnown) throw first;
-      return !settling;
-    },
+    evaluate: (frame) => anyDespiteErrors(sides, (side) => asBoolean(side.evaluate(frame)) === settling) === settling,
   };
 }
 

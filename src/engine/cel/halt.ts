@@ -8,6 +8,9 @@ export class NotKnown {
 /** The rule is at fault, as when it multiplies text. */
 export class RuleError extends Error {}
 
+/** A fault that someone must hear of, even where the other side of `&&` or `||` settles the matter. */
+export class FatalRuleError extends RuleError {}
+
 /** Maps every item, and only then gives up on what is not known, so that one round meets all missing lookups. */
 export function mapAll<T, U>(items: readonly T[], map: (item: T) => U): U[] {
   const results: U[] = [];
@@ -36,6 +39,21 @@ export function anyOf<T>(items: readonly T[], test: (item: T) => boolean): boole
     }
   }
   if (notKnown) throw notKnown;
+  return false;
+}
+
+/** As `anyOf`, and an item that passes also outweighs another's error, as in CEL's `||`. */
+export function anyDespiteErrors<T>(items: readonly T[], test: (item: T) => boolean): boolean {
+  let halt: NotKnown | RuleError | undefined;
+  for (const item of items) {
+    try {
+      if (test(item)) return true;
+    } catch (error) {
+      if (error instanceof FatalRuleError || !(error instanceof NotKnown || error instanceof RuleError)) throw error;
+      if (!halt || (error instanceof RuleError && halt instanceof NotKnown)) halt = error;
+    }
+  }
+  if (halt) throw halt;
   return false;
 }
 

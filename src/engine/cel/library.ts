@@ -3,23 +3,39 @@ import { RE2JS } from "@bufbuild/re2";
 import { Decimal } from "decimal.js";
 import { messageOf } from "../../lib/errors.js";
 import { isRow, type Json } from "../../lib/json.js";
-import { fingerprint, holdsRedacted, isNumeric, isRedacted, REDACTED, sameItems } from "./equality.js";
+import { bare } from "../values/typed.js";
+import { add, quotient, secondsBetween } from "./arithmetic.js";
+import { equalityKeys, holdsRedacted, isNumeric, isRedacted, REDACTED, sameItems } from "./equality.js";
 import { RuleError } from "./halt.js";
-import { asDecimal, asInteger, asList, asMap, asMicros, asText, fromDecimal, mismatch } from "./operands.js";
-import { add, compare, divide, isAmong, isNear, secondsBetween } from "./operators.js";
+import {
+  asDecimal,
+  asInteger,
+  asList,
+  asMap,
+  asMicros,
+  asText,
+  fromDecimal,
+  mismatch,
+  operand,
+  timeIn,
+} from "./operands.js";
+import { alike, compare, isAmong, isNear } from "./operators.js";
 import { itemShape, type Shape } from "./scope.js";
-import { timeText } from "./time.js";
+import { monthsLater, timeText } from "./time.js";
 
 const MAX_RANGE = 10_000;
+const MAX_PAIRED = 500;
 const MAX_TEXT_LENGTH = 1 << 20;
 const MAX_PATTERNS = 500;
-const SECONDS: Record<string, number> = { d: 86_400, h: 3600, m: 60, s: 1, ms: 0.001, us: 0.000001 };
+const SECONDS: Record<string, number> = { d: 86_400, h: 3600, m: 60, s: 1, ms: 0.001, us: 1e-6, ns: 1e-9 };
 
 export interface Builtin {
   arity: [least: number, most: number];
   call(...args: Json[]): Json;
   /** Takes the same time whatever the size of its arguments. */
   cheap?: boolean;
+  /** Its result is a time, whatever it is compared with. */
+  time?: boolean;
   shape?(first: Shape): Shape;
 }
 
@@ -41,7 +57,7 @@ function rounding(mode: Decimal.Rounding): Builtin {
 
 function extreme(sign: number): Builtin {
   const pick = (best: Json, item: Json): Json => (best === null || sign * compare(item, best) > 0 ? item : best);
-  return total((...args) => present(args.flat()).reduce(pick, null), 1, Infinity);
+  return total((...args) => alike(present(args.flat())).reduce(pick, null), 1, Infinity);
 }
 
 function inSeconds(unit: string): Builtin {
@@ -55,12 +71,12 @@ function present(items: Json[]): Json[] {
 function distinct(list: Json): Json[] {
   const items = asList(list);
   if (new Set(present(items).map(holdsRedacted)).size > 1) throw REDACTED;
-  return [...new Map(items.map((item) => [fingerprint(item), item])).values()];
+  return [...new Map(equalityKeys(items).map((key, place) => [key, items[place] as Json])).values()];
 }
 
 export function sum(list: Json): Json {
   const numbers = present(asList(list));
-  for (const item of numbers) if (!isNumeric(item)) throw mismatch(item, "a number");
+  for (const item of numbers) if (!isNumeric(operand(item))) throw mismatch(item, "a number");
   return numbers.reduce(add, 0);
 }
 
@@ -70,7 +86,7 @@ export function byRank(a: Json, b: Json): number {
 }
 
 function size(value: Json): number {
-  if (typeof value === "string") return [...asText(value)].length;
+  if (typeof bare(value) === "string") return [...asText(value)].length;
   return isRow(value) ? Object.keys(value).length : asList(value).length;
 }
 
@@ -92,12 +108,16 @@ export function patternOf(source: string): RE2JS {
   }
 }
 
-function duration(text: Json): Json {
-  const parts = [...asText(text).matchAll(/(\d+(?:\.\d+)?)(ms|us|d|h|m|s)/gy)];
+function duration(value: Json): Json {
+  const [, sign, text = ""] = /^([+-]?)(.*)$/s.exec(asText(value)) ?? [];
+  if (text === "0") return 0;
+  const parts = [...text.matchAll(/(\d+(?:\.\d*)?|\.\d+)(ms|us|ns|d|h|m|s)/gy)];
   if (parts.length === 0 || parts.map(([part]) => part).join("") !== text)
-    throw mismatch(text, 'a duration such as "1h30m"');
+    throw mismatch(value, 'a duration such as "1h30m"');
   return sum(
-    parts.map(([, count, unit]) => fromDecimal(asDecimal(Number(count)).times(SECONDS[unit as string] as number))),
+    parts.map(([, count, unit = ""]) =>
+      fromDecimal(asDecimal(Number(`${sign}${count}`)).times(SECONDS[unit] as number)),
+    ),
   );
 }
 
@@ -106,11 +126,14 @@ function dateOf(time: Json): string {
 }
 
 function addMonths(time: Json, months: Json): string {
-  const text = timeText(asMicros(time));
-  const [year, month, day] = text.slice(0, 10).split("-").map(Number) as [number, number, number];
-  const end = new Date(Date.UTC(year, month + asInteger(months), 0));
-  end.setUTCDate(Math.min(day, end.getUTCDate()));
-  return end.toISOString().slice(0, 10) + (asText(time).length > 10 ? text.slice(10) : "");
+  const text = timeText(monthsLater(asMicros(time), asInteger(months)));
+  return asText(time).length > 10 ? text : text.slice(0, 10);
+}
+
+function pairs(list: Json): Json[] {
+  const items = asList(list);
+  if (items.length > MAX_PAIRED) throw new RuleError(`pairs() takes at most ${MAX_PAIRED} items`);
+  return items.flatMap((first, place) => items.slice(place + 1).map((second) => ({ first, second })));
 }
 
 function range(count: Json): number[] {
@@ -123,8 +146,35 @@ function keep(map: Json, wanted: (name: string, value: Json) => boolean): Json {
 }
 
 const same = (shape: Shape): Shape => shape;
-const number = strict((value) =>
-  fromDecimal(asDecimal(typeof value === "string" ? value.replace(/^0+(?=\d)/, "") : value)),
+const SPELT_NUMBER = /^[+-]?(\d{1,999}(\.\d{0,999})?|\.\d{1,999})(e[+-]?\d{1,4})?$/i;
+const number = strict((given) => {
+  const value = operand(given);
+  return fromDecimal(typeof value === "string" && SPELT_NUMBER.test(value) ? new Decimal(value) : asDecimal(value));
+});
+
+/** A time gives its seconds since 1970. */
+function whole(value: Json): Json {
+  if (timeIn(value) === undefined) return fromDecimal(asDecimal(number.call(value)).trunc());
+  return fromDecimal(secondsBetween("1970-01-01", value).floor());
+}
+
+function truth(value: Json): boolean {
+  if (!/^(1|t|true|0|f|false)$/i.test(asText(value))) throw mismatch(value, "true or false");
+  return /^[1t]/i.test(asText(value));
+}
+
+/** A rule file may define a function of one of these names, and then means its own. */
+export const OVERRIDABLE = new Map<string, Builtin>(
+  Object.entries({
+    pairs: {
+      ...total(pairs),
+      shape: (list) => ({ listOf: { fields: { first: itemShape(list), second: itemShape(list) } } }),
+    },
+    bool: strict(truth),
+    dyn: { ...total((value) => value), cheap: true, shape: same },
+    hasValue: { ...total((value) => value !== null), cheap: true },
+    orValue: { ...total((value, otherwise) => value ?? otherwise), cheap: true, shape: same },
+  } satisfies Record<string, Builtin>),
 );
 
 export const LIBRARY = new Map<string, Builtin>(
@@ -144,21 +194,21 @@ export const LIBRARY = new Map<string, Builtin>(
     distinct: { ...total(distinct), shape: same },
     allDistinct: total((list) => distinct(list).length === asList(list).length),
     flatten: { ...total((list) => asList(list).flatMap(asList)), shape: itemShape },
-    sort: total((list) => asList(list).toSorted(byRank)),
+    sort: total((list) => alike(asList(list)).toSorted(byRank)),
     sameItems: total((a, b) => sameItems(asList(a), asList(b))),
     indexOf: total((list, item) => asList(list).findIndex((other) => isAmong(item, [other]))),
     range: strict(range),
 
     keys: total((map) => Object.keys(asMap(map)).sort()),
     given: total((map) => keep(map, (_, value) => value !== null)),
-    pick: total((map, ...names) => keep(map, (name) => names.flat().includes(name)), 2, Infinity),
-    omit: total((map, ...names) => keep(map, (name) => !names.flat().includes(name)), 2, Infinity),
+    pick: total((map, ...names) => keep(map, (name) => names.flat().map(bare).includes(name)), 2, Infinity),
+    omit: total((map, ...names) => keep(map, (name) => !names.flat().map(bare).includes(name)), 2, Infinity),
     merge: total((...maps) => Object.fromEntries(maps.flatMap((map) => Object.entries(asMap(map)))), 2, Infinity),
 
     number,
     double: number,
-    int: strict((value) => fromDecimal(asDecimal(number.call(value)).trunc())),
-    isNumber: total((value) => (isRedacted(value) ? asDecimal(value).isFinite() : isNumeric(value))),
+    int: strict(whole),
+    isNumber: total((value) => (isRedacted(value) ? asDecimal(value).isFinite() : isNumeric(operand(value)))),
     abs: strict((value) => fromDecimal(asDecimal(value).abs())),
     round: rounding(Decimal.ROUND_HALF_UP),
     roundEven: rounding(Decimal.ROUND_HALF_EVEN),
@@ -184,15 +234,15 @@ export const LIBRARY = new Map<string, Builtin>(
     split: strict((text, between) => asText(text).split(asText(between))),
     join: strict((list, between = "") => join(present(asList(list)).map(asText), asText(between)), 1, 2),
 
-    timestamp: strict((time) => timeText(asMicros(time))),
-    date: strict(dateOf),
+    timestamp: { ...strict((time) => timeText(asMicros(time))), time: true },
+    date: { ...strict(dateOf), time: true },
     duration: strict(duration),
     days: inSeconds("d"),
     hours: inSeconds("h"),
     minutes: inSeconds("m"),
-    daysBetween: strict((from, to) => divide(secondsBetween(dateOf(from), dateOf(to)), 86_400)),
-    hoursBetween: strict((from, to) => divide(secondsBetween(from, to), 3600)),
-    addMonths: strict(addMonths),
+    daysBetween: strict((from, to) => quotient(secondsBetween(dateOf(from), dateOf(to)), 86_400)),
+    hoursBetween: strict((from, to) => quotient(secondsBetween(from, to), 3600)),
+    addMonths: { ...strict(addMonths), time: true },
     dayOfWeek: strict((time) => new Date(dateOf(time)).getUTCDay() || 7),
   }),
 );

@@ -1,8 +1,9 @@
 // The functions that take a variable and an expression of it, such as `rows.exists(r, r.open)`.
 import type { Json } from "../../lib/json.js";
-import { anyOf, mapAll } from "./halt.js";
+import { anyDespiteErrors, mapAll } from "./halt.js";
 import { byRank, sum } from "./library.js";
 import { asBoolean } from "./operands.js";
+import { alike } from "./operators.js";
 import { itemShape, type Shape } from "./scope.js";
 
 type Body = (item: Json) => Json;
@@ -18,14 +19,14 @@ function filter(items: Json[], body: Body): Json[] {
 }
 
 function sortBy(items: Json[], body: Body): Json[] {
-  const ranked = mapAll(items, (item) => ({ item, rank: body(item) }));
+  const ranked = alike(mapAll(items, body)).map((rank, place) => ({ item: items[place] as Json, rank }));
   return ranked.sort((a, b) => byRank(a.rank, b.rank)).map(({ item }) => item);
 }
 
 export const MACROS = new Map<string, Macro>(
   Object.entries<Macro>({
-    exists: { call: (items, body) => anyOf(items, (item) => asBoolean(body(item))) },
-    all: { call: (items, body) => !anyOf(items, (item) => !asBoolean(body(item))) },
+    exists: { call: (items, body) => anyDespiteErrors(items, (item) => asBoolean(body(item))) },
+    all: { call: (items, body) => !anyDespiteErrors(items, (item) => !asBoolean(body(item))) },
     exists_one: { call: (items, body) => filter(items, body).length === 1 },
     count: { call: (items, body) => filter(items, body).length },
     filter: { call: filter, shape: (list) => list },

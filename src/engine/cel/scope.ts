@@ -1,19 +1,25 @@
 // Names at compile time (Scope), and their values while a run is judged (Frame).
 
 import type { Json, Row } from "../../lib/json.js";
+import type { ColumnType } from "../../model/column-type.js";
 import type { LookupRequest } from "../../model/evidence.js";
 
 /** What expressions can ask of the run that is being judged. Each answer may throw NotKnown. */
 export interface World {
   /** Counts work, and throws once there has been too much. */
   spend(steps: number): void;
-  /** The value of a field that an object lacks: null in plain data, not known in a row image. */
-  absent(object: Row, field: string): null;
+  /** The value of a field that an object lacks: null in plain data, not known in a row image, an error for a typo. */
+  absent(object: Row, field: string, computed?: boolean): Json;
+  typeOf(table: string, column: string): ColumnType | undefined;
+  /** Marks text as a time where columns have types, so that a text column is not compared with its spelling. */
+  asTime(value: Json): Json;
   lookup(request: LookupRequest): Row[];
   /** The rows as the run had left them just before a call. */
   lookupAtCall(request: Omit<LookupRequest, "at">, callId: string): Row[];
-  changes(table?: string): Row[];
+  /** With `tools`, only the changes that one of them had a part in. */
+  changes(table?: string, tools?: Json[]): Row[];
   calls(): Row[];
+  messages(): Row[];
   run(): Row;
   now(): string;
 }
@@ -27,7 +33,16 @@ export interface Expression {
   shape?: Shape;
   /** The value, where it is the same in every run. */
   literal?: Json;
+  /** The column that it reads, where that is known. */
+  column?: { table: string; column: string };
+  /** The tool whose arguments or result it reads, where that is known. */
+  tool?: string;
+  /** Notes that the rules allow for the fields that it reads to be absent. */
+  allowAbsent?(allowance: Allowance): void;
 }
+
+/** `tested`: the rules ask whether it is there. `defaulted`: they give a value in its place, which would hide a typo. */
+export type Allowance = "tested" | "defaulted";
 
 export interface Definition {
   parameters: Scope;
@@ -42,6 +57,8 @@ interface Binding {
   shape?: Shape;
   /** Absent where the value is handed to the frame. */
   body?: Definition["body"];
+  /** What the rules allow of a value that is handed to the frame. */
+  allowance?: Allowance;
 }
 
 export function constant(value: Json): Expression {
@@ -89,8 +106,14 @@ export class Scope {
     return [...this.bindings.keys(), ...(this.parent?.names() ?? [])];
   }
 
+  /** The names of the outermost scope give way to a rule file's own, so they do not count. */
   has(name: string): boolean {
-    return this.find(name) !== undefined;
+    return this.find(name)?.scope.parent !== undefined;
+  }
+
+  /** For each name of this scope, in order. */
+  allowances(): (Allowance | undefined)[] {
+    return [...this.bindings.values()].map(({ allowance }) => allowance);
   }
 
   /** Undefined for a name that is unknown or defined by itself. */
@@ -98,9 +121,18 @@ export class Scope {
     const binding = this.find(name);
     if (!binding) return undefined;
     const { scope, index } = binding;
-    if (!binding.body) return { evaluate: (frame) => frame.of(scope).values[index] as Json, shape: binding.shape };
+    if (!binding.body) {
+      const allowAbsent = (allowance: Allowance): void => {
+        if (binding.allowance !== "tested") binding.allowance = allowance;
+      };
+      return { evaluate: (frame) => frame.of(scope).values[index] as Json, shape: binding.shape, allowAbsent };
+    }
     const body = binding.body();
-    return body && { evaluate: (frame) => frame.of(scope).remember(index, body), shape: body.shape };
+    if (!body) return undefined;
+    const { shape, column, tool, allowAbsent } = body;
+    // The outermost scope has no frame.
+    if (!scope.parent) return body;
+    return { evaluate: (frame) => frame.of(scope).remember(index, body), shape, column, tool, allowAbsent };
   }
 
   private find(name: string): Binding | undefined {
@@ -113,7 +145,7 @@ export class Frame {
 
   constructor(
     readonly world: World,
-    private readonly scope: Scope,
+    readonly scope: Scope,
     private readonly parent?: Frame,
     readonly values: (Json | undefined)[] = [],
   ) {}

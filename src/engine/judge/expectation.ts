@@ -1,13 +1,18 @@
 // Compares a run's net changes with the ones that it was required to make.
 
-import { isRow, type Json, type Row } from "../../lib/json.js";
+import { groupBy } from "../../lib/group.js";
+import { canonicalJson, isRow, type Json } from "../../lib/json.js";
 import type { Expectation, ExpectedChange } from "../../model/expectation.js";
-import { equal, fingerprint, holdsRedacted, identical, REDACTED, sameItems } from "../cel/equality.js";
-import { NotKnown, orNotKnown } from "../cel/halt.js";
+import { columnKey, holds, holdsRedacted, identical, REDACTED, sameItems } from "../cel/equality.js";
+import { anyOf, NotKnown, orNotKnown } from "../cel/halt.js";
 import { EXPECTATION } from "../rules/labels.js";
+import { withType } from "../values/typed.js";
+import { type ContentRules, pairByContent } from "./content-pairs.js";
 import type { Evaluation } from "./evaluation.js";
-import { cell, lastWriter, type NetChange, splitKeyChange, whyAbsent } from "./net-changes.js";
+import { cell, lastWriter, type NetChange, whyAbsent } from "./net-changes.js";
 import type { Breach } from "./report.js";
+import { splitKeyChanges } from "./row-history.js";
+import { RowIndex } from "./row-index.js";
 import { nameRow, PAST, show } from "./wording.js";
 
 type Difference = Breach | NotKnown;
@@ -23,60 +28,107 @@ export function judgeExpectation(evaluation: Evaluation, expectation: Expectatio
 }
 
 class Comparison {
+  /** The tables in which the run changed a row whose key is redacted. */
+  private readonly hiddenKeys: Set<string>;
+  /** Changes whose keys may or may not be the same. */
+  private readonly doubts = new Map<ExpectedChange | NetChange, NotKnown>();
+
   constructor(
     private readonly evaluation: Evaluation,
     private readonly expectation: Expectation,
-  ) {}
+  ) {
+    const net = [...evaluation.net.values()];
+    this.hiddenKeys = new Set(net.filter(({ key }) => holdsRedacted(key)).map(({ table }) => table));
+  }
 
   differences(): Difference[] {
-    const expected = this.expectation.changes.flatMap(splitKeyChange);
+    const expected = requiredChanges(this.expectation.changes);
+    const plainKeys = new Set(expected.filter(({ key }) => key && !holdsRedacted(key)).map(({ table }) => table));
     const pairs = this.pair(expected);
     const paired = new Set(pairs.values());
     return [
       ...expected.flatMap((want) => {
         const got = pairs.get(want);
-        return got ? this.compare(want, got) : this.missing(want);
+        return got ? this.compare(want, got) : (this.doubts.get(want) ?? this.missing(want));
       }),
-      ...[...this.evaluation.net.values()].flatMap((got) => (paired.has(got) ? [] : this.extra(got, expected))),
+      ...[...this.evaluation.net.values()].flatMap((got) =>
+        paired.has(got) ? [] : (this.doubts.get(got) ?? this.extra(got, plainKeys)),
+      ),
     ];
   }
 
   private pair(expected: ExpectedChange[]): Map<ExpectedChange, NetChange> {
-    const identity = (table: string, key: Row): string =>
-      table + (this.expectation.exact ? JSON.stringify(Object.entries(key).sort()) : fingerprint(key));
-    const net = [...this.evaluation.net.values()];
-    const byKey = new Map(net.map((got) => [identity(got.table, got.key), got]));
-    const owners = new Map<NetChange, ExpectedChange>();
-    for (const want of expected) {
-      const got = want.key && !this.byContent(want) ? byKey.get(identity(want.table, want.key)) : undefined;
-      if (got?.op === want.op) owners.set(got, want);
+    const kindOf = ({ table, op }: ExpectedChange | NetChange): string => `${op} ${table}`;
+    const made = groupBy(this.evaluation.net.values(), kindOf);
+    const pairs = new Map<ExpectedChange, NetChange>();
+    for (const [kind, wants] of groupBy(expected, kindOf)) {
+      const rows = made.get(kind) ?? [];
+      const owners = this.pairByKey(
+        wants.filter((want) => !this.byContent(want)),
+        rows,
+      );
+      const loose = wants.filter((want) => this.byContent(want));
+      const free = rows.filter((got) => !owners.has(got));
+      for (const [got, want] of [...owners, ...pairByContent(loose, free, this.contentRules())]) pairs.set(want, got);
     }
-    const free = net.filter((got) => !owners.has(got));
-    const candidates = (want: ExpectedChange) => free.filter((got) => got.table === want.table && got.op === want.op);
-    // A loose description may take the row that a stricter one needs, so a taken row's owner is asked to move on.
-    const place = (want: ExpectedChange, tried: Set<NetChange>): boolean => {
-      const fitting = candidates(want).filter((got) => !tried.has(got) && this.fits(want, got));
-      for (const got of fitting) tried.add(got);
-      const got =
-        fitting.find((row) => !owners.has(row)) ??
-        fitting.find((row) => place(owners.get(row) as ExpectedChange, tried));
-      if (got) owners.set(got, want);
-      return got !== undefined;
+    return pairs;
+  }
+
+  /** The changes are of one table. */
+  private pairByKey(wants: ExpectedChange[], rows: NetChange[]): Map<NetChange, ExpectedChange> {
+    const { exact } = this.expectation;
+    const keyOf = ({ table, key }: ExpectedChange | NetChange, column: string): string | undefined => {
+      const value = cell(key, column) ?? null;
+      return exact || holdsRedacted(value)
+        ? canonicalJson(value)
+        : columnKey(this.evaluation.world.typeOf(table, column), value);
     };
-    for (const want of expected.filter((change) => this.byContent(change) && !place(change, new Set()))) {
-      const left = candidates(want).filter((got) => !owners.has(got));
-      const [nearest] = left.sort((a, b) => this.compare(want, a).length - this.compare(want, b).length);
-      if (nearest) owners.set(nearest, want);
+    const index = new RowIndex(rows, keyOf);
+    const owners = new Map<NetChange, ExpectedChange>();
+    for (const want of wants) {
+      const { table, key = {} } = want;
+      const columns = Object.keys(key);
+      const isIt = (got: NetChange): boolean =>
+        identical(columns.toSorted(), Object.keys(got.key).sort()) &&
+        (exact === true ||
+          !anyOf(columns, (name) => !holds(this.typed(table, name, got.key[name] as Json), key[name] as Json)));
+      const likely = index.buckets(new Map(columns.map((column) => [column, keyOf(want, column)]))).flat();
+      const answers = likely.map((got) => orNotKnown(() => isIt(got)));
+      const got = likely[answers.lastIndexOf(true)];
+      const doubt = answers.find((answer) => answer instanceof NotKnown);
+      if (got) owners.set(got, want);
+      else if (doubt) for (const change of [want, ...likely]) this.doubts.set(change, doubt);
     }
-    return new Map([...owners].map(([got, want]) => [want, got]));
+    return owners;
+  }
+
+  private contentRules(): ContentRules<ExpectedChange, NetChange> {
+    const keyOf = ({ table, after }: ExpectedChange | NetChange, column: string): string | undefined => {
+      const value = cell(after, column);
+      if (value === undefined || holdsRedacted(value)) return undefined;
+      if (this.expectation.exact) return canonicalJson(sorted(value));
+      const type = this.evaluation.world.typeOf(table, column);
+      if (!this.isUnordered(table, column)) return columnKey(type, value);
+      if (!Array.isArray(value)) return value === null ? "null" : undefined;
+      const keys = value.map((item) => columnKey(type && { ...type, array: false }, item));
+      return keys.includes(undefined) ? undefined : JSON.stringify(keys.sort());
+    };
+    return {
+      keyOf,
+      keysOf: (want, sample) => {
+        const compared = (column: string): boolean =>
+          !this.ignores(want.table, column) && !(want.key && Object.hasOwn(sample.key, column));
+        const columns = want.op === "delete" ? [] : Object.keys(want.after ?? {}).filter(compared);
+        return new Map(columns.map((column) => [column, keyOf(want, column)]));
+      },
+      fits: (want, got) => this.compare(want, got).every((difference) => difference instanceof NotKnown),
+      distance: (want, got) => this.compare(want, got).length,
+      contentOf: ({ key, after }) => canonicalJson([key !== undefined, after]),
+    };
   }
 
   private byContent({ op, key }: ExpectedChange): boolean {
     return !key || (op === "insert" && this.expectation.matchInserts === "content");
-  }
-
-  private fits(want: ExpectedChange, got: NetChange): boolean {
-    return this.compare(want, got).every((difference) => difference instanceof NotKnown);
   }
 
   private compare(want: ExpectedChange, got: NetChange): Difference[] {
@@ -102,19 +154,17 @@ class Comparison {
       !this.ignores(table, column) &&
       !identical(sorted(cell(before, column) ?? null), sorted(cell(after, column) ?? null));
     if (this.expectation.exact && op === "update" && before && !Object.keys(after ?? {}).some(alters)) return [];
-    const hidden = [...this.evaluation.net.values()].some((got) => got.table === table && holdsRedacted(got.key));
+    const hidden = this.hiddenKeys.has(table);
     const doubt = this.evaluation.coverage.doubtOfRun(table) ?? (hidden && !holdsRedacted(key ?? {}) && REDACTED.why);
     if (doubt) return [new NotKnown(doubt)];
     const message = `${nameRow(table, key)} should have been ${PAST[op]}, and was not.`;
     return [{ kind: "missing_effect", table, key, expected: after ?? undefined, message }];
   }
 
-  private extra(got: NetChange, expected: ExpectedChange[]): Difference[] {
+  private extra(got: NetChange, plainKeys: Set<string>): Difference[] {
     const { table, key, op, before, after } = got;
     if (!this.expectation.exact && this.evaluation.tables.ignoresTable(table)) return [];
-    if (holdsRedacted(key) && expected.some((want) => want.table === table && !holdsRedacted(want.key ?? key))) {
-      return [REDACTED];
-    }
+    if (holdsRedacted(key) && plainKeys.has(table)) return [REDACTED];
     const changed = got.changed.filter((column) => !this.ignores(table, column) && !this.reordered(got, column));
     const column = changed.find((name) => cell(before, name) !== undefined && cell(after, name) !== undefined);
     if (op === "update" && !column) return changed.map((name) => new NotKnown(whyAbsent(got, name)));
@@ -130,10 +180,15 @@ class Comparison {
   }
 
   private same(table: string, column: string, expected: Json, actual: Json): boolean {
-    if (!this.expectation.exact) return (this.isUnordered(table, column) ? sameItems : equal)(expected, actual);
+    if (!this.expectation.exact)
+      return (this.isUnordered(table, column) ? sameItems : holds)(this.typed(table, column, actual), expected);
     if (expected === actual || identical(sorted(expected), sorted(actual))) return true;
     if (holdsRedacted(expected) !== holdsRedacted(actual)) throw REDACTED;
     return false;
+  }
+
+  private typed(table: string, column: string, value: Json): Json {
+    return withType(this.evaluation.world.typeOf(table, column), value);
   }
 
   private ignores(table: string, column: string): boolean {
@@ -144,6 +199,18 @@ class Comparison {
   private isUnordered(table: string, column: string): boolean {
     return lists(this.expectation.unordered, table, column) || this.evaluation.tables.isUnordered(table, column);
   }
+}
+
+/** As in the run's net changes, a key that one row leaves and another takes is updated. */
+function requiredChanges(changes: ExpectedChange[]): ExpectedChange[] {
+  const steps = splitKeyChanges(changes);
+  if (steps.length === changes.length) return steps;
+  const given = new Set(changes);
+  const byKey = groupBy(steps, (step) => (given.has(step) ? step : canonicalJson([step.table, step.key])));
+  return [...byKey.values()].flatMap((parts): ExpectedChange[] => {
+    const [left, taken] = parts;
+    return left?.op === "delete" && taken?.op === "insert" ? [{ ...taken, op: "update", before: left.before }] : parts;
+  });
 }
 
 function lists(columns: Record<string, string[]> | undefined, table: string, column: string): boolean {

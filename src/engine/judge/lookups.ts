@@ -1,7 +1,9 @@
-import type { Row } from "../../lib/json.js";
+import { canonicalJson, type Json, type Row } from "../../lib/json.js";
+import type { ColumnTypes } from "../../model/column-type.js";
 import type { Lookup, LookupRequest } from "../../model/evidence.js";
 import { fingerprint } from "../cel/equality.js";
 import { NotKnown } from "../cel/halt.js";
+import { castable } from "../values/typed.js";
 
 export type Answer = (request: LookupRequest) => Lookup;
 
@@ -15,12 +17,18 @@ export class Lookups {
   constructor(
     lookups: Lookup[],
     private readonly answer?: Answer,
+    private readonly columns: ColumnTypes = {},
   ) {
-    this.known = new Map(lookups.map((lookup) => [identify(lookup), lookup]));
+    this.known = new Map(lookups.map((lookup) => [this.identify(lookup), lookup]));
   }
 
-  rows(request: LookupRequest): Row[] {
-    const id = identify(request);
+  rows({ table, where, at }: LookupRequest): Row[] {
+    const distinct = (values: Json[]): Json[] => [
+      ...new Map(values.map(castable).map((value) => [this.spell(table, value), value])).values(),
+    ];
+    const wanted = Object.fromEntries(Object.entries(where).map(([column, values]) => [column, distinct(values)]));
+    const request = { table, where: wanted, at };
+    const id = this.identify(request);
     if (!this.known.has(id)) {
       if (this.known.size >= MAX_LOOKUPS) throw new NotKnown(`the run needs more than ${MAX_LOOKUPS} lookups`);
       this.known.set(id, this.answer?.(request));
@@ -35,8 +43,13 @@ export class Lookups {
     }
     return lookup.rows;
   }
-}
 
-function identify({ table, where, at }: LookupRequest): string {
-  return `${at} ${table} ${fingerprint(where)}`;
+  private identify({ table, where, at }: LookupRequest): string {
+    return `${at} ${table} ${this.spell(table, where)}`;
+  }
+
+  /** To a text column, "1.10" and "1.1" are two questions. */
+  private spell(table: string, value: Json): string {
+    return Object.hasOwn(this.columns, table) ? canonicalJson(value) : fingerprint(value);
+  }
 }

@@ -1,7 +1,8 @@
 import { groupBy } from "../../lib/group.js";
 import type { Json, Row } from "../../lib/json.js";
-import type { RowChange, RunChange } from "../../model/change.js";
+import type { RunChange } from "../../model/change.js";
 import { identical } from "../cel/equality.js";
+import { differs, rowId, splitKeyChanges } from "./row-history.js";
 
 /** What some changes did to one row, taken together. */
 export interface NetChange {
@@ -20,20 +21,15 @@ export interface NetChange {
   steps: RunChange[];
 }
 
-function rowId(table: string, key: Row): string {
-  const columns = Object.keys(key).sort();
-  return JSON.stringify([table, ...columns.map((column) => key[column])]);
-}
-
 /** An own column, so that one named "constructor" is like any other. */
 export function cell(row: Row | null | undefined, column: string): Json | undefined {
   return row && Object.hasOwn(row, column) ? row[column] : undefined;
 }
 
-/** Folds changes by row. A row inserted and deleted again is left out; truncates are too. */
+/** Folds changes by key, so two rows that swap keys are two updates. A row inserted and deleted again is left out, as are truncates. */
 export function foldChanges(changes: readonly RunChange[]): NetChange[] {
   if (changes.length === 0) return [];
-  const steps = changes.flatMap(splitKeyChange).filter(({ op }) => op !== "truncate");
+  const steps = splitKeyChanges(changes).filter(({ op }) => op !== "truncate");
   // The rows of a table with no key cannot be told apart, so each change stands alone.
   const byRow = groupBy(steps, ({ table, key, position }) =>
     rowId(table, Object.keys(key).length > 0 ? key : { position }),
@@ -51,23 +47,6 @@ export function lastWriter({ steps }: NetChange, column?: string | null): string
     ? steps.findLast(({ before, after }) => !identical(cell(before, column), cell(after, column)))
     : null;
   return (step ?? steps.at(-1))?.call ?? null;
-}
-
-/** An update of the key is the end of one row and the start of another. */
-export function splitKeyChange<T extends Pick<RowChange, "op"> & Partial<RowChange>>(change: T): T[] {
-  const { op, key, before, after } = change;
-  if (op !== "update" || !key || !before || !after) return [change];
-  const columns = Object.keys(key);
-  if (!columns.some((column) => differs(before, after, column))) return [change];
-  const keyIn = (row: Row): Row => Object.fromEntries(columns.map((name) => [name, row[name] ?? key[name] ?? null]));
-  return [
-    { ...change, op: "delete", key: keyIn(before), after: null },
-    { ...change, op: "insert", key: keyIn(after), before: null },
-  ];
-}
-
-function differs(a: Row, b: Row, column: string): boolean {
-  return Object.hasOwn(a, column) && Object.hasOwn(b, column) && !identical(a[column], b[column]);
 }
 
 function foldRow(id: string, steps: RunChange[]): NetChange | undefined {
