@@ -1,6 +1,7 @@
 // Which rows an undo puts back, and whether it can.
 
 import { keyOf } from "../capture/assembler.js";
+import { followRows } from "../engine/judge/row-history.js";
 import { InputError } from "../lib/errors.js";
 import { canonicalJson, exactNumber, type Json, type Row } from "../lib/json.js";
 import type { RunChange } from "../model/change.js";
@@ -25,30 +26,28 @@ export function changedColumns(before: Row, after: Row): string[] {
   return Object.keys(before).filter((column) => canonicalJson(before[column]) !== canonicalJson(after[column]));
 }
 
-/** In the order in which to put them back. Unlike the judge's fold, it follows a row through a change of key. */
+/** In the order in which to put them back. */
 export function rowsOf(changes: RunChange[]): UndoRow[] {
-  const rows = new Set<UndoRow>();
-  const byKey = new Map<string, UndoRow>();
-  for (const { source, table, op, key, before, after } of changes) {
-    const keyColumns = Object.keys(key);
-    const idOf = (image: Row | null): string =>
-      canonicalJson([source, table, keyColumns.length > 0 ? keyOf(keyColumns, image ?? key) : image]);
-    const id = idOf(before);
-    const earlier = before || keyColumns.length > 0 ? byKey.get(id) : undefined;
-    const row = earlier ?? { source, table, keyColumns, keys: [], before, after };
-    if (op === "truncate") row.refusal = "the table was truncated, and its rows are not known";
-    if (earlier && canonicalJson(earlier.after) !== canonicalJson(before)) {
-      row.refusal = "someone else changed it between two of the run's changes";
-    }
-    row.after = after;
-    row.keys.push(key, keyOf(keyColumns, before ?? key));
-    byKey.delete(id);
-    if (after || keyColumns.length > 0) byKey.set(idOf(after), row);
-    // A new row keeps its place, so that it goes only after all that came to refer to it.
-    if (row.before) rows.delete(row);
-    rows.add(row);
+  const places = new Map(changes.map((change, place) => [change, place]));
+  // A new row goes only after all that came to refer to it.
+  const turnOf = (history: RunChange[]): number =>
+    places.get((history[0]?.before ? history.at(-1) : history[0]) as RunChange) as number;
+  return followRows(changes)
+    .sort((a, b) => turnOf(b) - turnOf(a))
+    .map(undoRowOf)
+    .filter((row) => row.refusal || canonicalJson(row.before) !== canonicalJson(row.after));
+}
+
+function undoRowOf(history: RunChange[]): UndoRow {
+  const [{ source, table, op, key, before }, { after }] = [history[0], history.at(-1)] as [RunChange, RunChange];
+  const keyColumns = Object.keys(key);
+  const keys = history.flatMap((step) => [step.key, keyOf(keyColumns, step.before ?? step.key)]);
+  const row: UndoRow = { source, table, keyColumns, keys, before, after };
+  if (op === "truncate") row.refusal = "the table was truncated, and its rows are not known";
+  if (history.slice(1).some((step, place) => canonicalJson(history[place]?.after) !== canonicalJson(step.before))) {
+    row.refusal = "someone else changed it between two of the run's changes";
   }
-  return [...rows].filter((row) => row.refusal || canonicalJson(row.before) !== canonicalJson(row.after)).reverse();
+  return row;
 }
 
 export function requireUndoable(row: UndoRow): void {

@@ -8,6 +8,7 @@ import { canonicalJson, type Row } from "../lib/json.js";
 import type { RunChange } from "../model/change.js";
 import { SNAPSHOTS } from "../model/change.js";
 import type { Scope } from "../model/scope.js";
+import { isSuspicion } from "../model/suspect.js";
 import type { Finding } from "../model/verdict.js";
 import { failsRun } from "../model/verdict.js";
 import { requireJudgement, requireRun } from "../runs/stored.js";
@@ -16,15 +17,19 @@ import { changedColumns, describeRow, isRedacted, requireUndoable, rowsOf, type 
 
 /**
  * One block per source, which changes nothing unless every row is still as the run left it.
- * With findings, it covers only the rows that they name.
+ * With findings, it covers only the rows that they name. `schema` is the run's, in which its bare tables live.
  */
-export function undoSql(changes: RunChange[], findings?: Pick<Finding, "table" | "key">[]): string {
+export function undoSql(changes: RunChange[], findings?: Pick<Finding, "table" | "key">[], schema?: string): string {
   const isNamed = ({ table, keys }: UndoRow): boolean =>
     findings?.some(
       (finding) => finding.table === table && keys.some((key) => canonicalJson(key) === canonicalJson(finding.key)),
     ) ?? true;
   const all = rowsOf(changes).filter(isNamed);
-  const rows = all.filter(({ source }) => source !== SNAPSHOTS);
+  const rows = all
+    .filter(({ source }) => source !== SNAPSHOTS)
+    .map((row) =>
+      schema && withoutSchema(row.table) === row.table ? { ...row, table: `${schema}.${row.table}` } : row,
+    );
   if (rows.length === 0) throw new InputError("there is no change to a database to undo");
   rows.forEach(requireUndoable);
   const blocks = [...groupBy(rows, ({ source }) => source)].map(([source, own]) => blockOf(source, own));
@@ -130,5 +135,7 @@ export async function undoOfRun(sql: Sql, scope: Scope, id: string, onlyFindings
     throw new HttpError(409, `no reviewer has confirmed that run ${JSON.stringify(run.id)} is wrong. Review it first`);
   }
   const { evidence, verdict } = await requireJudgement(sql, run);
-  return undoSql(evidence.changes, onlyFindings ? verdict.findings.filter(failsRun) : undefined);
+  const failing = verdict.findings.filter(failsRun);
+  const wrong = failing.length > 0 ? failing : verdict.findings.filter(isSuspicion);
+  return undoSql(evidence.changes, onlyFindings ? wrong : undefined, evidence.run.schema);
 }
