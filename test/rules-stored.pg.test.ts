@@ -1,3 +1,5 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { folderWith, writewatch } from "./support/cli.js";
 import { needPostgres } from "./support/postgres.js";
@@ -29,11 +31,12 @@ describe.skipIf(!(await needPostgres("rules and stored runs")))("rules and store
 
     expect(await rules("suggest", "--url", node.url, "--out", "draft")).toMatchObject({ status: 0 });
     const wrong = await refund(4, 40);
-    const [checked, byUrl, byStore, lacking] = await Promise.all([
+    const [checked, byUrl, byStore, lookedUp, lacking] = await Promise.all([
       rules("check", "draft", "typo.yaml", "--database-url", node.databaseUrl),
       rules("backtest", "draft", "--url", node.url, "--format", "jsonl"),
       rules("backtest", "draft", "--store-url", node.settings.storeUrl, "--format", "jsonl"),
       rules("backtest", "looking-up.yaml", "--url", node.url, "--limit", "1"),
+      rules("backtest", "looking-up.yaml", "--store-url", node.settings.storeUrl, "--limit", "1"),
     ]);
 
     expect(checked.stdout).toMatch(
@@ -46,7 +49,60 @@ describe.skipIf(!(await needPostgres("rules and stored runs")))("rules and store
       findings: [{ column: "amount" }],
     });
     expect(byStore.stdout).toBe(byUrl.stdout);
+    expect(lookedUp.stdout).toMatch(/: pass\n {2}Approximate: refunds/);
     expect(lacking.stdout).toMatch(/inconclusive\n.*the stored evidence lacks it/);
     await runLike(node, wrong, { verdict: "unchecked" });
+  }, 120_000);
+
+  test("a typo is refused, a migration is told of, and a monitor gives a working folder", async () => {
+    const policy = (table, column, value = "hold") =>
+      `policies:\n  - for: ${table}\n    checks: [{ id: waits, expect: { ${column}: [${value}] } }]\n`;
+    const dir = folderWith({ "a.yaml": policy("tickets", "status") });
+    const node = await watchedNode(
+      `CREATE TYPE state AS ENUM ('open', 'hold'); CREATE TABLE tickets (id int PRIMARY KEY, status state, email text);
+       CREATE SCHEMA acme; CREATE TABLE acme.invoices (id int PRIMARY KEY, status text)`,
+      { rules: dir, source: { schemas: ["public", "acme"] }, redact: { dropColumns: { tickets: ["email"] } } },
+    );
+    const edit = (text, file = "a.yaml") => writeFileSync(join(dir, file), text);
+    const page = () => expect.poll(() => node.get("/api/v1/rules"), { timeout: 20_000 });
+    const saying = (text) => [expect.objectContaining({ message: expect.stringContaining(text) })];
+
+    edit(policy("ticket", "status"));
+    await page().toMatchObject({ reloadError: 'a.yaml:2:10: unknown table "ticket". Did you mean "tickets"?' });
+    const turn = trace();
+    const call = turn.call("open_ticket", { status: "open" });
+    await node.database.script(
+      `BEGIN; ${call.mark}; INSERT INTO tickets VALUES (1, 'open', 'ana@example.com'); COMMIT`,
+    );
+    await send(node, [call, turn.end()]);
+    await runLike(node, turn.traceId, { verdict: "fail" });
+
+    const tenant = "  - { for: invoices, checks: [{ id: billed, require: has(after.status) }] }\n";
+    edit(`${policy("tickets", "status", "hold, holt")}${tenant}contracts: { open_tiket: {} }`);
+    await page().toMatchObject({
+      reloadError: null,
+      problems: [],
+      warnings: [...saying('Did you mean "open_ticket"'), ...saying('no value "holt"')],
+    });
+    const cwd = folderWith();
+    const [byMonitor, byVariable, init] = await Promise.all([
+      writewatch(["rules", "check", dir, "--url", node.url]),
+      writewatch(["rules", "check", dir], { env: { WRITEWATCH_DATABASE_URL: node.databaseUrl } }),
+      writewatch(["rules", "init", "--url", node.url], { cwd }),
+    ]);
+    expect(byMonitor).toMatchObject({ status: 1, stdout: expect.stringMatching(/"holt".*"open_tiket"/s) });
+    expect(byVariable).toMatchObject({ status: 1, stdout: expect.stringContaining('"holt"') });
+    expect(init.status).toBe(0);
+    const read = (path) => readFileSync(join(cwd, "writewatch-rules", path), "utf8");
+    expect(read("tools/open_ticket.md")).toContain('insert tickets row id=1: {"id":1,"status":"open"}');
+    expect(read("tables.md")).toContain("one of open, hold");
+
+    await node.database.script("ALTER TABLE tickets RENAME status TO state");
+    await page().toMatchObject({ problems: saying('tickets has no column "status"') });
+    // The loss does not hold up an edit of something else.
+    edit("readOnly: [open_ticket]", "b.yaml");
+    await expect.poll(() => node.rules.current.files.length, { timeout: 20_000 }).toBe(2);
+    edit(policy("tickets", "state"));
+    await page().toMatchObject({ reloadError: null, problems: [], warnings: [] });
   }, 120_000);
 });

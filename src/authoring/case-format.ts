@@ -3,8 +3,10 @@
 import { Document, visit } from "yaml";
 import { z } from "zod";
 import { Json, Row } from "../lib/json.js";
+import { ColumnType } from "../model/column-type.js";
 import { Evidence } from "../model/evidence.js";
 import { Expectation } from "../model/expectation.js";
+import { Message } from "../model/message.js";
 import type { Judgement } from "../model/verdict.js";
 import { Finding, Outcome } from "../model/verdict.js";
 
@@ -28,18 +30,30 @@ const CaseCall = z.strictObject({
   writes: z.array(CaseWrite).default([]).describe("What the database committed."),
 });
 
+const CaseType = z.union([
+  z.string().describe("As `pg_type` names it, such as uuid, numeric or int4[]."),
+  z.array(z.string()).describe("An enum's values, in their order."),
+  ColumnType,
+]);
+export type CaseType = z.infer<typeof CaseType>;
+
 const Setting = z
   .strictObject({
     agent: z.string(),
     now: z.iso.datetime({ offset: true }).describe("When the run took place."),
     rows: z.record(z.string(), z.array(Row)).describe("Each table's rows at the run's start."),
     keys: z.record(z.string(), z.array(z.string()).min(1)).describe("Each table's key columns. The default is id."),
+    columns: z.record(z.string(), z.record(z.string(), CaseType)).describe("Types, by table and column."),
   })
   .partial();
 
 const Case = Setting.extend({
   name: z.string(),
   calls: z.array(CaseCall).default([]),
+  messages: z
+    .array(z.strictObject({ ...Message.shape, afterCalls: Message.shape.afterCalls.default(0) }))
+    .optional()
+    .describe("The conversation. `afterCalls` is the number of calls that came before a message."),
   reply: z.string().optional(),
   expectation: Expectation.optional(),
   evidence: Evidence.optional().describe("A stored run, in place of `calls`."),

@@ -4,16 +4,17 @@ import { fingerprint } from "../engine/cel/equality.js";
 import { judge } from "../engine/judge/judge.js";
 import type { Answer } from "../engine/judge/lookups.js";
 import { applyChanges, selectRows } from "../engine/judge/rows.js";
-import { findingText } from "../engine/judge/wording.js";
+import { findingText, plural } from "../engine/judge/wording.js";
 import type { RuleSet } from "../engine/rules/rule-set.js";
 import { InputError } from "../lib/errors.js";
 import type { Json, Row } from "../lib/json.js";
 import type { RowChange } from "../model/change.js";
+import type { ColumnType, ColumnTypes } from "../model/column-type.js";
 import type { Evidence } from "../model/evidence.js";
 import type { Finding } from "../model/verdict.js";
 import { keyOf } from "../packs/pack.js";
 import { inKeyOrder, recordedEvidence } from "../packs/recorded.js";
-import type { Case, CaseDocument, CaseWrite } from "./case-format.js";
+import type { Case, CaseDocument, CaseType, CaseWrite } from "./case-format.js";
 
 /** What is wrong, a line each. None when the case holds. */
 export function runCase(testCase: Case, file: CaseDocument, rules: RuleSet): string[] {
@@ -51,17 +52,25 @@ function evidenceOf(testCase: Case, file: CaseDocument, database: CaseDatabase):
     ok: call.error === undefined,
     changes: writes.map((write) => database.commit(write)),
   }));
-  const evidence = recordedEvidence(
-    { id: testCase.name, calls, reply: testCase.reply },
-    testCase.agent ?? file.agent ?? "agent",
-  );
+  const { name, reply, messages } = testCase;
+  const late = messages?.find(({ afterCalls }) => afterCalls > calls.length);
+  if (late)
+    throw new InputError(`a message has afterCalls: ${late.afterCalls}, in a case of ${plural(calls.length, "call")}`);
+  const evidence = recordedEvidence({ id: name, calls, reply, messages }, testCase.agent ?? file.agent ?? "agent");
   const now = testCase.now ?? file.now;
   if (now) evidence.run.startMs = evidence.run.endMs = Date.parse(now);
-  return { ...evidence, expectation: testCase.expectation };
+  return { ...evidence, expectation: testCase.expectation, columns: database.columns };
+}
+
+function columnTypeOf(column: string, type: CaseType): ColumnType {
+  if (Array.isArray(type)) return { name: `public.${column}`, labels: type };
+  if (typeof type !== "string") return type;
+  return type.endsWith("[]") ? { name: type.slice(0, -2), array: true } : { name: type };
 }
 
 /** A case's rows, over those of its file. */
 class CaseDatabase {
+  readonly columns: ColumnTypes | undefined;
   private readonly keys = new Map<string, string[]>();
   private readonly start = new Map<string, readonly Row[]>();
   private readonly changes: RowChange[] = [];
@@ -73,6 +82,11 @@ class CaseDatabase {
   ) {
     for (const [name, key] of Object.entries({ ...file.keys, ...testCase.keys }))
       this.keys.set(this.resolve(name), key);
+    for (const [name, types] of [file, testCase].flatMap((source) => Object.entries(source.columns ?? {}))) {
+      const table = this.resolve(name);
+      const own = Object.entries(types).map(([column, type]) => [column, columnTypeOf(column, type)]);
+      this.columns = { ...this.columns, [table]: { ...this.columns?.[table], ...Object.fromEntries(own) } };
+    }
     for (const [name, rows] of [file, testCase].flatMap((source) => Object.entries(source.rows ?? {}))) {
       const table = this.resolve(name);
       const laid = rows.map(

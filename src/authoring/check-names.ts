@@ -1,10 +1,12 @@
 // Checks the names in rules against a catalog.
 import { withoutSchema } from "../capture/names.js";
 import type { RuleSet } from "../engine/rules/rule-set.js";
-import type { Mention } from "../engine/rules/site.js";
+import type { Comparand, Mention, Site } from "../engine/rules/site.js";
 import { groupBy } from "../lib/group.js";
 import { didYouMean, formatProblem, type Problem } from "../lib/yaml.js";
 import type { Catalog, CatalogTable, CatalogTool } from "./catalog.js";
+
+const MAX_LABELS = 20;
 
 export interface NameReport {
   /** A table or a column that does not exist. A monitor refuses an edit that brings one. */
@@ -24,22 +26,23 @@ export function checkNames(rules: RuleSet, catalog: Catalog): NameReport {
   const tools = catalog.tools && groupBy(catalog.tools, ({ name }) => name);
   const report: NameReport = { missing: [], mistyped: [], unseen: [] };
   const seen = new Set<string>();
-  for (const { mention, site } of rules.program.mentions) {
-    const complaint =
-      "table" in mention
-        ? tables && checkTable(mention, tables, catalog, rules)
-        : tools && checkTool(mention, tools, catalog);
-    if (!complaint) continue;
+  const note = (site: Site, complaint: Complaint): void => {
+    if (!complaint) return;
     const problem = site.problem(complaint[1]);
     if (!seen.has(formatProblem(problem))) report[complaint[0]].push(problem);
     seen.add(formatProblem(problem));
+  };
+  for (const { mention, site } of rules.program.mentions) {
+    if ("table" in mention) note(site, tables && checkTable(mention, tables, catalog, rules));
+    else note(site, tools && checkTool(mention, tools, catalog));
   }
+  for (const comparand of rules.program.comparands) note(comparand.site, tables && checkLiteral(comparand, tables));
   return report;
 }
 
 /** A run that names its schema calls that schema's tables by their bare names, and those of `public` in full. */
-export function tablesByName(tables: CatalogTable[]): Map<string, CatalogTable[]> {
-  const inTenants = tables.filter(({ name, watched }) => watched && name.includes("."));
+function tablesByName(tables: CatalogTable[]): Map<string, CatalogTable[]> {
+  const inTenants = tables.filter(({ name }) => name.includes("."));
   const shared = inTenants.length > 0 ? tables.filter(({ name }) => !name.includes(".")) : [];
   const entries = [
     ...tables.map((table) => ({ name: table.name, table })),
@@ -59,7 +62,8 @@ function checkTable(
   const { table, column } = mention;
   const tables = known.get(table);
   if (!tables) return column === undefined ? unknownTable(table, known, catalog, rules) : undefined;
-  if (column === undefined || tables.some(({ columns }) => columns.length === 0)) return undefined;
+  if (column === undefined) return outsideWatchedSchemas(table, tables);
+  if (tables.some(({ columns }) => columns.length === 0)) return undefined;
   const columns = tables.flatMap((each) => each.columns);
   const found = columns.filter(({ name }) => name === column);
   if (found.length === 0)
@@ -67,11 +71,27 @@ function checkTable(
   return undefined;
 }
 
+/** A bare name for a schema that the settings do not list is more often a forgotten prefix than a tenant's table. */
+function outsideWatchedSchemas(table: string, tables: CatalogTable[]): Complaint {
+  if (tables.some(({ name, watched }) => watched || name === table)) return undefined;
+  const [other] = namesOf(tables);
+  return ["unseen", `"${table}" is this table only in a run that names its schema. Did you mean "${other}"?`];
+}
+
+function checkLiteral({ table, column, value }: Comparand, known: Map<string, CatalogTable[]>): Complaint {
+  const fields = (known.get(table) ?? []).flatMap(({ columns }) => columns.filter(({ name }) => name === column));
+  if (fields.length === 0 || fields.some(({ labels }) => !labels)) return undefined;
+  const labels = [...new Set(fields.flatMap((field) => field.labels ?? []))];
+  if (typeof value === "object" || labels.includes(String(value))) return undefined;
+  const hint = didYouMean(String(value), labels) || ` It has ${labels.slice(0, MAX_LABELS).join(", ")}.`;
+  return ["mistyped", `the enum of ${table}.${column} has no value ${JSON.stringify(value)}.${hint}`];
+}
+
 function unknownTable(table: string, known: Map<string, CatalogTable[]>, catalog: Catalog, rules: RuleSet): Complaint {
   const { snapshotTables = [], capturedTables = [], complete } = catalog;
   if (snapshotTables.includes(table)) return undefined;
   const aliases = [...rules.program.tables.aliases].filter(([, real]) => real !== table).map(([alias]) => alias);
-  const elsewhere = [...known.keys()].find((name) => withoutSchema(name) === withoutSchema(table));
+  const elsewhere = [...known.keys()].find((name) => name === withoutSchema(table));
   const hint = elsewhere
     ? ` Did you mean "${elsewhere}"?`
     : didYouMean(table, [...known.keys(), ...snapshotTables, ...aliases]);

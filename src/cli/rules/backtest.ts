@@ -1,35 +1,44 @@
-import { loadRules } from "../../authoring/rule-files.js";
 import { judge } from "../../engine/judge/judge.js";
 import { plural, verdictText } from "../../engine/judge/wording.js";
-import type { LookupRequest } from "../../model/evidence.js";
-import { type StoredFlags, visitStoredRuns } from "./stored-runs.js";
+import { approximateText, Draft } from "./draft.js";
+import { Counts, type FormatFlag, listPrinter } from "./output.js";
+import type { RunSource, SourceFlags } from "./run-source.js";
 
-export interface BacktestFlags extends StoredFlags {
-  format: "text" | "jsonl";
+export interface BacktestFlags extends SourceFlags, FormatFlag {
+  gate?: boolean;
 }
 
-const NOT_STORED = "the stored evidence lacks it, as the rules of that time did not ask for it";
-
 /** Prints the verdicts that a draft would change. It stores nothing, so it cannot alert. */
-export async function backtest(path: string, flags: BacktestFlags): Promise<void> {
-  const draft = loadRules(path);
-  const moves = new Map<string, number>();
-  const fired = new Map<string, number>();
-  const count = (counts: Map<string, number>, name: string) => counts.set(name, (counts.get(name) ?? 0) + 1);
-  let total = 0;
-  await visitStoredRuns(flags, ({ verdict: { verdict: was }, evidence }) => {
+export async function backtest(source: RunSource, path: string, flags: BacktestFlags): Promise<void> {
+  const [moves, fired] = [new Counts(), new Counts()];
+  const printer = listPrinter(flags);
+  let [total, changed, approximated] = [0, 0, 0];
+  for await (const { run, tried } of new Draft(path, source).tryAll(judge)) {
+    const { verdict, approximate } = tried;
+    // No rule has looked at a recorded run.
+    const was = run.stored?.verdict ?? "unchecked";
     total++;
-    const { verdict } = judge(evidence, draft, (request: LookupRequest) => ({ ...request, error: NOT_STORED }));
-    for (const rule of new Set(verdict.findings.map((finding) => finding.rule))) count(fired, rule);
-    if (verdict.verdict === was) return;
-    count(moves, `${was} -> ${verdict.verdict}`);
-    const { id } = evidence.run;
-    console.log(
-      flags.format === "jsonl" ? JSON.stringify({ id, was, ...verdict }) : verdictText(`${id} (was ${was})`, verdict),
-    );
-  });
-  const changed = [...moves.values()].reduce((sum, moved) => sum + moved, 0);
-  const lines = (counts: Map<string, number>) => [...counts].sort().map(([name, runs]) => `  ${name}: ${runs}`);
-  const rules = fired.size > 0 ? ["Runs with a finding, by rule:", ...lines(fired)] : [];
-  console.error([`${plural(total, "run")} judged, ${changed} would change.`, ...lines(moves), ...rules].join("\n"));
+    if (approximate.length > 0) approximated++;
+    for (const rule of new Set(verdict.findings.map((finding) => finding.rule))) fired.add(rule);
+    if (verdict.verdict === was) continue;
+    changed++;
+    moves.add(`${was} -> ${verdict.verdict}`);
+    const { id } = run.evidence.run;
+    printer.add({ id, was, ...verdict, approximate }, () => [
+      ...verdictText(`${id} (was ${was})`, verdict).split("\n"),
+      ...approximateText(approximate).map((line) => `  ${line}`),
+    ]);
+  }
+  printer.end();
+  const summary = [
+    `${plural(total, "run")} judged, ${changed} would change.`,
+    ...countLines(moves),
+    ...(fired.size > 0 ? ["Runs with a finding, by rule:", ...countLines(fired)] : []),
+    ...(approximated > 0 ? [`Approximate, as rows were read as they are now: ${plural(approximated, "run")}.`] : []),
+  ];
+  console.error(summary.join("\n"));
+}
+
+export function countLines(counts: Counts): string[] {
+  return [...counts].sort().map(([name, runs]) => `  ${name}: ${runs}`);
 }

@@ -1,48 +1,85 @@
-import { basename, resolve } from "node:path";
-import { type Catalog, connectAndReadTables } from "../../authoring/catalog.js";
+import type { Catalog } from "../../authoring/catalog.js";
 import { checkNames } from "../../authoring/check-names.js";
-import { packCatalog } from "../../authoring/pack-catalog.js";
-import { foldersOfDomains, loadRules, seenFrom } from "../../authoring/rule-files.js";
-import { SourceSettings } from "../../capture/settings.js";
+import { loadRules, seenFrom } from "../../authoring/rule-files.js";
+import { Survey } from "../../authoring/survey.js";
 import { plural } from "../../engine/judge/wording.js";
 import { stopAt } from "../../engine/rules/rule-set.js";
 import { formatProblem, type Problem, ProblemsError } from "../../lib/yaml.js";
-import { readPack } from "../../packs/pack.js";
+import { foldersOf } from "./draft.js";
+import { readNames } from "./names.js";
+import { type FormatFlag, print } from "./output.js";
+import { type RunSource, type SourceFlags, withRunSource } from "./run-source.js";
 
-export interface CheckFlags {
-  pack?: string;
-  databaseUrl?: string;
+export type CheckFlags = SourceFlags & FormatFlag;
+
+interface Checked {
+  /** Of a set with no errors. */
+  summary?: { path: string; rules: number; files: number; version: string; namesChecked: boolean };
+  errors: Problem[];
+  warnings: Problem[];
 }
 
 /** Gives the exit status. */
 export async function checkRules(paths: string[], flags: CheckFlags): Promise<number> {
-  const pack = flags.pack ? await readPack(flags.pack) : undefined;
-  const sources = flags.databaseUrl ? [SourceSettings.parse({ name: "main", url: flags.databaseUrl })] : [];
-  const database = flags.databaseUrl ? { tables: await connectAndReadTables(sources), complete: true } : undefined;
-  const sets = paths.flatMap((path): [string, Catalog | undefined][] => {
-    if (!pack) return [[path, database]];
-    const domains = [...pack.domains.keys()];
-    const folders = foldersOfDomains(path, domains);
-    if (folders.size > 0) return [...folders].map(([domain, folder]) => [folder, packCatalog(pack, [domain])]);
-    const name = basename(resolve(path));
-    return [[path, packCatalog(pack, domains.includes(name) ? [name] : domains)]];
-  });
-  const problems = sets.flatMap(([path, catalog]) => checkSet(path, catalog));
-  for (const line of new Set(problems.map(formatProblem))) console.log(line);
-  return problems.length > 0 ? 1 : 0;
+  const named = flags.pack ?? flags.runs ?? flags.url ?? flags.storeUrl ?? flags.dataDir;
+  const check = (source?: RunSource): Promise<Checked[]> => checkAll(paths, source, flags);
+  const checked = await (named === undefined ? check() : withRunSource(flags, check));
+  const distinct = (problems: Problem[]): Problem[] => [
+    ...new Map(problems.map((it) => [formatProblem(it), it])).values(),
+  ];
+  const sets = checked.flatMap(({ summary }) => summary ?? []);
+  const errors = distinct(checked.flatMap((each) => each.errors));
+  const warnings = distinct(checked.flatMap((each) => each.warnings));
+  print(flags, { sets, errors, warnings }, () => [
+    ...sets.map(({ path, rules, files, version, namesChecked }) => {
+      const caveat = namesChecked
+        ? ""
+        : " Names of tables and columns were not checked: add --database-url, --url or --pack.";
+      return `${path}: ${plural(rules, "rule")} in ${plural(files, "file")}, version ${version}.${caveat}`;
+    }),
+    ...errors.map(formatProblem),
+    ...warnings.map((warning) => formatProblem({ ...warning, message: `warning: ${warning.message}` })),
+  ]);
+  return errors.length > 0 ? 1 : 0;
 }
 
-function checkSet(path: string, catalog: Catalog | undefined): Problem[] {
+async function checkAll(paths: string[], source: RunSource | undefined, flags: CheckFlags): Promise<Checked[]> {
+  const catalogs = new Map<string | undefined, Catalog>();
+  const checked: Checked[] = [];
+  for (const { folder, domain } of paths.flatMap((path) => foldersOf(path, source?.pack))) {
+    const catalog = catalogs.get(domain) ?? (await catalogOf(source, flags, domain));
+    catalogs.set(domain, catalog);
+    checked.push(checkSet(folder, catalog));
+  }
+  return checked;
+}
+
+/** A pack's table with no schema may have columns that only its runs show. */
+async function catalogOf(
+  source: RunSource | undefined,
+  flags: CheckFlags,
+  domain: string | undefined,
+): Promise<Catalog> {
+  const catalog = await readNames(source, flags, domain);
+  if (!source || !flags.runs) return catalog;
+  const survey = new Survey();
+  for await (const { evidence } of source.runs())
+    if ((domain ?? evidence.run.agent) === evidence.run.agent) survey.add(evidence);
+  return survey.widen(catalog);
+}
+
+function checkSet(path: string, catalog: Catalog): Checked {
+  let warnings: Problem[] = [];
   try {
     const rules = loadRules(path);
-    const { missing, mistyped } = checkNames(rules, catalog ?? {});
+    const { missing, mistyped, unseen } = checkNames(rules, catalog);
+    warnings = seenFrom(path, unseen);
     stopAt(seenFrom(path, [...missing, ...mistyped]));
-    const count = plural(rules.summaries.filter(({ file }) => file !== "").length, "rule");
-    const caveat = catalog ? "" : " Names of tables and columns were not checked: add --database-url or --pack.";
-    console.log(`${path}: ${count} in ${plural(rules.files.length, "file")}, version ${rules.version}.${caveat}`);
-    return [];
+    const counts = { rules: rules.summaries.filter(({ file }) => file !== "").length, files: rules.files.length };
+    const summary = { path, ...counts, version: rules.version, namesChecked: catalog.tables !== undefined };
+    return { summary, errors: [], warnings };
   } catch (error) {
-    if (error instanceof ProblemsError) return error.problems;
+    if (error instanceof ProblemsError) return { errors: error.problems, warnings };
     throw error;
   }
 }

@@ -1,88 +1,140 @@
-// Reads stored production runs, newest first: from a running monitor, or from the store itself.
+// Stored production runs as a source, newest first: from a running monitor, or from the store itself.
 import { existsSync } from "node:fs";
+import { type Catalog, trafficCatalog } from "../../authoring/catalog.js";
 import { apiClient } from "../../lib/api-client.js";
-import { InputError } from "../../lib/errors.js";
+import { HttpError, InputError, messageOf } from "../../lib/errors.js";
 import { Duration } from "../../lib/time.js";
+import type { LookupRequest } from "../../model/evidence.js";
 import { PRODUCTION } from "../../model/scope.js";
 import type { Judgement, Outcome } from "../../model/verdict.js";
 import { loadSettings } from "../../node/load-settings.js";
-import type { SettingFlags } from "../../node/overrides.js";
+import { knownTools } from "../../runs/known-tools.js";
 import { listRuns, payloadsOf } from "../../runs/sql/lists.js";
+import { requireJudgement, requireRun } from "../../runs/stored.js";
 import { openStore } from "../../store/open.js";
+import { countOf } from "./output.js";
+import type { LookedUp, RunSource, SourcedRun, SourceFlags } from "./run-source.js";
 
 const PAGE = 50;
+const DEFAULT_LIMIT = "5000";
+const NOT_STORED = "the stored evidence lacks it, as the rules of that time did not ask for it";
 
-export interface StoredFlags extends SettingFlags {
-  url?: string;
-  since?: string;
-  agent?: string;
-  limit: string;
-}
+export type StoredFlags = SourceFlags;
 
 interface Filter {
   from?: Date;
   agent?: string;
 }
 
-/** Visits the judgement of each ended run whose evidence is still there. */
-export async function visitStoredRuns(flags: StoredFlags, visit: (judgement: Judgement) => void): Promise<void> {
-  if (!/^[1-9]\d*$/.test(flags.limit)) throw new InputError("--limit: expected a whole number above 0");
+interface Keeper extends Pick<RunSource, "lookUp" | "catalog" | "close"> {
+  /** Undefined for a run whose evidence is gone. */
+  judgements(filter: Filter): AsyncIterable<Judgement | undefined>;
+  judgement(id: string): Promise<Judgement>;
+}
+
+export async function openStoredRuns(flags: SourceFlags): Promise<RunSource> {
+  const limit = countOf("--limit", flags.limit ?? DEFAULT_LIMIT);
   const ageMs = Duration.optional().safeParse(flags.since);
   if (!ageMs.success) throw new InputError(`--since: ${ageMs.error.issues[0]?.message}`);
   const from = ageMs.data === undefined ? undefined : new Date(Math.max(Date.now() - ageMs.data, 0));
-  const filter = { from, agent: flags.agent };
-  let [read, gone] = [0, 0];
-  for await (const judgement of flags.url ? fromMonitor(flags.url, filter) : fromStore(flags, filter)) {
-    if (judgement) visit(judgement);
-    else gone++;
-    if (++read === Number(flags.limit)) {
-      console.error(`Stopped at the newest ${read} runs. --limit reads more.`);
-      break;
-    }
-  }
-  if (gone > 0) console.error(`Left out: ${gone} whose evidence has expired or was erased.`);
+  const keeper = flags.url ? monitorAt(flags.url) : await storeOf(flags);
+  const sourced = ({ evidence, verdict }: Judgement): SourcedRun => ({ evidence, stored: verdict });
+  return {
+    ...keeper,
+    run: async (id) => sourced(await keeper.judgement(id)),
+    async *runs() {
+      let [read, gone] = [0, 0];
+      for await (const judgement of keeper.judgements({ from, agent: flags.agent })) {
+        if (judgement) yield sourced(judgement);
+        else gone++;
+        if (++read === limit) {
+          console.error(`Stopped at the newest ${read} runs. --limit reads more.`);
+          break;
+        }
+      }
+      if (gone > 0) console.error(`Left out: ${gone} whose evidence has expired or was erased.`);
+    },
+  };
 }
 
-async function* fromMonitor(url: string, { from, agent }: Filter): AsyncGenerator<Judgement | undefined> {
+/** Visits the verdict and the evidence of each ended run whose evidence is still there. */
+export async function visitStoredRuns(
+  flags: SourceFlags,
+  visit: (judgement: Pick<Judgement, "verdict" | "evidence">) => void,
+): Promise<void> {
+  const source = await openStoredRuns(flags);
+  try {
+    for await (const { stored, evidence } of source.runs()) if (stored) visit({ verdict: stored, evidence });
+  } finally {
+    await source.close();
+  }
+}
+
+function unanswered(requests: LookupRequest[], why: string): LookedUp {
+  return { lookups: requests.map((request) => ({ ...request, error: `${NOT_STORED}, and ${why}` })) };
+}
+
+function monitorAt(url: string): Keeper {
   const api = apiClient(url);
-  const evidenceOf = (id: string) =>
-    api.get<Judgement>(`/api/v1/runs/${encodeURIComponent(id)}/evidence`).catch((error) => {
-      if (error instanceof InputError && / answered (404|410):/.test(error.message)) return undefined;
-      throw error;
-    });
-  const query = new URLSearchParams({
-    limit: String(PAGE),
-    ...(from && { from: from.toISOString() }),
-    ...(agent && { agent }),
-  });
-  for (;;) {
-    const page = await api.get<{ items: { id: string; verdict: Outcome }[]; next: string | null }>(
-      `/api/v1/runs?${query}`,
-    );
-    for (const { id, verdict } of page.items) if (verdict !== "pending") yield await evidenceOf(id);
-    if (!page.next) return;
-    query.set("cursor", page.next);
-  }
+  const pathOf = (id: string): string => `/api/v1/runs/${encodeURIComponent(id)}`;
+  const judgement = (id: string): Promise<Judgement> => api.get(`${pathOf(id)}/evidence`);
+  const ifGone = (error: unknown): undefined => {
+    if (!(error instanceof InputError && / answered (404|410):/.test(error.message))) throw error;
+  };
+  return {
+    judgement,
+    async *judgements({ from, agent }) {
+      const query = new URLSearchParams({
+        limit: String(PAGE),
+        ...(from && { from: from.toISOString() }),
+        ...(agent && { agent }),
+      });
+      for (;;) {
+        const page = await api.get<{ items: { id: string; verdict: Outcome }[]; next: string | null }>(
+          `/api/v1/runs?${query}`,
+        );
+        for (const { id, verdict } of page.items) if (verdict !== "pending") yield await judgement(id).catch(ifGone);
+        if (!page.next) return;
+        query.set("cursor", page.next);
+      }
+    },
+    lookUp: ({ evidence }, requests) =>
+      api
+        .post<LookedUp>(`${pathOf(evidence.run.id)}/lookups`, { requests })
+        .catch((error) => unanswered(requests, messageOf(error))),
+    catalog: () => api.get<Catalog>("/api/v1/catalog"),
+    close: async () => {},
+  };
 }
 
-async function* fromStore(flags: SettingFlags, filter: Filter): AsyncGenerator<Judgement | undefined> {
+async function storeOf(flags: SourceFlags): Promise<Keeper> {
   const settings = loadSettings(flags);
   if (!settings.storeUrl && !existsSync(settings.dataDir)) {
     throw new InputError(
-      `there is no store in ${settings.dataDir}. Name one with --data-dir or --store-url, or a monitor with --url`,
+      `there is no store in ${settings.dataDir}. Name one with --data-dir or --store-url, a monitor with --url, or a pack with --pack and --runs`,
     );
   }
   const db = await openStore(settings);
-  try {
-    let cursor: string | undefined;
-    do {
-      const page = await listRuns(db, { scope: PRODUCTION, ...filter, cursor }, PAGE);
-      const entryIds = page.flatMap(({ verdict, entryId }) => (verdict === "pending" ? [] : (entryId ?? [])));
-      const payloads = await payloadsOf(db, entryIds);
-      for (const id of entryIds) yield payloads.has(id) ? JSON.parse(payloads.get(id) as string) : undefined;
-      cursor = page[PAGE - 1]?.cursor;
-    } while (cursor);
-  } finally {
-    await db.close();
-  }
+  return {
+    async judgement(id) {
+      try {
+        return await requireJudgement(db, await requireRun(db, PRODUCTION, id));
+      } catch (error) {
+        throw error instanceof HttpError ? new InputError(error.message) : error;
+      }
+    },
+    async *judgements(filter) {
+      let cursor: string | undefined;
+      do {
+        const page = await listRuns(db, { scope: PRODUCTION, ...filter, cursor }, PAGE);
+        const entryIds = page.flatMap(({ verdict, entryId }) => (verdict === "pending" ? [] : (entryId ?? [])));
+        const payloads = await payloadsOf(db, entryIds);
+        for (const id of entryIds) yield payloads.has(id) ? JSON.parse(payloads.get(id) as string) : undefined;
+        cursor = page[PAGE - 1]?.cursor;
+      } while (cursor);
+    },
+    lookUp: async (_run, requests) => unanswered(requests, "only a running monitor (--url) can read it"),
+    catalog: async () => trafficCatalog(await knownTools(db), new Map()),
+    close: () => db.close(),
+  };
 }

@@ -1,0 +1,46 @@
+// A working folder is handed to a coding agent, and may be committed. So its examples are redacted once more.
+import { isRow, type Json, type Row } from "../lib/json.js";
+import type { Call } from "../model/call.js";
+import type { Evidence } from "../model/evidence.js";
+import type { Span } from "../model/span.js";
+import type { Redactor } from "../redaction/redact.js";
+
+const SECRET_NAME =
+  /pass(word|phrase|code)|secret|token$|(api|private|access)_?key|authorization$|cookie|(^|_)(ssn|cvv|cvc|iban|pin)$|card_?number/i;
+const MASK = "[masked]";
+
+function masked(value: Json): Json {
+  if (Array.isArray(value)) return value.map(masked);
+  if (!isRow(value)) return value;
+  const isSecret = (name: string, inner: Json): boolean =>
+    SECRET_NAME.test(name) && inner !== null && typeof inner !== "boolean";
+  return Object.fromEntries(
+    Object.entries(value).map(([name, inner]) => [name, isSecret(name, inner) ? MASK : masked(inner)]),
+  );
+}
+
+export function shownRow(redactor: Redactor, table: string, row: Row): Row {
+  return masked(redactor.row(table, row)) as Row;
+}
+
+/** The settings' redaction, which recorded runs have not been through, and a mask on fields named like secrets. */
+export function shownEvidence(redactor: Redactor, evidence: Evidence): Evidence {
+  const shownCall = (given: Call): Call => {
+    const { args, result, error } = redactor.span({ call: given } as unknown as Span).call ?? given;
+    return { ...given, args: args && masked(args), result: result && masked(result), error };
+  };
+  return {
+    ...evidence,
+    calls: evidence.calls.map(shownCall),
+    changes: evidence.changes.map(({ key, before, after, ...change }) => ({
+      ...change,
+      key: shownRow(redactor, change.table, key),
+      before: before && shownRow(redactor, change.table, before),
+      after: after && shownRow(redactor, change.table, after),
+    })),
+    lookups: evidence.lookups.map((lookup) => ({
+      ...lookup,
+      rows: lookup.rows?.map((row) => shownRow(redactor, lookup.table, row)),
+    })),
+  };
+}
