@@ -82,3 +82,16 @@ describe("rules", () => {
     expect(schema).toMatchObject({ additionalProperties: false, properties: { contracts: { type: "object" } } });
   });
 });
+
+test("a case compares values by the types that it gives", async () => {
+  const id = "0a1b2c3d-0000-4000-8000-00000000000f";
+  const files = {
+    "rules/a.yaml": "policies: [{ for: t, checks: [{ id: up, require: after.level > before.level }] }]",
+    "rules/a.test.yaml": `
+rows: { t: [{ id: ${id}, level: low }] }
+columns: { t: { id: uuid, level: [low, high] } }
+cases:
+  - { name: raised, verdict: pass, calls: [{ tool: x, writes: [{ update: t, key: { id: ${id.toUpperCase()} }, set: { level: high } }] }] }`,
+  };
+  expect(await inFolder(files, "rules test rules")).toMatchObject({ status: 0, stdout: "1 case, 0 failed.\n" });
+});

@@ -109,19 +109,24 @@ class CaseDatabase {
   }
 
   /** A table with no rows given is empty in a written case, and not known beside stored evidence. */
-  answer({ changes }: Evidence, written: boolean): Answer {
+  answer({ changes, columns }: Evidence, written: boolean): Answer {
     return (request) => {
       const { table, where, at } = request;
       const start = this.start.get(table) ?? (written ? [] : undefined);
       if (!start) return { ...request, error: `the stored run lacks it, so give the case \`rows\` of ${table}` };
-      const rows = selectRows(at === "start" ? start : applyChanges(start, table, changes), where);
+      const state = at === "start" ? start : applyChanges(start, table, changes);
+      const rows = selectRows(state, where, columns?.[table]);
       return { ...request, rows: inKeyOrder(rows, this.keys.get(table) ?? ["id"]) };
     };
   }
 
   private find(table: string, key: Row): Row {
     const where = Object.fromEntries(Object.entries(key).map(([column, value]) => [column, [value]]));
-    const [row] = selectRows(applyChanges(this.start.get(table) ?? [], table, this.changes), where);
+    const [row] = selectRows(
+      applyChanges(this.start.get(table) ?? [], table, this.changes),
+      where,
+      this.columns?.[table],
+    );
     if (!row) throw new InputError(`${table} has no row ${JSON.stringify(key)}: add it under \`rows\``);
     return row;
   }

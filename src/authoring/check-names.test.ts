@@ -49,6 +49,7 @@ describe("names", () => {
     on("invoices", "expect: { status: [open] }"),
     on("public.tickets"),
     on("tickets2", "require: has(after.anything)"),
+    ofCall("close_ticket", "has(args.amounts) && args.amounts > 1"),
     ofCall("hidden", "args.anything > 1"),
     ofCall("close_ticket", "args.extra.anything > 1"),
   ])("%s is legal", (text) => {

@@ -34,7 +34,7 @@ export function checkNames(rules: RuleSet, catalog: Catalog): NameReport {
   };
   for (const { mention, site } of rules.program.mentions) {
     if ("table" in mention) note(site, tables && checkTable(mention, tables, catalog, rules));
-    else note(site, tools && checkTool(mention, tools, catalog));
+    else note(site, tools && checkTool(mention, tools, catalog, rules));
   }
   for (const comparand of rules.program.comparands) note(comparand.site, tables && checkLiteral(comparand, tables));
   return report;
@@ -103,10 +103,12 @@ function unknownTable(table: string, known: Map<string, CatalogTable[]>, catalog
 }
 
 function checkTool(
-  { tool, argument }: ToolMention,
+  mention: ToolMention,
   known: Map<string, CatalogTool[]>,
   { complete }: Catalog,
+  rules: RuleSet,
 ): Complaint {
+  const { tool, argument } = mention;
   const tools = known.get(tool);
   if (!tools) {
     if (argument !== undefined) return undefined;
@@ -114,15 +116,17 @@ function checkTool(
     if (complete) return ["mistyped", `unknown tool "${tool}".${hint}`];
     return [hint ? "mistyped" : "unseen", `no call of a tool "${tool}" has been seen.${hint}`];
   }
-  if (argument === undefined) return undefined;
-  const paths = namesOf(tools.flatMap((each) => each.arguments));
-  // A map of which no field is known may hold anything.
-  const parent = argument.slice(0, argument.lastIndexOf(".") + 1);
-  const siblings = paths.filter((path) => path.startsWith(parent));
-  if (siblings.length === 0 || paths.includes(argument)) return undefined;
-  const hint = didYouMean(argument, siblings);
+  const names = namesOf(tools.flatMap((each) => each.arguments));
+  if (argument === undefined || names.length === 0 || names.includes(argument)) return undefined;
+  const hint = didYouMean(argument, names);
   if (complete) return ["mistyped", `${tool} has no argument "${argument}".${hint}`];
-  return ["mistyped", `no call of ${tool} has had an argument "${argument}".${hint}`];
+  // Traffic may not have used an optional argument yet. A default in its place would also hide a typo.
+  const allowance = rules.program.scope.allowance(tool, argument);
+  if (allowance === "tested" || (allowance && !hint)) return undefined;
+  return [
+    "mistyped",
+    `no call of ${tool} has had the argument "${argument}".${hint} If it is optional, test it with has()`,
+  ];
 }
 
 const namesOf = (fields: { name: string }[]): string[] => fields.map(({ name }) => name);
