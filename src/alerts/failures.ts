@@ -2,8 +2,9 @@
 
 import { hash } from "node:crypto";
 import { canonicalJson } from "../lib/json.js";
+import { isSuspicion } from "../model/suspect.js";
 import type { VerdictEvent } from "../model/verdict.js";
-import { type Finding, failsRun, type Severity, TOO_LARGE_RULE, type Verdict } from "../model/verdict.js";
+import { type Finding, failsRun, type Severity, TOO_LARGE_RULE } from "../model/verdict.js";
 import { type Sql, storable } from "../store/db.js";
 import { announce, deliveryOf, resolve } from "./announce.js";
 import type { AlertsContext } from "./context.js";
@@ -35,17 +36,22 @@ type FailedRun = { event: VerdictEvent; parts: { findings: Finding[]; incident: 
 
 const digest = (value: unknown): string => hash("sha256", canonicalJson(value), "base64url").slice(0, 20);
 
-function pagingFindings({ verdict, findings }: Verdict): Finding[] {
+/** A suspect opens an incident only where a receiver asks to be paged for it, and the run has not failed as well. */
+function pagingFindings({ agent, verdict: { verdict, findings } }: VerdictEvent, receivers: Receiver[]): Finding[] {
   if (verdict === "fail") return findings.filter(failsRun);
-  return findings.filter(({ rule }) => rule === TOO_LARGE_RULE).map((finding) => ({ ...finding, severity: "error" }));
+  return findings.flatMap((finding): Finding[] => {
+    if (finding.rule === TOO_LARGE_RULE) return [{ ...finding, severity: "error" }];
+    const isWanted = isSuspicion(finding) && receivers.some((receiver) => receives(receiver, { agent, ...finding }));
+    return isWanted ? [finding] : [];
+  });
 }
 
 /** A rule that was made critical has other receivers, so it starts an incident of its own. */
 const keyOf = (agent: string, rule: string, severity: Severity): string => `runs:${digest([agent, rule, severity])}`;
 
-function failuresOf(event: VerdictEvent): Failure[] {
+function failuresOf(event: VerdictEvent, receivers: Receiver[]): Failure[] {
   const failures = new Map<string, Failure>();
-  for (const finding of pagingFindings(event.verdict)) {
+  for (const finding of pagingFindings(event, receivers)) {
     const { rule, severity } = finding;
     const key = keyOf(event.agent, rule, severity);
     const group: NewIncident = { key, kind: "runs", agent: storable(event.agent), rule: storable(rule), severity };
@@ -71,7 +77,7 @@ function isNews({ event, group, cells }: Failure, memberships: Membership[]): bo
 }
 
 export async function countIntoIncidents(tx: Sql, alerts: AlertsContext, events: VerdictEvent[]): Promise<void> {
-  const runs = events.map((event) => ({ event, failures: failuresOf(event) }));
+  const runs = events.map((event) => ({ event, failures: failuresOf(event, alerts.settings.receivers) }));
   const revised = events.filter(({ revision, previous }) => revision > 1 || previous !== "pending");
   const before = await membershipsOf(
     tx,
@@ -156,7 +162,10 @@ function failedRuns(failures: Failure[], incidents: TrackedIncident[]): FailedRu
 
 /** One message with all the findings of a run that are this receiver's, under the incident of the first. */
 function runMessage(receiver: Receiver, { event, parts }: FailedRun, silences: Silence[]): NewDelivery[] {
-  const heard = parts.filter(({ incident }) => receives(receiver, incident) && !silencedUntil(silences, incident));
+  const heard = parts.filter(
+    ({ incident }) =>
+      incident.severity !== "warning" && receives(receiver, incident) && !silencedUntil(silences, incident),
+  );
   if (!heard[0]) return [];
   const page = JSON.stringify(
     pageOf(

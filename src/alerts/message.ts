@@ -1,4 +1,5 @@
 import type { Json } from "../lib/json.js";
+import { isSuspicion } from "../model/suspect.js";
 import { type Finding, TOO_LARGE_RULE } from "../model/verdict.js";
 import { storable } from "../store/db.js";
 import { clip } from "./page.js";
@@ -52,13 +53,15 @@ export function composeMessage(
   return { ...parts, summary: summaryOf(parts.type, incident, run), details: detailsOf(incident, run), links };
 }
 
-function subjectOf({ kind, agent, rule }: Incident, runs: string): string {
+function subjectOf({ kind, agent, rule, severity }: Incident, runs: string): string {
   const [who, what] = [clip(agent ?? "", 200), clip(rule, 200)];
   if (kind === "notice") return what;
+  if (severity === "warning") return `${who} is suspected by ${what} in ${runs}`;
   return rule === TOO_LARGE_RULE ? `${who} had ${runs} that no rule could check` : `${who} broke ${what} in ${runs}`;
 }
 
 function summaryOf(type: MessageType, incident: Incident, run: RunPage | null): string {
+  if (type === "suspects.digest") return incident.message?.split("\n")[0] ?? "";
   const runs = type === "run.failed" || incident.runCount === 1 ? "a run" : `${incident.runCount} runs`;
   const what = subjectOf(incident, runs) + (run?.schema && runs === "a run" ? ` (schema ${run.schema})` : "");
   const why = incident.message ?? run?.findings[0]?.message;
@@ -81,7 +84,7 @@ function detailsOf(incident: Incident, run: RunPage | null): string {
 }
 
 function findingLine({ kind, rule, table, key, column, expected, actual, message }: Finding): string {
-  if (table === null || rule === TOO_LARGE_RULE) return message;
+  if (table === null || rule === TOO_LARGE_RULE || isSuspicion({ rule })) return message;
   const labelled = (label: string, value: Json | undefined): string[] =>
     value === undefined ? [] : [`${label} ${JSON.stringify(value)}`];
   const place = [table, key && JSON.stringify(key), column].filter(Boolean).join(" ");

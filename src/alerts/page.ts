@@ -60,6 +60,7 @@ export function pageOf(event: VerdictEvent, findings: Finding[]): RunPage {
     id: event.runId,
     agent: clip(event.agent, VALUE_LENGTH),
     agentVersion: event.agentVersion === undefined ? null : clip(event.agentVersion, VALUE_LENGTH),
+    schema: event.schema && clip(event.schema, VALUE_LENGTH),
     revision: event.revision,
     silent: event.verdict.silent,
     traceIds: event.traceIds.slice(0, MAX_TRACES),

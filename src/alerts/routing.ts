@@ -7,14 +7,19 @@ function fits(pattern: string, name: string | null): boolean {
   return pattern.endsWith("*") ? (name ?? "").startsWith(pattern.slice(0, -1)) : pattern === name;
 }
 
-export function receives({ match }: Receiver, subject: Subject): boolean {
-  const anyFits = (patterns: string[] | undefined, name: string | null): boolean =>
-    patterns?.some((pattern) => fits(pattern, name)) ?? true;
-  return (
-    anyFits(match.agents, subject.agent) &&
-    anyFits(match.rules, subject.rule) &&
-    anyFits(match.severities, subject.severity)
-  );
+function anyFits(patterns: string[] | undefined, name: string | null): boolean {
+  return patterns?.some((pattern) => fits(pattern, name)) ?? true;
+}
+
+export function concerns({ match }: Receiver, { agent, rule }: Pick<Subject, "agent" | "rule">): boolean {
+  return anyFits(match.agents, agent) && anyFits(match.rules, rule);
+}
+
+/** Whether a receiver is paged for a subject. Only suspects have the severity `warning`. */
+export function receives(receiver: Receiver, subject: Subject): boolean {
+  const { severity } = subject;
+  const wanted = severity === "warning" ? receiver.suspects === "page" : anyFits(receiver.match.severities, severity);
+  return wanted && concerns(receiver, subject);
 }
 
 /** When the last of the silences that cover a subject expires, or null if none does. */

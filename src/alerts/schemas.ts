@@ -60,6 +60,7 @@ export const MessageType = z.enum([
   "incident.repeated",
   "incident.resolved",
   "run.failed",
+  "suspects.digest",
 ]);
 export type MessageType = z.infer<typeof MessageType>;
 
@@ -74,6 +75,10 @@ export const Delivery = z.object({
   endedAt: Time.nullable(),
 });
 export type Delivery = z.infer<typeof Delivery>;
+
+/** A receiver whose latest message to end was given up on. */
+export const Refusal = z.object({ receiver: z.string(), at: Time, error: z.string().nullable() });
+export type Refusal = z.infer<typeof Refusal>;
 
 export const Silence = z.object({
   id: z.int(),

@@ -32,6 +32,8 @@ const common = {
         .optional(),
     })
     .default({}),
+  /** How it hears of suspects. `match.severities` is about failed runs alone. */
+  suspects: z.enum(["none", "digest", "page"]).default("none"),
 };
 
 export const Receiver = z.discriminatedUnion("type", [
@@ -66,6 +68,8 @@ export const AlertSettings = z.strictObject({
   traceUrl: HttpUrl.refine((url) => url.includes("{traceId}"), "expected a URL with {traceId} in it").optional(),
   /** The least time between two messages about an incident that keeps growing. */
   updateEvery: Interval.prefault("15m"),
+  /** How often a receiver with `suspects: digest` hears of new suspects. */
+  digestEvery: Interval.prefault("24h"),
   /** How often an open incident is sent to Alertmanager again. */
   resendEvery: Interval.prefault("1m"),
   /** How long a message is tried for. */

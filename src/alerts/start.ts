@@ -4,6 +4,7 @@ import { startLoop } from "../lib/loop.js";
 import { announceDue } from "./announce.js";
 import type { AlertsContext } from "./context.js";
 import { deliverDue } from "./deliver.js";
+import { queueDigests } from "./digest.js";
 import type { Publish } from "./publish.js";
 import { publishVerdicts } from "./publish.js";
 import { pruneDeliveries } from "./sql/deliveries.js";
@@ -33,8 +34,9 @@ export function startAlerts(alerts: AlertsContext, publish?: Publish): Loop {
   };
 
   const sweep = async (): Promise<boolean> => {
+    const digested = await queueDigests(alerts);
     const queued = await announceDue(alerts);
-    if (queued) wake();
+    if (queued || digested) wake();
     return queued;
   };
   const names = receivers.map(({ name }) => name);

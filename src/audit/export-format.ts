@@ -6,7 +6,8 @@ import { Checkpoint, ListedEntry } from "./schemas.js";
 
 const Header = z.strictObject({
   type: z.literal("export"),
-  format: z.literal(1),
+  /** 2 where the file may hold learned sets. */
+  format: z.literal([1, 2]),
   /** The entry that records this export. */
   entry: z.number(),
   actor: z.string(),
@@ -22,6 +23,9 @@ const Rules = z.strictObject({
   version: z.string(),
   files: z.array(z.strictObject({ path: z.string(), text: z.string() })),
 });
+
+/** Comes before the first verdict that names it. */
+const Learned = z.strictObject({ type: z.literal("learned"), version: z.string(), set: z.string().describe("JSON") });
 
 /** Proves the entries that follow it. Of other entries it holds only ids and hashes. */
 const BatchLine = z.strictObject({
@@ -64,7 +68,16 @@ const Coverage = z.strictObject({
 /** Signs every line before it, so that none can be left out. */
 const End = z.strictObject({ type: z.literal("end"), key: z.string(), signature: z.string() });
 
-export const ExportLine = z.discriminatedUnion("type", [Header, Rules, BatchLine, EntryLine, Gap, Coverage, End]);
+export const ExportLine = z.discriminatedUnion("type", [
+  Header,
+  Rules,
+  Learned,
+  BatchLine,
+  EntryLine,
+  Gap,
+  Coverage,
+  End,
+]);
 export type ExportLine = z.infer<typeof ExportLine>;
 
 /** Hashes lines by their values, so line endings and key order do not matter. */

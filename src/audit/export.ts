@@ -11,6 +11,7 @@ import { Removals } from "./removals.js";
 import type { ExportRequest } from "./schemas.js";
 import { sealAll } from "./seal.js";
 import { batchOfEntry, readEntries } from "./sql/chain.js";
+import { hasLearnedSets, learnedSetOf } from "./sql/learned-sets.js";
 import { countRuns, findRun, gapsBetween, type Selection, selectedIds } from "./sql/reads.js";
 import { ruleFilesOf } from "./sql/rule-sets.js";
 
@@ -28,7 +29,7 @@ export async function startExport(
     { kind: "export", scope: PRODUCTION, runPk: selection.runPk, actor, payload },
   ]);
   async function* lines(): AsyncGenerator<ExportLine> {
-    yield { type: "export", format: 1, entry, actor, run: request.run, ...times };
+    yield { type: "export", format: (await hasLearnedSets(db)) ? 2 : 1, entry, actor, run: request.run, ...times };
     yield* bodyOf(db, key, selection, entry);
   }
   return request.format === "csv" ? csvOf(lines()) : signed(lines(), key);
@@ -48,6 +49,7 @@ async function select(db: Db, { run, from = "", to }: ExportRequest): Promise<Se
 async function* bodyOf(db: Db, key: SigningKey, selection: Selection, lastId: number): AsyncGenerator<ExportLine> {
   const removals = new Removals(db);
   const versions = new Set<string>();
+  const learnedVersions = new Set<string>();
   const entries: Record<string, number> = {};
   for await (const [batch, ids] of byBatch(db, key, selectedIds(db, selection, lastId))) {
     yield { type: "batch", ...batch, leaves: batch.leaves.toString("base64") };
@@ -61,6 +63,12 @@ async function* bodyOf(db: Db, key: SigningKey, selection: Selection, lastId: nu
         versions.add(version);
         const files = await ruleFilesOf(db, version);
         if (files) yield { type: "rules", version, files };
+      }
+      const learned = judgement?.evidence?.stock?.learned;
+      if (learned !== undefined && !learnedVersions.has(learned)) {
+        learnedVersions.add(learned);
+        const set = await learnedSetOf(db, learned);
+        if (set) yield { type: "learned", version: learned, set };
       }
       yield { type: "entry", ...entry, runId: run?.id ?? null, payloadState };
     }

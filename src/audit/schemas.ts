@@ -9,6 +9,7 @@ export const AuditKind = z.enum([
   "review",
   "silence",
   "rules",
+  "check",
   "token",
   "expiry",
   "erasure",

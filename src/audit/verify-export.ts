@@ -1,8 +1,11 @@
 import { judge } from "../engine/judge/judge.js";
+import type { LearnedSet } from "../engine/learn/learned-set.js";
 import { compileRules, type RuleFile, type RuleSet } from "../engine/rules/rule-set.js";
+import { addSuspicions } from "../engine/stock/suspicions.js";
 import { InputError } from "../lib/errors.js";
 import { readJsonLines } from "../lib/files.js";
 import { canonicalJson } from "../lib/json.js";
+import { isSuspicion } from "../model/suspect.js";
 import type { Judgement, Verdict } from "../model/verdict.js";
 import type { Batch } from "./chain.js";
 import { type EntryLine, ExportLine, LineDigest } from "./export-format.js";
@@ -22,7 +25,7 @@ import type { VerifyReport } from "./schemas.js";
 export interface ExportReport extends VerifyReport {
   /** Verdicts that the judge reached again from the file. */
   reproduced: number;
-  /** Verdicts that differ because another version of the judge reached them, or because a rule ran too long. */
+  /** Verdicts that differ because another version of the judge reached them, a rule ran too long, or their learned set was erased. */
   notReproduced: number;
   gaps: number;
 }
@@ -87,11 +90,13 @@ function checkEntry(entry: EntryLine, batch: Batch | undefined, report: ExportRe
 async function judgeAgain(path: string, report: ExportReport): Promise<void> {
   const files = new Map<string, RuleFile[]>();
   const compiled = new Map<string, RuleSet>();
+  const learnedSets = new Map<string | undefined, LearnedSet>();
   const outcomeOf = ({ verdict, silent, findings, rulesVersion }: Verdict): string =>
     canonicalJson([verdict, silent, findings, rulesVersion]);
 
   for await (const line of linesOf(path)) {
     if (line.type === "rules") files.set(line.version, line.files);
+    if (line.type === "learned") learnedSets.set(line.version, JSON.parse(line.set));
     if (line.type !== "entry" || line.kind !== "verdict" || line.payload === null) continue;
     const { verdict: stored, evidence }: Judgement = JSON.parse(line.payload);
     const rules = compiled.get(stored.rulesVersion) ?? compileRules(files.get(stored.rulesVersion) ?? []);
@@ -103,10 +108,19 @@ async function judgeAgain(path: string, report: ExportReport): Promise<void> {
         `the export lacks the text of rules ${stored.rulesVersion}, or it was altered`,
       );
     }
-    const { verdict: fresh } = judge(evidence, rules);
+    const { stock } = evidence;
+    const learned = learnedSets.get(stock?.learned);
+    const { verdict: written } = judge(evidence, rules);
+    const fresh = stock ? addSuspicions(evidence, written, { rules, learned, off: stock.off }) : written;
+    // What the written rules found must come out the same even so.
+    const isSetErased = stock?.learned !== undefined && !learned;
+    const sameButForSet =
+      isSetErased &&
+      outcomeOf(written) ===
+        outcomeOf({ ...stored, findings: stored.findings.filter((finding) => !isSuspicion(finding)) });
     const sameBreaks = canonicalJson(fresh.brokenRules) === canonicalJson(stored.brokenRules);
     if (outcomeOf(fresh) === outcomeOf(stored)) report.reproduced++;
-    else if (fresh.judgeVersion !== stored.judgeVersion || !sameBreaks) report.notReproduced++;
+    else if (fresh.judgeVersion !== stored.judgeVersion || !sameBreaks || sameButForSet) report.notReproduced++;
     else {
       const message = `entry ${line.id} says "${stored.verdict}", but its evidence gives "${fresh.verdict}" or other findings`;
       broken("verdict_differs", line.id, message);

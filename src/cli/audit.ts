@@ -64,7 +64,7 @@ function describeReport(report: VerifyReport | ExportReport): string {
   ];
   if ("reproduced" in report) {
     lines.push(`  verdicts reached again: ${report.reproduced}`, `  capture gaps: ${report.gaps}`);
-    const why = "by another version of the judge, or with a rule that ran too long";
+    const why = "by another version of the judge, with a rule that ran too long, or with a learned set that was erased";
     if (report.notReproduced > 0) lines.push(`  verdicts that differ, ${why}: ${report.notReproduced}`);
   } else {
     lines.push(`  outside checkpoints: ${report.checkpoints || "none given, so a cut tail would not show"}`);

@@ -4,7 +4,9 @@ import { Counter, Registry } from "prom-client";
 import { DELIVERY_RESULTS } from "../alerts/context.js";
 import { clip } from "../alerts/page.js";
 import type { RuleSummary } from "../engine/rules/rule-set.js";
+import { STOCK_CHECKS } from "../engine/stock/checks.js";
 import { PRODUCTION } from "../model/scope.js";
+import { isSuspicion } from "../model/suspect.js";
 import type { VerdictEvent } from "../model/verdict.js";
 import { failsRun, Outcome } from "../model/verdict.js";
 
@@ -44,14 +46,19 @@ export function createMetrics(receivers: string[]): Metrics {
   const verdicts = counter("verdicts", "Production runs that reached a verdict, or another one", ["agent", "verdict"]);
   const silentFails = counter("silent_fails", "Failed runs that ended cleanly, with no final tool error", ["agent"]);
   const ruleFails = counter("rule_fails", "Failed runs, by each rule that they broke", ["rule"]);
+  const suspects = counter("suspects", "Runs with a finding of a stock or learned check", ["agent"]);
+  const checkHits = counter("check_hits", "Suspects, by each stock or learned check that flagged them", ["check"]);
   const deliveries = counter("deliveries", "Attempts to send an alert", ["receiver", "result"]);
   for (const receiver of receivers) for (const result of DELIVERY_RESULTS) deliveries.inc({ receiver, result }, 0);
 
   const agentLabel = boundedLabel(MAX_AGENTS, (agent) => {
     for (const verdict of Outcome.exclude(["pending"]).options) verdicts.inc({ agent, verdict }, 0);
     silentFails.inc({ agent }, 0);
+    suspects.inc({ agent }, 0);
   });
   const ruleLabel = boundedLabel(MAX_RULES, (rule) => ruleFails.inc({ rule }, 0));
+  const checkLabel = boundedLabel(MAX_RULES, (check) => checkHits.inc({ check }, 0));
+  for (const { id } of STOCK_CHECKS) checkLabel(id);
   // A run that fails while it is open is known to be silent only at its end, in a revision that is a fail again.
   const notYetSilent = new Set<number>();
 
@@ -65,12 +72,17 @@ export function createMetrics(receivers: string[]): Metrics {
       for (const { id, severity, shadow } of rules) if (severity !== "warning" && !shadow) ruleLabel(id);
     },
     countVerdicts(events) {
-      for (const { scope, rejudged, previous, verdict, runPk, agent: name } of events) {
+      for (const { scope, rejudged, previous, verdict, runPk, tools = [], agent: name } of events) {
         if (scope !== PRODUCTION || rejudged || verdict.verdict === "pending") continue;
         const agent = agentLabel(name);
         if (verdict.silent && (previous !== "fail" || notYetSilent.delete(runPk))) silentFails.inc({ agent });
         if (verdict.verdict === previous) continue;
         verdicts.inc({ agent, verdict: verdict.verdict });
+        // A tool is called many times before it is learned, so its series is there by the first hit.
+        for (const tool of tools) checkLabel(`learned.${tool}`);
+        const checks = new Set(verdict.findings.filter(isSuspicion).map(({ rule }) => checkLabel(rule)));
+        if (checks.size > 0) suspects.inc({ agent });
+        for (const check of checks) checkHits.inc({ check });
         if (verdict.verdict !== "fail") continue;
         const rules = new Set(verdict.findings.filter(failsRun).map(({ rule }) => ruleLabel(rule)));
         for (const rule of rules) ruleFails.inc({ rule });

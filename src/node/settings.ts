@@ -5,8 +5,10 @@ import { CanarySettings } from "../canary/settings.js";
 import { SourceSettings } from "../capture/settings.js";
 import { IntakeSettings } from "../intake/settings.js";
 import { KafkaSettings } from "../kafka/settings.js";
+import { CheckSettings } from "../learning/settings.js";
 import { localUrl } from "../lib/address.js";
 import { RedactSettings } from "../redaction/settings.js";
+import { SpotCheckSettings } from "../reviews/settings.js";
 import { RunSettings } from "../runs/settings.js";
 import { AuthSettings } from "../server/access/settings.js";
 
@@ -36,6 +38,8 @@ export const Settings = z.strictObject({
     .default([]),
   intake: IntakeSettings.prefault({}),
   runs: RunSettings.prefault({}),
+  checks: CheckSettings.prefault({}),
+  spotChecks: SpotCheckSettings.prefault({}),
   alerts: AlertSettings.prefault({}),
   audit: AuditSettings.prefault({}),
   redact: RedactSettings.prefault({}),

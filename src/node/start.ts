@@ -9,10 +9,13 @@ import type { CanaryContext } from "../canary/context.js";
 import { startCanary } from "../canary/schedule/schedule.js";
 import { startCapture } from "../capture/sources.js";
 import { createIntake } from "../intake/intake.js";
+import { startLearning } from "../learning/start.js";
 import { PRODUCTION } from "../model/scope.js";
 import { createRedactor } from "../redaction/redact.js";
 import { startRetention } from "../retention/expire.js";
+import { drawSpotChecks } from "../reviews/spot-checks.js";
 import { reopenReviews } from "../reviews/sql.js";
+import { startCountingRules } from "../runs/applied-rules.js";
 import type { RunsContext } from "../runs/context.js";
 import { knownTools } from "../runs/known-tools.js";
 import { startPipeline } from "../runs/pipeline.js";
@@ -113,18 +116,24 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
     publishesVerdicts: Boolean(settings.kafka?.verdictsTopic),
     countDelivery: metrics.countDelivery,
   };
+  const learning = parts.add(startLearning({ db, log, settings: settings.checks, rules }));
+  const appliedRules = parts.add(startCountingRules(db, log));
   const runs: RunsContext = {
     db,
     log,
     settings: settings.runs,
     rules,
     sources,
+    addSuspicions: (...judged) => learning.inForce.judge(...judged),
     async withVerdicts(tx, events) {
       await reopenReviews(tx, events);
+      await drawSpotChecks(tx, settings.spotChecks, events);
+      await learning.noteVerdicts(tx, events);
       await recordVerdicts(tx, alerts, events);
     },
     afterVerdicts(events) {
       metrics.countVerdicts(events);
+      appliedRules.count(events);
       wakeAlerts();
     },
     withMerged: (tx, runPks) => settleRuns(tx, runPks, "revised"),
@@ -152,7 +161,22 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
   };
   const keys = { dataDir: settings.dataDir, audit: settings.audit };
   const { redact } = settings;
-  const served = { db, log, health, access, intake, runs, canary, rules, sources, redactor, redact, keys, onEvidence };
+  const served = {
+    db,
+    log,
+    health,
+    access,
+    intake,
+    runs,
+    learning,
+    canary,
+    rules,
+    sources,
+    redactor,
+    redact,
+    keys,
+    onEvidence,
+  };
 
   parts.add(await startAudit(db, log, keys));
   parts.add(startRetention(db, log, settings.audit.retention));

@@ -1,6 +1,7 @@
 import { forgetRuns } from "../alerts/record.js";
 import { appendAudit } from "../audit/entries.js";
 import type { EraseReport, EraseRequest } from "../audit/schemas.js";
+import { keepsLearnedSets } from "../audit/sql/learned-sets.js";
 import { InputError } from "../lib/errors.js";
 import { PRODUCTION } from "../model/scope.js";
 import type { RedactSettings } from "../redaction/settings.js";
@@ -8,6 +9,7 @@ import type { Db, Sql } from "../store/db.js";
 import { type Found, search } from "./erase-search.js";
 import { emptyRuns, eraseJournal, eraseText, eraseTraces, lockWithMerged } from "./sql/erasure.js";
 import { blankPayloads, lockPayloads, tracesOfRuns } from "./sql/expiry.js";
+import { eraseLearned } from "./sql/learning.js";
 
 const LISTED_RUNS = 100;
 
@@ -48,7 +50,8 @@ async function eraseCopies(tx: Sql, found: Found, pks: number[]): Promise<Record
   await forgetRuns(tx, pks);
   await emptyRuns(tx, pks);
   const text = found.needle && (await eraseText(tx, found.needle));
+  const learnedSets = found.needle && (await keepsLearnedSets(tx)) ? await eraseLearned(tx, found.needle) : 0;
   // Late in the transaction, since capture waits for the lock that this takes on its source.
   const journal = await eraseJournal(tx, found.journal, traceIds);
-  return { ...(await eraseTraces(tx, traceIds)), journal, ...text };
+  return { ...(await eraseTraces(tx, traceIds)), journal, ...text, ...(learnedSets > 0 && { learnedSets }) };
 }

@@ -18,6 +18,7 @@ import {
   sweepStrays,
   tryLockRetention,
 } from "./sql/expiry.js";
+import { expireLearning } from "./sql/learning.js";
 
 const RUNS_PER_STEP = 500;
 const ROWS_PER_STEP = 5000;
@@ -33,6 +34,7 @@ export async function expireSome(db: Db, retention: AuditSettings["retention"], 
   const jobs: [ageMs: number, job: (tx: Sql, before: Date) => Promise<boolean>][] = [
     [retention.runs, expireProduction],
     [retention.runs, expireOtherEntries],
+    [retention.runs, (tx, before) => expireLearning(tx, before).then(() => false)],
     [retention.canary, expireCanary],
     [retention.spans, async (tx, before) => (await archiveRuns(tx, before, RUNS_PER_STEP)) === RUNS_PER_STEP],
     [spansMs, (tx, before) => sweepStrays(tx, "spans", before, ROWS_PER_STEP)],

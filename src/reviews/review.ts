@@ -39,7 +39,8 @@ function objectionTo(run: ListedRun | undefined, seen: number | undefined): stri
   if (!run) return "there is no such run, or it became part of another";
   if (run.verdict === "pending") return "the run has no verdict yet";
   if (seen && seen !== run.revision) return `the run is at revision ${run.revision}, not ${seen}. Look at it again`;
-  if (run.rules.length === 0 && run.verdict !== "inconclusive") return "the run has no finding to review";
+  if (run.rules.length === 0 && run.verdict !== "inconclusive" && !run.spotCheck)
+    return "the run has no finding to review";
   return undefined;
 }
 

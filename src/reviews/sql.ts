@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { canonicalJson } from "../lib/json.js";
-import { type Finding, failsRun, type Verdict } from "../model/verdict.js";
+import { isSuspicion } from "../model/suspect.js";
+import { type Finding, failsRun, TOO_LARGE_RULE, type VerdictEvent } from "../model/verdict.js";
 import type { Sql } from "../store/db.js";
 
 export interface NewReview {
@@ -10,16 +11,18 @@ export interface NewReview {
   findings: Finding[];
 }
 
-/** Says where each failing finding is, not how it is worded, so that rewording a rule reopens nothing. */
+const needsReview = (finding: Finding): boolean =>
+  failsRun(finding) || isSuspicion(finding) || finding.rule === TOO_LARGE_RULE;
+
+/** Says where each finding is, not how it is worded, so that rewording a rule reopens nothing. */
 function digestsOf(findings: Finding[]): string[] {
   return findings
-    .filter(failsRun)
     .map(({ rule, kind, call, table, key, column }) => canonicalJson([rule, kind, call, table, key, column]))
     .map((place) => hash("sha1", place, "base64url").slice(0, 12));
 }
 
 export async function insertReviews(tx: Sql, decision: string, reviews: NewReview[]): Promise<void> {
-  const rows = reviews.map((review) => ({ ...review, findings: digestsOf(review.findings) }));
+  const rows = reviews.map((review) => ({ ...review, findings: digestsOf(review.findings.filter(needsReview)) }));
   await tx.query(
     `WITH inserted AS (
        INSERT INTO reviews (run_pk, entry_id, revision, decision, findings)
@@ -31,14 +34,18 @@ export async function insertReviews(tx: Sql, decision: string, reviews: NewRevie
   );
 }
 
-/** Returns reviewed runs to the queue where a new revision fails with a finding that the last review did not see. */
-export async function reopenReviews(
-  tx: Sql,
-  revisions: { runPk: number; revision: number; verdict: Verdict }[],
-): Promise<void> {
+/**
+ * Returns reviewed runs to the queue where a new revision has a finding that the last review did not see.
+ * With no new evidence, only one that fails the run is worth a second look.
+ */
+export async function reopenReviews(tx: Sql, revisions: VerdictEvent[]): Promise<void> {
   const failed = revisions
-    .filter(({ revision, verdict }) => revision > 1 && verdict.verdict === "fail")
-    .map(({ runPk, verdict }) => ({ runPk, findings: digestsOf(verdict.findings) }));
+    .filter(({ revision }) => revision > 1)
+    .map(({ runPk, verdict, rejudged }) => ({
+      runPk,
+      findings: digestsOf(verdict.findings.filter(rejudged ? failsRun : needsReview)),
+    }))
+    .filter(({ findings }) => findings.length > 0);
   if (failed.length === 0) return;
   await tx.query(
     `UPDATE runs SET review = NULL

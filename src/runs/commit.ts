@@ -3,6 +3,7 @@
 import { hash } from "node:crypto";
 import { appendAudit } from "../audit/entries.js";
 import type { Evidence } from "../model/evidence.js";
+import { isSuspicion } from "../model/suspect.js";
 import type { Judgement, Verdict, VerdictEvent } from "../model/verdict.js";
 import { label, type Sql } from "../store/db.js";
 import type { RunsContext } from "./context.js";
@@ -82,12 +83,13 @@ async function store(
     })),
   );
   const judgedAt = new Date();
-  const events = revised.map(({ run, row, verdict, evidence, fingerprint, size }, index): VerdictEvent => {
+  const events = revised.map(({ run, row, verdict, evidence, fingerprint, size, applied }, index): VerdictEvent => {
     const revision = run.revision + 1;
     const { silent } = verdict;
     Object.assign(row, {
       verdict: verdict.verdict,
       silent,
+      suspect: verdict.findings.some(isSuspicion),
       revision,
       fingerprint,
       entry_id: entryIds[index],
@@ -99,6 +101,9 @@ async function store(
       scope: run.scope,
       agent: row.agent,
       agentVersion: row.agent_version ?? undefined,
+      schema: evidence.run.schema,
+      tools: row.tools,
+      applied: run.settled_version === null && row.settled_version !== null ? applied : undefined,
       traceIds: size?.traceIds ?? [...new Set(evidence.calls.flatMap(({ traceId }) => traceId ?? []))],
       revision,
       previous: run.verdict,

@@ -4,6 +4,7 @@ import { Time } from "../lib/time.js";
 import { Call } from "../model/call.js";
 import { RunChange } from "../model/change.js";
 import { Lookup, RunFacts } from "../model/evidence.js";
+import { Message } from "../model/message.js";
 import { Finding, Outcome, Verdict } from "../model/verdict.js";
 
 export const Decision = z.enum(["confirmed", "false_alarm", "fixed"]);
@@ -20,6 +21,8 @@ export const RunSummary = z.object({
   silent: z.boolean(),
   revision: z.number().describe("0 until the run is first judged"),
   review: Decision.nullable().describe("The decision that stands"),
+  suspect: z.boolean().describe("It has a finding of a stock or learned check"),
+  spotCheck: z.boolean().describe("Nothing flagged it, and it was drawn at random for a review"),
   tools: z.array(z.string()),
   callCount: z.number(),
   changeCount: z.number(),
@@ -54,7 +57,10 @@ export const RunDetail = z.object({
     .enum(["judged", "live", "gone"])
     .describe("`live`: the calls and changes so far. `gone`: the evidence has expired or was erased"),
   ending: RunFacts.shape.ending.nullable(),
+  schema: z.string().nullable().describe("The schema that its tables live in, where that is not `public`"),
   reply: z.string().nullable(),
+  messages: z.array(Message).describe("The conversation, where it is kept"),
+  messagesCut: z.boolean().describe("Some of the conversation was over a limit, and is missing"),
   traceIds: z.array(z.string()),
   calls: z.array(Call),
   changes: z.array(RunChange),

@@ -7,6 +7,7 @@ import type { LiveRules } from "../authoring/live-rules.js";
 import type { CanaryContext } from "../canary/context.js";
 import type { Sources } from "../capture/sources.js";
 import type { Intake } from "../intake/intake.js";
+import type { Learning } from "../learning/start.js";
 import type { Redactor } from "../redaction/redact.js";
 import type { RedactSettings } from "../redaction/settings.js";
 import type { RunsContext } from "../runs/context.js";
@@ -17,6 +18,7 @@ import { type Route, route } from "./route.js";
 import { auditRoutes } from "./routes/audit.js";
 import { canaryRoutes } from "./routes/canary.js";
 import { catalogRoutes } from "./routes/catalog.js";
+import { checkRoutes } from "./routes/checks.js";
 import { healthRoutes, type NodeHealth } from "./routes/health.js";
 import { incidentRoutes } from "./routes/incidents.js";
 import { judgingRoutes } from "./routes/judging.js";
@@ -39,6 +41,7 @@ export interface RouteParts {
   access: AccessContext;
   intake: Intake;
   runs: RunsContext;
+  learning: Learning;
   canary: CanaryContext;
   rules: LiveRules;
   sources: Sources;
@@ -50,18 +53,20 @@ export interface RouteParts {
 }
 
 export function listRoutes(parts: RouteParts): Route[] {
-  const { db, intake, runs, redactor } = parts;
+  const { db, intake, runs, learning, redactor } = parts;
+  const storedRuns: RunsContext = { ...runs, addSuspicions: (_, ...judged) => learning.inForce.judgeAgain(...judged) };
   let description: object | undefined;
   const routes: Route[] = [
     ...healthRoutes(parts.health),
     ...traceRoutes(intake, parts.log),
     ...snapshotRoutes(db, intake, redactor, parts.onEvidence),
-    ...judgingRoutes(runs, intake, redactor),
+    ...judgingRoutes(runs, storedRuns, intake, redactor),
     ...pipelineRoutes(runs),
     ...runRoutes(db, runs),
     ...rowRoutes(db),
     ...overviewRoutes(db, parts.sources),
     ...ruleRoutes(db, parts.rules),
+    ...checkRoutes(learning),
     ...catalogRoutes(parts.rules),
     ...reviewRoutes(db, runs),
     ...incidentRoutes(db),

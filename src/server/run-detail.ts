@@ -1,6 +1,7 @@
 // Puts a run's row, audit entries and evidence together into what the API says of it.
 
 import type { AuditEntry } from "../audit/entries.js";
+import { isSuspicion } from "../model/suspect.js";
 import type { Judgement, Verdict } from "../model/verdict.js";
 import { reviewsOfRun } from "../reviews/sql.js";
 import type { RunsContext } from "../runs/context.js";
@@ -30,6 +31,7 @@ export async function detailOf(
     ...summaryOf(run, verdict),
     verdict: verdict?.verdict ?? run.verdict,
     silent: verdict?.silent ?? run.silent,
+    suspect: verdict?.findings.some(isSuspicion) ?? run.suspect,
     revision: wanted,
     findings: verdict?.findings ?? [],
     reasons: verdict?.reasons ?? [],
@@ -39,7 +41,10 @@ export async function detailOf(
     rulesVersion: verdict?.rulesVersion ?? null,
     evidence: live ? "live" : evidence ? "judged" : "gone",
     ending: evidence?.run.ending ?? null,
+    schema: evidence?.run.schema ?? null,
     reply: evidence?.run.reply ?? null,
+    messages: evidence?.messages ?? [],
+    messagesCut: evidence?.messagesCut ?? false,
     traceIds: await traceIdsOf(db, run.pk),
     calls: evidence?.calls ?? [],
     changes: evidence?.changes ?? [],

@@ -13,6 +13,11 @@ export function alertmanagerApi({ url, headers }: ReceiverOf<"alertmanager">, pa
   return { url: target.href, headers };
 }
 
+function alertnameOf({ kind, severity }: Message["incident"]): string {
+  if (severity === "warning") return "WritewatchSuspect";
+  return kind === "runs" ? "WritewatchRunFailed" : "WritewatchNotice";
+}
+
 export function alertmanagerRequest(
   receiver: ReceiverOf<"alertmanager">,
   { incident, run, summary, details, links }: Message,
@@ -21,7 +26,7 @@ export function alertmanagerRequest(
   const alert = {
     // Labels are the alert's identity, so they hold only what an incident never changes.
     labels: {
-      alertname: incident.kind === "runs" ? "WritewatchRunFailed" : "WritewatchNotice",
+      alertname: alertnameOf(incident),
       agent: incident.agent ? clip(incident.agent, 200) : undefined,
       rule: clip(incident.rule, 200),
       severity: incident.severity,

@@ -17,6 +17,7 @@ const KINDS: AuditKind[] = [
   "merge",
   "silence",
   "rules",
+  "check",
   "token",
   "expiry",
   "erasure",

@@ -2,7 +2,7 @@ import { DatabaseZap } from "lucide-react";
 import type { ReactNode } from "react";
 import type { SourceStatus } from "../../server/routes/overview.js";
 import { apiUrl, useApi } from "../lib/api.js";
-import { bytes, duration, sentence } from "../lib/format.js";
+import { bytes, duration, plural, sentence } from "../lib/format.js";
 import { Badge } from "../ui/badges.js";
 import { Card, Table } from "../ui/page.js";
 import { Empty, Loaded } from "../ui/states.js";
@@ -10,7 +10,8 @@ import { When } from "../ui/values.js";
 
 const REFRESH_MS = 10_000;
 
-function SourceRow({ name, mode, canary, problem, lagMs, retainedWalBytes, lastGap }: SourceStatus): ReactNode {
+function SourceRow(source: SourceStatus): ReactNode {
+  const { name, mode, canary, problem, unwatchedTables = [], lagMs, retainedWalBytes, lastGap } = source;
   return (
     <tr>
       <td>
@@ -18,7 +19,11 @@ function SourceRow({ name, mode, canary, problem, lagMs, retainedWalBytes, lastG
       </td>
       <td>{mode === "wal" ? "WAL" : "Triggers"}</td>
       <td>
-        <Badge tone={problem ? "bad" : "good"}>{problem ? "Not capturing" : "Capturing"}</Badge>{" "}
+        {!problem && unwatchedTables.length > 0 ? (
+          <Badge tone="warn">Capturing all but {plural(unwatchedTables.length, "table")}</Badge>
+        ) : (
+          <Badge tone={problem ? "bad" : "good"}>{problem ? "Not capturing" : "Capturing"}</Badge>
+        )}{" "}
         {problem && sentence(problem)}
       </td>
       <td title={lastGap?.reason}>

@@ -1,6 +1,5 @@
 import { Activity } from "lucide-react";
 import type { ReactNode } from "react";
-import type { Incident } from "../../alerts/schemas.js";
 import type { Overview, Series } from "../../server/routes/overview.js";
 import { apiUrl, useApi } from "../lib/api.js";
 import { clock, count, day, percent, plural, sum } from "../lib/format.js";
@@ -8,8 +7,10 @@ import { type Query, useQuery, withQuery } from "../lib/location.js";
 import { type Bar, BarChart, Sparkline } from "../ui/chart.js";
 import { Segments } from "../ui/controls.js";
 import { Card, Page, Stat, Table } from "../ui/page.js";
-import { Empty, Loaded, Notice } from "../ui/states.js";
+import { Empty, Loaded } from "../ui/states.js";
 import { CaptureHealth } from "./capture-health.js";
+import { Missed } from "./overview-missed.js";
+import { OverviewNotices } from "./overview-notices.js";
 
 const REFRESH_MS = 15_000;
 const DAY_MS = 86_400_000;
@@ -101,7 +102,7 @@ function Breakdown({ group, overview }: { group: Group; overview: Overview }): R
 
 function Figures({ overview }: { overview: Overview }): ReactNode {
   const [{ by, name }, setQuery] = useQuery();
-  const { total, verdicts, toReview } = overview;
+  const { total, verdicts, toReview, suspects } = overview;
   const [judged, silent] = [sum(total.runs), sum(total.silent)];
   const group = GROUPS.find((candidate) => candidate === by);
   const chosen = group && overview[`${group}s`].find((series) => series.name === name);
@@ -117,7 +118,13 @@ function Figures({ overview }: { overview: Overview }): ReactNode {
           note={`${count(silent)} of ${plural(judged, "judged run")}`}
           href={runs({ verdict: "silent" })}
         />
-        <Stat label="To review" value={count(toReview)} note="failed or inconclusive, of any age" href="/runs" />
+        <Stat
+          label="Suspects"
+          value={count(suspects.runs)}
+          note={`${count(suspects.confirmed)} confirmed · ${plural(suspects.falseAlarms, "false alarm")}`}
+          href={runs({ verdict: "suspect" })}
+        />
+        <Stat label="To review" value={count(toReview)} note="runs of any age" href="/runs" />
         <Stat
           label="Passed"
           value={count(verdicts.pass)}
@@ -150,6 +157,7 @@ function Figures({ overview }: { overview: Overview }): ReactNode {
           </Empty>
         )}
       </Card>
+      {judged > 0 && <Missed overview={overview} />}
       {judged > 0 && (
         <div className="thirds">
           {GROUPS.map((each) => (
@@ -164,7 +172,6 @@ function Figures({ overview }: { overview: Overview }): ReactNode {
 export function OverviewPage(): ReactNode {
   const [{ range = "24h" }, setQuery] = useQuery();
   const overview = useApi<Overview>(apiUrl("/overview", { range }), REFRESH_MS);
-  const open = useApi<{ items: Incident[] }>(apiUrl("/incidents", { state: "open" }), REFRESH_MS).data?.items;
   return (
     <Page
       title="Overview"
@@ -178,13 +185,7 @@ export function OverviewPage(): ReactNode {
         />
       }
     >
-      {open
-        ?.filter(({ kind }) => kind === "notice")
-        .map(({ id, message }) => (
-          <Notice key={id} tone="warn">
-            {message} <a href={`/incidents/${id}`}>Incident {id}</a>
-          </Notice>
-        ))}
+      <OverviewNotices />
       <Loaded source={overview}>{(data) => <Figures overview={data} />}</Loaded>
       <CaptureHealth />
     </Page>

@@ -11,7 +11,12 @@ import { asOptions, Filter } from "../ui/controls.js";
 const TYPING_PAUSE_MS = 200;
 export const FILTERS = ["q", "verdict", "review", "agent", "rule", "tool", "from", "to"];
 
-const TO_REVIEW = Object.entries({ silent: "Silent fail", fail: "Fail", inconclusive: "Inconclusive" });
+const TO_REVIEW = Object.entries({
+  silent: "Silent fail",
+  fail: "Fail",
+  inconclusive: "Inconclusive",
+  suspect: "Suspect",
+});
 const OTHERS = Object.entries({ unchecked: "Unchecked", pass: "Pass", pending: "Pending" });
 
 /** The page's address as the API's filters. */
@@ -19,8 +24,9 @@ export function apiFilters(query: Record<string, string | undefined>): Query {
   const { view = "open", verdict, review, scope, q, agent, rule, tool, from, to } = query;
   return {
     ...{ scope, q, agent, rule, tool, from, to },
-    ...(verdict === "silent" ? { silent: true } : { verdict }),
-    review: view === "open" ? "open" : (review ?? (view === "reviewed" ? "any" : undefined)),
+    ...(verdict === "silent" || verdict === "suspect" ? { [verdict]: true } : { verdict }),
+    spotCheck: view === "spot" || undefined,
+    review: view === "open" || view === "spot" ? "open" : (review ?? (view === "reviewed" ? "any" : undefined)),
   };
 }
 
@@ -57,6 +63,7 @@ export function QueueFilters(): ReactNode {
   const [query, setQuery] = useQuery();
   const names = useApi<NamesInUse>(apiUrl("/run-filters", { scope: query.scope })).data;
   const queue = (query.view ?? "open") === "open";
+  const spot = query.view === "spot";
   const filter = (name: string, options: [string, string][]): ReactNode => (
     <Filter
       label={name}
@@ -77,11 +84,11 @@ export function QueueFilters(): ReactNode {
   return (
     <search className="cluster">
       <SearchBox />
-      {filter("verdict", queue ? TO_REVIEW : [...TO_REVIEW, ...OTHERS])}
-      {!queue && filter("review", Object.entries(DECISION_NAMES))}
+      {!spot && filter("verdict", queue ? TO_REVIEW : [...TO_REVIEW, ...OTHERS])}
+      {!queue && !spot && filter("review", Object.entries({ ...DECISION_NAMES, wrong: "Confirmed or fixed" }))}
       {filter("agent", asOptions(names?.agents))}
-      {filter("rule", asOptions(names?.rules))}
-      {filter("tool", asOptions(names?.tools))}
+      {!spot && filter("rule", asOptions(names?.rules))}
+      {!spot && filter("tool", asOptions(names?.tools))}
       {bound("from")}
       {bound("to")}
       {FILTERS.some((name) => query[name]) && (

@@ -5,7 +5,7 @@ import { apiUrl, useCan, usePages } from "../lib/api.js";
 import { count, plural } from "../lib/format.js";
 import { useKeys } from "../lib/keys.js";
 import { runPath, trail, useAddress, useQuery } from "../lib/location.js";
-import { ReviewBadge, VerdictBadge } from "../ui/badges.js";
+import { FlagBadge, ReviewBadge, VerdictBadge } from "../ui/badges.js";
 import { Segments } from "../ui/controls.js";
 import { Card, Page, Table } from "../ui/page.js";
 import { ReviewButtons } from "../ui/review.js";
@@ -13,7 +13,7 @@ import { Empty, Paged } from "../ui/states.js";
 import { When } from "../ui/values.js";
 import { apiFilters, FILTERS, QueueFilters } from "./queue-filters.js";
 
-const VIEWS = Object.entries({ open: "To review", reviewed: "Reviewed", all: "All runs" });
+const VIEWS = Object.entries({ open: "To review", spot: "Spot checks", reviewed: "Reviewed", all: "All runs" });
 
 interface RowProps {
   run: RunSummary;
@@ -33,8 +33,8 @@ function RunRow({ run, current, selected, onToggle, onFocus }: RowProps): ReactN
           <input type="checkbox" aria-label={`Select ${run.id}`} checked={selected} onChange={onToggle} />
         </td>
       )}
-      <td>
-        <VerdictBadge verdict={run.verdict} silent={run.silent} />
+      <td className="nowrap">
+        <VerdictBadge verdict={run.verdict} silent={run.silent} /> <FlagBadge run={run} />
       </td>
       <td className="fill">
         <a className="whole-row clip" href={runPath(run.id, run.scope)} title={run.headline ?? undefined}>
@@ -47,7 +47,7 @@ function RunRow({ run, current, selected, onToggle, onFocus }: RowProps): ReactN
         </small>
       </td>
       <td>
-        <ReviewBadge decision={run.review} />
+        <ReviewBadge decision={run.review} spotCheck={run.spotCheck} />
       </td>
       <td>
         <span className="clip narrow">{run.agent}</span>
@@ -103,6 +103,7 @@ function RunList({ runs, scope, more }: { runs: RunSummary[]; scope?: string; mo
           <span className="cluster end">
             <ReviewButtons
               scope={scope}
+              spotCheck={(targets.length > 0 ? targets : runs).every(({ spotCheck }) => spotCheck)}
               target={name && targets.length > 0 ? { name, runs: () => targets } : undefined}
               onDone={() => setSelection(new Set())}
             />
@@ -140,7 +141,11 @@ export function QueuePage(): ReactNode {
     </Empty>
   ) : view === "open" ? (
     <Empty icon={CircleCheck} title="Nothing to review">
-      Failed and inconclusive runs wait here until someone has looked at them.
+      Failed, inconclusive and suspect runs wait here until someone has looked at them.
+    </Empty>
+  ) : view === "spot" ? (
+    <Empty icon={CircleCheck} title="No spot check is waiting">
+      A few of the runs that nothing flags are drawn at random each day.
     </Empty>
   ) : (
     <Empty icon={Inbox} title={view === "reviewed" ? "No run has been reviewed" : "No run has arrived"} />
@@ -151,6 +156,8 @@ export function QueuePage(): ReactNode {
       lead={
         scope ? (
           `Runs of ${scope}`
+        ) : view === "spot" ? (
+          "Nothing flagged these runs. Say whether each is right or wrong, and the overview estimates what is missed."
         ) : (
           <>
             Newest first. Move with <kbd>j</kbd> and <kbd>k</kbd>, and press <kbd>?</kbd> for all keys.
@@ -162,7 +169,9 @@ export function QueuePage(): ReactNode {
           label="Which runs"
           value={view}
           options={VIEWS}
-          onChange={(value) => setQuery({ view: value, review: null })}
+          onChange={(value) =>
+            setQuery({ view: value, review: null, ...(value === "spot" && { verdict: null, rule: null, tool: null }) })
+          }
         />
       }
     >

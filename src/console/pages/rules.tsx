@@ -11,11 +11,23 @@ import { DownloadButton, Segments } from "../ui/controls.js";
 import { Card, Page, Table } from "../ui/page.js";
 import { Loaded, Notice } from "../ui/states.js";
 import { When } from "../ui/values.js";
+import { ChecksWithoutRules } from "./checks.js";
 
-const HEADINGS = ["Rule", "Severity", ">Hits", ">Reviewed", ">False alarms", ">False-alarm rate", ">Last hit"];
+const HEADINGS = [
+  "Rule",
+  "Severity",
+  ">Applied",
+  ">Hits",
+  ">Reviewed",
+  ">False alarms",
+  ">False-alarm rate",
+  ">Last hit",
+];
 const PERIODS = ["1", "7", "30", "365"].map((days) => [days, plural(Number(days), "day")] as const);
 /** From this share of false alarms, a rule is pointed out. */
 const NOISY = 0.2;
+
+const isDead = ({ applied, hits }: RuleRecord): boolean => applied === 0 && hits === 0;
 
 function Details({ rule }: { rule: RuleRecord }): ReactNode {
   const reviewed = useApi<{ items: RunSummary[] }>(apiUrl("/runs", { rule: rule.id, review: "any", limit: 5 }));
@@ -56,7 +68,7 @@ function Details({ rule }: { rule: RuleRecord }): ReactNode {
 
 function RuleRows({ rule }: { rule: RuleRecord }): ReactNode {
   const [query, setQuery] = useQuery();
-  const { id, source, hits, reviewed, falseAlarms, falseAlarmRate } = rule;
+  const { id, source, applied, hits, reviewed, falseAlarms, falseAlarmRate } = rule;
   const open = query.rule === id;
   const runs = (number: number, review?: string): ReactNode =>
     number === 0 ? (
@@ -87,6 +99,15 @@ function RuleRows({ rule }: { rule: RuleRecord }): ReactNode {
           {source?.shadow && <Badge>on trial</Badge>}
         </td>
         <td>{source && <SeverityBadge severity={source.severity} />}</td>
+        <td className="number">
+          {isDead(rule) ? (
+            <Badge tone="warn">Never</Badge>
+          ) : applied ? (
+            count(applied)
+          ) : (
+            <span className="muted">–</span>
+          )}
+        </td>
         <td className="number">{runs(hits)}</td>
         <td className="number">{runs(reviewed, "any")}</td>
         <td className="number">{runs(falseAlarms, "false_alarm")}</td>
@@ -112,6 +133,35 @@ function RuleRows({ rule }: { rule: RuleRecord }): ReactNode {
   );
 }
 
+function Problems({
+  tone,
+  lead,
+  problems,
+}: {
+  tone: "bad" | "warn";
+  lead: string;
+  problems: RulesReply["problems"];
+}): ReactNode {
+  if (problems.length === 0) return null;
+  return (
+    <Notice tone={tone}>
+      {lead}
+      <pre>{problems.map(({ file, line, message }) => `${file}:${line}: ${message}`).join("\n")}</pre>
+    </Notice>
+  );
+}
+
+function DeadRules({ items }: { items: RuleRecord[] }): ReactNode {
+  const dead = items.filter(isDead).length;
+  if (dead === 0) return null;
+  return (
+    <Notice tone="warn">
+      {plural(dead, "rule")} never applied to a run in this time. Check that each names a tool or table that is in use,
+      and that its <code>when</code> can hold.
+    </Notice>
+  );
+}
+
 export function RulesPage(): ReactNode {
   const [{ days = "30" }, setQuery] = useQuery();
   const rules = useApi<RulesReply>(apiUrl("/rules", { days }), 30_000);
@@ -124,13 +174,20 @@ export function RulesPage(): ReactNode {
       }
     >
       <Loaded source={rules}>
-        {({ version, reloadError, broken, items }) => (
+        {({ version, reloadError, problems, warnings, broken, items }) => (
           <>
             {reloadError && (
               <Notice tone="bad">
                 The rules folder has an error, so the last good version stays in force.<pre>{reloadError}</pre>
               </Notice>
             )}
+            <Problems
+              tone="bad"
+              lead="These rules name a table or column that the database lacks, so they cannot do their job."
+              problems={problems}
+            />
+            <Problems tone="warn" lead="These names in the rules have not been seen." problems={warnings} />
+            <DeadRules items={items} />
             {broken.map(({ rule, error, at, runId, scope }) => (
               <Notice key={rule} tone="warn">
                 <b>{rule}</b> broke <When time={at} />: {error}{" "}
@@ -147,6 +204,7 @@ export function RulesPage(): ReactNode {
           </>
         )}
       </Loaded>
+      <ChecksWithoutRules days={days} />
     </Page>
   );
 }

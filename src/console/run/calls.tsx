@@ -4,6 +4,7 @@ import type { Json } from "../../lib/json.js";
 import type { Call } from "../../model/call.js";
 import type { RunChange } from "../../model/change.js";
 import { placeFindings } from "../../model/finding-places.js";
+import type { Message } from "../../model/message.js";
 import type { Finding } from "../../model/verdict.js";
 import type { RunDetail } from "../../runs/replies.js";
 import { duration, isRecord, keyText, plural } from "../lib/format.js";
@@ -12,6 +13,7 @@ import { Card } from "../ui/page.js";
 import { Empty } from "../ui/states.js";
 import { Fields, LongText, RowName } from "../ui/values.js";
 import { ChangeDiff, isMild } from "./change.js";
+import { MessageItem } from "./messages.js";
 
 const CALLS_AT_FIRST = 50;
 const CHANGES_AT_FIRST = 10;
@@ -37,6 +39,13 @@ function stepsOf({ calls, changes, findings }: RunDetail): Step[] {
   for (const write of writes.values()) (steps.get(write.change.call) ?? stray).writes.push(write);
   for (const finding of findings) if (!places.has(finding)) steps.get(finding.call)?.unplaced.push(finding);
   return [...steps.values(), ...(stray.writes.length > 0 ? [stray] : [])];
+}
+
+/** Each message stands after the calls that were made before it. Writes with no known call come last. */
+function inOrder(steps: Step[], messages: Message[]): (Step | (Message & { place: number }))[] {
+  const rank = (item: Step | Message): number =>
+    "writes" in item ? item.number || Number.MAX_VALUE : item.afterCalls + 0.5;
+  return [...steps, ...messages.map((message, place) => ({ ...message, place }))].sort((a, b) => rank(a) - rank(b));
 }
 
 const findingsIn = (step: Step): Finding[] => [...step.unplaced, ...step.writes.flatMap(({ findings }) => findings)];
@@ -139,17 +148,30 @@ function StepItem({ step, run }: { step: Step; run: RunDetail }): ReactNode {
 
 export function Calls({ run }: { run: RunDetail }): ReactNode {
   const steps = useMemo(() => stepsOf(run), [run]);
-  const [shown, more] = useSome(steps, CALLS_AT_FIRST, "call", (step) => findingsIn(step).length > 0);
+  const { calls, messages } = run;
+  const items = useMemo(() => inOrder(steps, messages), [steps, messages]);
+  const talks = messages.length > 0;
+  const [shown, more] = useSome(
+    items,
+    CALLS_AT_FIRST,
+    talks ? "step" : "call",
+    (item) => "writes" in item && findingsIn(item).length > 0,
+  );
   return (
     <Card
-      title="Calls, in order"
-      aside={`${plural(run.calls.length, "call")} · ${plural(run.changes.length, "row change")}`}
+      title={talks ? "Conversation and calls, in order" : "Calls, in order"}
+      aside={`${plural(calls.length, "call")} · ${plural(run.changes.length, "row change")}`}
     >
-      {steps.length === 0 && <Empty icon={Wrench} title="No tool call was seen" />}
+      {run.messagesCut && <p className="pad muted">Some of the conversation was over a limit, and is missing.</p>}
+      {items.length === 0 && <Empty icon={Wrench} title="No tool call was seen" />}
       <ol className="list">
-        {shown.map((step) => (
-          <StepItem key={step.number} step={step} run={run} />
-        ))}
+        {shown.map((item) =>
+          "writes" in item ? (
+            <StepItem key={item.number} step={item} run={run} />
+          ) : (
+            <MessageItem key={`said ${item.place}`} message={item} />
+          ),
+        )}
       </ol>
       {more}
     </Card>

@@ -27,6 +27,7 @@ function databaseText({ verdict, changes }: RunDetail): string {
 
 /** What the agent said, beside what the database shows. */
 export function Claims({ run }: { run: RunDetail }): ReactNode {
+  const reply = run.reply ?? run.messages.findLast(({ role }) => role === "assistant")?.text;
   return (
     <div className="claims">
       <Card
@@ -37,9 +38,9 @@ export function Claims({ run }: { run: RunDetail }): ReactNode {
         }
       >
         <div className="stack pad">
-          {run.reply ? (
+          {reply ? (
             <blockquote dir="auto">
-              <LongText text={run.reply} limit={1200} />
+              <LongText text={reply} limit={1200} />
             </blockquote>
           ) : (
             <p className="muted">Its spans hold no reply.</p>

@@ -10,12 +10,13 @@ const FIRST_SHOWN = 4;
 
 function FindingItem({ finding, scope }: { finding: Finding; scope: string }): ReactNode {
   const { table, column, expected, actual, runbook } = finding;
+  const level = /^(stock|learned)\./.exec(finding.rule)?.[1];
   const tone = isMild(finding) ? "warn" : "bad";
   return (
     <li className="finding">
       <div className="cluster">
         <Badge tone={tone}>{KIND_NAMES[finding.kind]}</Badge>
-        {finding.severity !== "error" && <Badge>{finding.severity}</Badge>}
+        {finding.severity !== "error" && <Badge>{level ? `${level} check` : finding.severity}</Badge>}
         {finding.shadow && <Badge>rule on trial</Badge>}
         {finding.mended && <Badge tone="good">put right in this run</Badge>}
         {table && <RowName table={table} rowKey={finding.key} scope={scope} />}
@@ -29,7 +30,7 @@ function FindingItem({ finding, scope }: { finding: Finding; scope: string }): R
           <span className={`chip ${tone}`}>
             <Value value={actual} />
           </span>
-          and should be
+          {level ? "where the check expects" : "and should be"}
           <span className="chip good">
             <Value value={expected} />
           </span>

@@ -5,7 +5,7 @@ import { runUrl, useApi, useCan } from "../lib/api.js";
 import { duration } from "../lib/format.js";
 import { useKeys } from "../lib/keys.js";
 import { navigate, runPath, trail, useQuery, withQuery } from "../lib/location.js";
-import { Badge, ReviewBadge, VerdictBadge } from "../ui/badges.js";
+import { Badge, FlagBadge, ReviewBadge, VerdictBadge } from "../ui/badges.js";
 import { Card, Page } from "../ui/page.js";
 import { ReviewButtons } from "../ui/review.js";
 import { Empty, Loaded, Notice } from "../ui/states.js";
@@ -27,10 +27,18 @@ function Actions({ run }: { run: RunDetail }): ReactNode {
   const back = (): void => navigate(trail.path);
   useKeys({ j: next, k: previous, u: back });
   const current = run.revision === run.revisions.at(-1)?.revision;
-  const reviewable = current && run.verdict !== "pending" && (run.rules.length > 0 || run.verdict === "inconclusive");
+  const reviewable =
+    current && run.verdict !== "pending" && (run.rules.length > 0 || run.verdict === "inconclusive" || run.spotCheck);
   return (
     <>
-      {reviewable && <ReviewButtons target={{ name: run.id, runs: () => [run] }} scope={run.scope} onDone={next} />}
+      {reviewable && (
+        <ReviewButtons
+          target={{ name: run.id, runs: () => [run] }}
+          scope={run.scope}
+          spotCheck={run.spotCheck}
+          onDone={next}
+        />
+      )}
       {place !== -1 && (
         <span className="cluster tight">
           <button
@@ -69,15 +77,22 @@ function Run({ run, askedFor }: { run: RunDetail; askedFor: string }): ReactNode
         <>
           <bdi className="mono">{run.id}</bdi>
           <VerdictBadge verdict={run.verdict} silent={run.silent} />
-          <ReviewBadge decision={run.review} />
+          <FlagBadge run={run} />
+          <ReviewBadge decision={run.review} spotCheck={run.spotCheck} />
           {run.scope !== "production" && <Badge>{run.scope}</Badge>}
         </>
       }
       lead={
         <>
           <a href={withQuery("/runs", { view: "all", agent: run.agent, scope: run.scope })}>{run.agent}</a>
-          {run.agentVersion && ` ${run.agentVersion}`} · <When time={run.startedAt} exact /> · took{" "}
-          {duration(Date.parse(run.endedAt) - Date.parse(run.startedAt))}
+          {run.agentVersion && ` ${run.agentVersion}`}
+          {run.schema && (
+            <>
+              {" "}
+              · schema <bdi className="mono">{run.schema}</bdi>
+            </>
+          )}{" "}
+          · <When time={run.startedAt} exact /> · took {duration(Date.parse(run.endedAt) - Date.parse(run.startedAt))}
         </>
       }
       actions={<Actions run={run} />}
@@ -87,6 +102,9 @@ function Run({ run, askedFor }: { run: RunDetail; askedFor: string }): ReactNode
         <Notice tone="warn">
           This is revision {run.revision} of {latest}. <a href={runPath(run.id, run.scope)}>Show the latest</a>
         </Notice>
+      )}
+      {run.spotCheck && !run.review && (
+        <Notice tone="info">Nothing flagged this run. It was drawn at random: is it right or wrong?</Notice>
       )}
       {run.evidence !== "gone" && <Claims run={run} />}
       <div className="with-side">

@@ -42,7 +42,7 @@ function History({ run }: { run: RunDetail }): ReactNode {
       at,
       head: (
         <>
-          <b>{reviewer}</b> <ReviewBadge decision={decision} />
+          <b>{reviewer}</b> <ReviewBadge decision={decision} spotCheck={run.spotCheck} />
         </>
       ),
       text: note,

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { Outcome, Severity } from "../../model/verdict.js";
-import type { Decision } from "../../runs/replies.js";
+import type { Decision, RunSummary } from "../../runs/replies.js";
 
 export type Tone = "bad" | "warn" | "good" | "info" | "plain";
 
@@ -27,8 +27,18 @@ export const DECISION_NAMES: Record<Decision, string> = {
   fixed: "Fixed",
 };
 
-export function ReviewBadge({ decision }: { decision: Decision | null }): ReactNode {
-  return decision && <Badge tone={decision === "false_alarm" ? "plain" : "info"}>{DECISION_NAMES[decision]}</Badge>;
+/** A spot check raised no alarm, so there is none to confirm or to call false. */
+export const SPOT_CHECK_NAMES: Record<Decision, string> = { confirmed: "Wrong", false_alarm: "Right", fixed: "Fixed" };
+
+export function ReviewBadge({ decision, spotCheck }: { decision: Decision | null; spotCheck?: boolean }): ReactNode {
+  const names = spotCheck ? SPOT_CHECK_NAMES : DECISION_NAMES;
+  return decision && <Badge tone={decision === "false_alarm" ? "plain" : "info"}>{names[decision]}</Badge>;
+}
+
+/** Why a run that has not failed is worth a look. */
+export function FlagBadge({ run }: { run: Pick<RunSummary, "suspect" | "spotCheck"> }): ReactNode {
+  if (run.suspect) return <Badge tone="warn">Suspect</Badge>;
+  return run.spotCheck && <Badge tone="info">Spot check</Badge>;
 }
 
 export function SeverityBadge({ severity }: { severity: Severity }): ReactNode {

@@ -4,11 +4,20 @@ import type { Decision } from "../../runs/replies.js";
 import { apiUrl, send, useCan } from "../lib/api.js";
 import { plural } from "../lib/format.js";
 import { useKeys } from "../lib/keys.js";
-import { DECISION_NAMES } from "./badges.js";
+import { DECISION_NAMES, SPOT_CHECK_NAMES } from "./badges.js";
 import { FormDialog } from "./controls.js";
 import { toast } from "./toast.js";
 
 const RUNS_PER_REQUEST = 500;
+
+interface Choice {
+  decision: Decision;
+  key: string;
+  verb: string;
+  /** What is said once it is recorded. */
+  done: string;
+  meaning: string;
+}
 
 const CHOICES = [
   { decision: "confirmed", key: "c", verb: "Confirm", meaning: "The write is wrong, and is still to be put right." },
@@ -20,6 +29,15 @@ const CHOICES = [
   },
   { decision: "fixed", key: "d", verb: "Fixed", meaning: "The write was wrong, and has been put right." },
 ] as const;
+
+function choicesFor(spotCheck: boolean): Choice[] {
+  return CHOICES.map((choice) => {
+    if (!spotCheck) return { ...choice, done: DECISION_NAMES[choice.decision] };
+    const name = SPOT_CHECK_NAMES[choice.decision];
+    const meaning = choice.decision === "false_alarm" ? "The run did what it should have." : choice.meaning;
+    return { ...choice, verb: name, done: name, meaning };
+  });
+}
 
 interface RunToReview {
   id: string;
@@ -35,7 +53,7 @@ export interface ReviewTarget {
 async function record(
   runs: RunToReview[],
   scope: string | undefined,
-  decision: Decision,
+  { decision, done }: Choice,
   note?: string,
 ): Promise<void> {
   const all: ReviewsReply = { reviewed: [], skipped: [] };
@@ -50,29 +68,32 @@ async function record(
   const [first] = all.skipped;
   if (first && all.reviewed.length === 0) throw new Error(first.reason);
   const left = first ? ` Left out ${plural(all.skipped.length, "run")}, such as ${first.id}: ${first.reason}.` : "";
-  toast(`${DECISION_NAMES[decision]}: ${plural(all.reviewed.length, "run")}.${left}`);
+  toast(`${done}: ${plural(all.reviewed.length, "run")}.${left}`);
 }
 
 /** The three decisions, with their keys and the dialog for a note. Viewers see nothing. */
 export function ReviewButtons({
   target,
   scope,
+  spotCheck = false,
   onDone,
 }: {
   target: ReviewTarget | undefined;
   scope?: string;
+  spotCheck?: boolean;
   onDone?(): void;
 }): ReactNode {
   // The target is fixed when the dialog opens: the list behind it may change while a note is typed.
-  const [open, setOpen] = useState<{ choice: (typeof CHOICES)[number]; target: ReviewTarget }>();
+  const [open, setOpen] = useState<{ choice: Choice; target: ReviewTarget }>();
   const allowed = useCan().review;
+  const choices = choicesFor(spotCheck);
   useKeys(
-    Object.fromEntries(CHOICES.map((choice) => [choice.key, allowed && target && (() => setOpen({ choice, target }))])),
+    Object.fromEntries(choices.map((choice) => [choice.key, allowed && target && (() => setOpen({ choice, target }))])),
   );
   if (!allowed) return null;
   return (
     <>
-      {CHOICES.map((choice) => (
+      {choices.map((choice) => (
         <button
           key={choice.key}
           type="button"
@@ -89,7 +110,7 @@ export function ReviewButtons({
           submit="Record review"
           onClose={() => setOpen(undefined)}
           onSubmit={async ({ note }) => {
-            await record(await open.target.runs(), scope, open.choice.decision, note);
+            await record(await open.target.runs(), scope, open.choice, note);
             onDone?.();
           }}
         >

@@ -5,7 +5,7 @@ import { countOf, pksOf } from "./expiry.js";
 /** Two patterns for `~*`. The first is quick, and passes all that the second does. */
 export type Needle = [quick: string, exact: string];
 
-const holds = (column: string): string => `CASE WHEN ${column} ~* $1 THEN ${column} ~* $2 END`;
+export const holds = (column: string): string => `CASE WHEN ${column} ~* $1 THEN ${column} ~* $2 END`;
 const IDS_PER_SCAN = 2000;
 
 export interface FoundEntry {

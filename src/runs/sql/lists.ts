@@ -19,14 +19,22 @@ export interface ListedRun {
   revision: number;
   entryId: number | null;
   review: string | null;
+  suspect: boolean;
+  spotCheck: boolean;
   /** The rules of its findings, those that fail it first. */
   rules: string[];
   /** Where a list goes on after this run: its start in microseconds, and its pk. */
   cursor: string;
 }
 
+/** SQL that is true of a run which waits in the review queue. */
+export const TO_REVIEW = "(verdict IN ('fail', 'inconclusive') OR suspect) AND review IS NULL";
+/** SQL that is true of a run which was drawn for a spot check, and that no later revision has flagged. */
+export const SPOT_CHECK = "(spot_weight IS NOT NULL AND verdict IN ('pass', 'unchecked') AND NOT suspect)";
+
 export const COLUMNS = `pk, scope, id, agent, agent_version AS "agentVersion", started_at AS "startedAt", ended_at AS "endedAt",
   tools, call_count AS "callCount", change_count AS "changeCount", verdict, silent, revision, entry_id AS "entryId", review,
+  suspect, ${SPOT_CHECK} AS "spotCheck",
   ARRAY(SELECT rule FROM findings WHERE run_pk = pk GROUP BY rule ORDER BY bool_or(fails) DESC, rule) AS rules,
   (extract(epoch FROM started_at) * 1000000)::bigint || '_' || pk AS cursor`;
 
@@ -34,7 +42,9 @@ export interface RunFilter {
   scope: Scope;
   verdict?: Outcome;
   silent?: boolean;
-  /** `open`: failed or inconclusive, with no review that stands. `any`, or a decision: reviewed. */
+  suspect?: boolean;
+  spotCheck?: boolean;
+  /** `open`: the queue or, with `spotCheck`, the spot checks that wait. `any`, `wrong` or a decision: reviewed. */
   review?: string;
   agent?: string;
   rule?: string;
@@ -79,8 +89,11 @@ function conditionsOf(filter: RunFilter, bind: Bind): Conditions {
   const own = [`scope = ${bind(filter.scope)}`, "merged_into IS NULL"];
   if (filter.verdict) own.push(`verdict = ${bind(filter.verdict)}`);
   if (filter.silent !== undefined) own.push(filter.silent ? "silent AND verdict = 'fail'" : "NOT silent");
-  if (filter.review === "open") own.push("verdict IN ('fail', 'inconclusive') AND review IS NULL");
+  if (filter.suspect !== undefined) own.push(filter.suspect ? "suspect" : "NOT suspect");
+  if (filter.spotCheck !== undefined) own.push(filter.spotCheck ? SPOT_CHECK : `NOT ${SPOT_CHECK}`);
+  if (filter.review === "open") own.push(filter.spotCheck ? "review IS NULL" : TO_REVIEW);
   else if (filter.review === "any") own.push("review IS NOT NULL");
+  else if (filter.review === "wrong") own.push("review IN ('confirmed', 'fixed')");
   else if (filter.review) own.push(`review = ${bind(filter.review)}`);
   if (filter.agent) own.push(`agent = ${bind(filter.agent)}`);
   if (filter.from) own.push(`started_at >= ${bind(filter.from)}`);

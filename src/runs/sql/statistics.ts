@@ -1,5 +1,6 @@
 import type { Scope } from "../../model/scope.js";
 import type { Sql } from "../../store/db.js";
+import { TO_REVIEW } from "./lists.js";
 
 export interface Period {
   scope: Scope;
@@ -43,11 +44,29 @@ export function countRuns(sql: Sql, { scope, fromMs, bucketMs, buckets }: Period
 /** The length of the review queue, of any age. */
 export async function countToReview(sql: Sql, scope: Scope): Promise<number> {
   const [row] = await sql.query<{ count: number }>(
-    `SELECT count(*) FROM runs
-     WHERE scope = $1 AND verdict IN ('fail', 'inconclusive') AND review IS NULL AND merged_into IS NULL`,
+    `SELECT count(*) FROM runs WHERE scope = $1 AND ${TO_REVIEW} AND merged_into IS NULL`,
     [scope],
   );
   return row?.count ?? 0;
+}
+
+export interface SuspectCounts {
+  runs: number;
+  confirmed: number;
+  falseAlarms: number;
+  /** Those that passed or were unchecked, and so have nothing else against them. */
+  alone: number;
+}
+
+export async function countSuspects(sql: Sql, { scope, fromMs, bucketMs, buckets }: Period): Promise<SuspectCounts> {
+  const [counts] = await sql.query<SuspectCounts>(
+    `SELECT count(*) AS runs, count(*) FILTER (WHERE review <> 'false_alarm') AS confirmed,
+       count(*) FILTER (WHERE review = 'false_alarm') AS "falseAlarms",
+       count(*) FILTER (WHERE verdict IN ('pass', 'unchecked')) AS alone
+     FROM runs WHERE suspect AND scope = $1 AND started_at >= $2 AND started_at < $3 AND merged_into IS NULL`,
+    [scope, new Date(fromMs), new Date(fromMs + buckets * bucketMs)],
+  );
+  return counts as SuspectCounts;
 }
 
 export interface RuleHits {

@@ -16,9 +16,9 @@ export async function updateRuns(tx: Sql, runs: RunRow[]): Promise<void> {
   if (runs.length === 0) return;
   await tx.query(
     `UPDATE runs SET (agent, agent_version, started_at, ended_at, tools, call_count, change_count,
-        verdict, silent, revision, entry_id, judged_at, fingerprint, settled_version)
+        verdict, silent, suspect, revision, entry_id, judged_at, fingerprint, settled_version)
       = (r.agent, r.agent_version, r.started_at, r.ended_at, r.tools, r.call_count, r.change_count,
-        r.verdict, r.silent, r.revision, r.entry_id, r.judged_at, r.fingerprint, r.settled_version)
+        r.verdict, r.silent, coalesce(r.suspect, runs.suspect), r.revision, r.entry_id, r.judged_at, r.fingerprint, r.settled_version)
      FROM json_populate_recordset(NULL::runs, $1::text::json) AS r WHERE runs.pk = r.pk AND runs.pk = ANY ($2)`,
     [JSON.stringify(runs), runs.map(({ pk }) => pk)],
   );

@@ -1,7 +1,13 @@
 import { z } from "zod";
 import { silencedUntil } from "../../alerts/routing.js";
-import { Delivery, Incident, IncidentRun, IncidentView } from "../../alerts/schemas.js";
-import { findIncident, listDeliveries, listIncidentRuns, listIncidents } from "../../alerts/sql/incident-lists.js";
+import { Delivery, Incident, IncidentRun, IncidentView, Refusal } from "../../alerts/schemas.js";
+import {
+  findIncident,
+  listDeliveries,
+  listIncidentRuns,
+  listIncidents,
+  listRefusals,
+} from "../../alerts/sql/incident-lists.js";
 import { examplesOf } from "../../alerts/sql/incident-runs.js";
 import { activeSilences } from "../../alerts/sql/silences.js";
 import { HttpError } from "../../lib/errors.js";
@@ -32,6 +38,14 @@ async function viewsOf(sql: Sql, incidents: Incident[]): Promise<IncidentView[]>
 }
 
 export const incidentRoutes = (db: Db): Route[] => [
+  route({
+    method: "get",
+    path: "/api/v1/refused-alerts",
+    summary: "The receivers that an alert was given up on in the last week, and that have taken none since",
+    role: "viewer",
+    reply: z.object({ items: z.array(Refusal) }),
+    handle: async () => ({ items: await listRefusals(db) }),
+  }),
   route({
     method: "get",
     path: "/api/v1/incidents",

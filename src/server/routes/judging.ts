@@ -8,7 +8,13 @@ import { rejudge } from "../../runs/rejudge.js";
 import { verifyRun } from "../../runs/verify.js";
 import { type Route, route } from "../route.js";
 
-export const judgingRoutes = (runs: RunsContext, intake: Intake, redactor: Redactor): Route[] => [
+/** `storedRuns` is the context in which history is judged again. */
+export const judgingRoutes = (
+  runs: RunsContext,
+  storedRuns: RunsContext,
+  intake: Intake,
+  redactor: Redactor,
+): Route[] => [
   route({
     method: "post",
     path: "/api/v1/verify",
@@ -29,6 +35,6 @@ export const judgingRoutes = (runs: RunsContext, intake: Intake, redactor: Redac
     role: "admin",
     body: z.object({ since: z.iso.datetime({ offset: true }), cursor: z.int().min(0).default(0) }),
     reply: z.object({ judged: z.number(), revised: z.number(), skipped: z.number(), next: z.number().nullable() }),
-    handle: ({ principal, body }) => rejudge(runs, principal.name, new Date(body.since), body.cursor),
+    handle: ({ principal, body }) => rejudge(storedRuns, principal.name, new Date(body.since), body.cursor),
   }),
 ];

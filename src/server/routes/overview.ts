@@ -1,7 +1,8 @@
 import { z } from "zod";
 import type { Sources } from "../../capture/sources.js";
 import { Outcome } from "../../model/verdict.js";
-import { type BucketCount, countRuns, countToReview } from "../../runs/sql/statistics.js";
+import { readSpotChecks, SpotChecks } from "../../reviews/spot-checks.js";
+import { type BucketCount, countRuns, countSuspects, countToReview } from "../../runs/sql/statistics.js";
 import type { Db } from "../../store/db.js";
 import { ScopeQuery } from "../paging.js";
 import { type Route, route } from "../route.js";
@@ -28,7 +29,10 @@ export const Overview = z.object({
   fromMs: z.number(),
   bucketMs: z.number(),
   verdicts: z.record(Outcome, z.number()),
-  toReview: z.number().describe("Failed and inconclusive runs of any age that nobody has reviewed"),
+  toReview: z.number().describe("Failed, inconclusive and suspect runs of any age that nobody has reviewed"),
+  suspects: z.object({ runs: z.number(), confirmed: z.number(), falseAlarms: z.number() }),
+  unflagged: z.number().describe("Runs that passed or were unchecked, and are no suspects"),
+  spotChecks: SpotChecks,
   total: Series,
   agents: z.array(Series),
   tools: z.array(Series),
@@ -41,6 +45,10 @@ export const SourceStatus = z.object({
   mode: z.enum(["wal", "triggers"]),
   canary: z.boolean(),
   problem: z.string().optional(),
+  unwatchedTables: z
+    .array(z.object({ table: z.string(), problem: z.string() }))
+    .optional()
+    .describe("Tables whose writes should be seen and are not, each with the cause and the fix"),
   lagMs: z.number().optional(),
   retainedWalBytes: z.number().optional(),
   lastGap: z.object({ fromMs: z.number(), toMs: z.number(), reason: z.string() }).optional(),
@@ -78,7 +86,9 @@ export const overviewRoutes = (db: Db, sources: Pick<Sources, "health">): Route[
     async handle({ query: { scope, range } }) {
       const { buckets, bucketMs } = RANGES[range];
       const fromMs = (Math.floor(Date.now() / bucketMs) + 1 - buckets) * bucketMs;
-      const counts = await countRuns(db, { scope, fromMs, bucketMs, buckets });
+      const period = { scope, fromMs, bucketMs, buckets };
+      const { alone, ...suspects } = await countSuspects(db, period);
+      const counts = await countRuns(db, period);
       const by = (...kinds: BucketCount["by"][]): BucketCount[] => counts.filter((count) => kinds.includes(count.by));
       const runsWith = (verdict: Outcome): number =>
         sum(by("all").map(({ name, runs }) => (name === verdict ? runs : 0)));
@@ -89,6 +99,9 @@ export const overviewRoutes = (db: Db, sources: Pick<Sources, "health">): Route[
         bucketMs,
         verdicts: Object.fromEntries(Outcome.options.map((name) => [name, runsWith(name)])) as Overview["verdicts"],
         toReview: await countToReview(db, scope),
+        suspects,
+        unflagged: Math.max(0, runsWith("pass") + runsWith("unchecked") - alone),
+        spotChecks: await readSpotChecks(db, scope),
         total,
         agents: seriesOf(by("agent"), buckets),
         tools: seriesOf(by("tool", "blamed"), buckets),

@@ -3,10 +3,18 @@ import { Lookup, LookupRequest } from "../../model/evidence.js";
 import type { RunsContext } from "../../runs/context.js";
 import { knownTools } from "../../runs/known-tools.js";
 import { lookUpFor } from "../../runs/rejudge.js";
-import { PipelineStatus, readPipelineStatus } from "../../runs/status.js";
+import { PipelineStatus, readPipelineStatus, stallOf } from "../../runs/status.js";
 import { requireJudgement, requireRun } from "../../runs/stored.js";
 import { ScopeQuery } from "../paging.js";
 import { type Route, route } from "../route.js";
+
+/** Sooner than it pages: whoever is looking should know that the figures are behind. */
+const LATE_MS = 30_000;
+
+export const PipelineReply = PipelineStatus.extend({
+  stall: z.string().nullable().describe("What is wrong, where work is stuck or has waited for 30 seconds"),
+});
+export type PipelineReply = z.infer<typeof PipelineReply>;
 
 export const pipelineRoutes = (runs: RunsContext): Route[] => [
   route({
@@ -14,8 +22,11 @@ export const pipelineRoutes = (runs: RunsContext): Route[] => [
     path: "/api/v1/pipeline",
     summary: "How much evidence waits to be judged, for how long, and what is stuck",
     role: "viewer",
-    reply: PipelineStatus,
-    handle: () => readPipelineStatus(runs.db),
+    reply: PipelineReply,
+    async handle() {
+      const status = await readPipelineStatus(runs.db);
+      return { ...status, stall: stallOf(status, LATE_MS) ?? null };
+    },
   }),
   route({
     method: "get",

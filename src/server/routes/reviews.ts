@@ -50,7 +50,9 @@ export const reviewRoutes = (db: Db, runs: RunsContext): Route[] => [
     async handle({ params, query, response }) {
       const run = await requireRun(db, query.scope, params.id);
       if (!run.review) throw new HttpError(409, "the run has not been reviewed, so its right verdict is not known");
-      const rightVerdict = run.review === "false_alarm" || run.verdict === "pass" ? "pass" : "fail";
+      // A confirmed warning of a written rule leaves a pass as it is. A suspect or a spot check shows a rule to be missing.
+      const onlyWarned = run.verdict === "pass" && !run.suspect && !run.spotCheck;
+      const rightVerdict = run.review === "false_alarm" || onlyWarned ? "pass" : "fail";
       const yaml = caseYaml(await requireJudgement(db, run), rightVerdict);
       response.attachment(`${run.id.replace(/[^\w-]+/g, "-")}.test.yaml`).send(yaml);
     },

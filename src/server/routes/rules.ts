@@ -4,13 +4,19 @@ import type { LiveRules } from "../../authoring/live-rules.js";
 import { compileRules, type RuleSummary } from "../../engine/rules/rule-set.js";
 import { HttpError, messageOf } from "../../lib/errors.js";
 import { Time } from "../../lib/time.js";
+import { PRODUCTION } from "../../model/scope.js";
+import { isSuspicion } from "../../model/suspect.js";
 import { Severity } from "../../model/verdict.js";
+import { ANY_RULE, countApplied } from "../../runs/applied-rules.js";
 import { brokenRulesOf, countRuleHits } from "../../runs/sql/statistics.js";
-import type { Db } from "../../store/db.js";
+import { type Db, label } from "../../store/db.js";
 import { ScopeQuery } from "../paging.js";
 import { type Route, route } from "../route.js";
 
 const DAY_MS = 86_400_000;
+
+export const Days = z.coerce.number().int().min(1).max(3650).default(30);
+export const daysAgo = (days: number): Date => new Date(Date.now() - days * DAY_MS);
 
 export const RuleText = z.object({
   id: z.string(),
@@ -25,6 +31,10 @@ export type RuleText = z.infer<typeof RuleText>;
 export const RuleRecord = z.object({
   id: z.string(),
   source: RuleText.nullable().describe("Null for a rule that has hits and is not in the rule files in force"),
+  applied: z
+    .number()
+    .nullable()
+    .describe("Production runs that it applied to, by whole days in UTC. Null for a built-in rule, and with no runs"),
   hits: z.number().describe("Runs whose latest revision has a finding of this rule"),
   reviewed: z.number(),
   falseAlarms: z.number(),
@@ -70,11 +80,13 @@ export const ruleRoutes = (db: Db, rules: LiveRules): Route[] => [
     path: "/api/v1/rules",
     summary: "The rules in force, with their hits and false alarms, the most hits first",
     role: "viewer",
-    query: ScopeQuery.extend({ days: z.coerce.number().int().min(1).max(3650).default(30) }),
+    query: ScopeQuery.extend({ days: Days }),
     reply: RulesReply,
     async handle({ query }) {
       const { version, summaries } = rules.current;
-      const counts = await countRuleHits(db, query.scope, new Date(Date.now() - query.days * DAY_MS));
+      const from = daysAgo(query.days);
+      const counts = (await countRuleHits(db, query.scope, from)).filter((count) => !isSuspicion(count));
+      const applied = query.scope === PRODUCTION ? await countApplied(db, from) : new Map<string, number>();
       const countOf = new Map(counts.map((count) => [count.rule, count]));
       const sourceOf = new Map(summaries.map((summary) => [summary.id, summary]));
       const items = [...new Set([...sourceOf.keys(), ...countOf.keys()])].map((id) => {
@@ -82,6 +94,7 @@ export const ruleRoutes = (db: Db, rules: LiveRules): Route[] => [
         return {
           id,
           source: sourceOf.get(id) ?? null,
+          applied: applied.has(ANY_RULE) && sourceOf.get(id)?.file ? (applied.get(label(id)) ?? 0) : null,
           hits,
           reviewed,
           falseAlarms,

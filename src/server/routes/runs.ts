@@ -15,10 +15,14 @@ const When = Time.transform((text) => new Date(text)).optional();
 const RunsQuery = ScopeQuery.extend({
   verdict: Outcome.optional(),
   silent: z.stringbool().optional(),
+  suspect: z.stringbool().optional().describe("It has a finding of a stock or learned check"),
+  spotCheck: z.stringbool().optional().describe("It was drawn for a spot check. With `review=open`: those that wait"),
   review: z
-    .enum(["open", "any", ...Decision.options])
+    .enum(["open", "any", "wrong", ...Decision.options])
     .optional()
-    .describe("`open` is the review queue: failed or inconclusive, and not reviewed. `any` is every reviewed run"),
+    .describe(
+      "`open` is the review queue: failed, inconclusive or suspect, and not reviewed. `any` is every reviewed run, and `wrong` is confirmed or fixed",
+    ),
   agent: z.string().optional(),
   rule: z.string().optional().describe("A finding names this rule"),
   tool: z.string().optional().describe("A finding names this tool"),

@@ -1,0 +1,70 @@
+// Tells receivers of suspects in one message a period. It holds names and counts, and no run's values.
+import { plural } from "../engine/judge/wording.js";
+import { groupBy } from "../lib/group.js";
+import { isSuspicion } from "../model/suspect.js";
+import { deliveryOf } from "./announce.js";
+import type { AlertsContext } from "./context.js";
+import { concerns, silencedUntil } from "./routing.js";
+import type { Incident, Silence } from "./schemas.js";
+import type { Receiver } from "./settings.js";
+import { queueDeliveries } from "./sql/deliveries.js";
+import { closePeriod, type SuspectGroup, waitingSuspects } from "./sql/digests.js";
+import { activeSilences } from "./sql/silences.js";
+
+const MAX_LINES = 20;
+
+/** Queues the digests that are due. True if there were any. A period with no new suspect gets none. */
+export async function queueDigests({ db, settings }: AlertsContext): Promise<boolean> {
+  let queued = false;
+  for (const receiver of settings.receivers.filter(({ suspects }) => suspects === "digest")) {
+    await db.transaction(async (tx) => {
+      const since = await closePeriod(tx, receiver.name, settings.digestEvery);
+      const groups = since ? heardBy(receiver, await waitingSuspects(tx, since), await activeSilences(tx)) : [];
+      if (total(groups, "fresh") === 0) return;
+      await queueDeliveries(tx, [deliveryOf(digestOf(groups), receiver.name, "suspects.digest")]);
+      queued = true;
+    });
+  }
+  return queued;
+}
+
+const total = (groups: SuspectGroup[], count: "runs" | "fresh"): number =>
+  groups.reduce((sum, group) => sum + group[count], 0);
+
+function heardBy(receiver: Receiver, groups: SuspectGroup[], silences: Silence[]): SuspectGroup[] {
+  return groups.flatMap((group) => {
+    const rules = group.rules.filter((rule) => {
+      const subject = { agent: group.agent, rule, severity: "warning" } as const;
+      return isSuspicion(subject) && concerns(receiver, subject) && !silencedUntil(silences, subject);
+    });
+    return rules.length > 0 ? [{ ...group, rules }] : [];
+  });
+}
+
+/** Receivers take messages about incidents, so a digest is shaped as a notice. None is stored. */
+function digestOf(groups: SuspectGroup[]): Incident {
+  const hits = groups.flatMap((group) => group.rules.map((rule) => ({ ...group, name: `${group.agent}, ${rule}` })));
+  const lines = [...groupBy(hits, ({ name }) => name)]
+    .sort(([, a], [, b]) => total(b, "fresh") - total(a, "fresh") || total(b, "runs") - total(a, "runs"))
+    .map(([name, own]) => `${name}: ${total(own, "fresh")} new, ${total(own, "runs")} in all`);
+  const runs = total(groups, "runs");
+  const head = `Suspects to review: ${plural(total(groups, "fresh"), "new run")}, ${runs} in all.`;
+  const more = lines.length > MAX_LINES ? [`And ${lines.length - MAX_LINES} more.`] : [];
+  const at = new Date().toISOString();
+  return {
+    id: 0,
+    kind: "notice",
+    agent: null,
+    rule: "suspects-digest",
+    severity: "warning",
+    state: "open",
+    message: [head, ...lines.slice(0, MAX_LINES), ...more].join("\n"),
+    link: "/runs?verdict=suspect",
+    runCount: runs,
+    openRunCount: runs,
+    openedAt: at,
+    lastFailedAt: at,
+    resolvedAt: null,
+    resolution: null,
+  };
+}

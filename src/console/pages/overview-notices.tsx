@@ -1,0 +1,55 @@
+// What keeps the monitor from doing its job, above the figures that it would make misleading.
+import type { ReactNode } from "react";
+import type { Incident, Refusal } from "../../alerts/schemas.js";
+import type { SourceStatus } from "../../server/routes/overview.js";
+import type { PipelineReply } from "../../server/routes/pipeline.js";
+import { apiUrl, useApi } from "../lib/api.js";
+import { plural } from "../lib/format.js";
+import { Notice } from "../ui/states.js";
+import { When } from "../ui/values.js";
+
+const REFRESH_MS = 10_000;
+const MAX_TABLES = 5;
+
+function Unwatched({ source: { name, unwatchedTables = [] } }: { source: SourceStatus }): ReactNode {
+  if (unwatchedTables.length === 0) return null;
+  const rest = unwatchedTables.slice(MAX_TABLES).map(({ table }) => table);
+  return (
+    <Notice tone="warn">
+      Writes to {plural(unwatchedTables.length, "table")} of source <b>{name}</b> are not watched.
+      <ul>
+        {unwatchedTables.slice(0, MAX_TABLES).map(({ table, problem }) => (
+          <li key={table}>
+            <code>{table}</code>: {problem}
+          </li>
+        ))}
+      </ul>
+      {rest.length > 0 && `Also ${rest.join(", ")}.`}
+    </Notice>
+  );
+}
+
+export function OverviewNotices(): ReactNode {
+  const open = useApi<{ items: Incident[] }>(apiUrl("/incidents", { state: "open" }), REFRESH_MS).data?.items ?? [];
+  const stall = useApi<PipelineReply>(apiUrl("/pipeline"), REFRESH_MS).data?.stall;
+  const sources = useApi<{ items: SourceStatus[] }>(apiUrl("/sources"), REFRESH_MS).data?.items;
+  const refusals = useApi<{ items: Refusal[] }>(apiUrl("/refused-alerts"), REFRESH_MS).data?.items;
+  const notices = open.filter(({ kind }) => kind === "notice");
+  return (
+    <>
+      {stall && !notices.some(({ rule }) => rule === "judging-stalled") && <Notice tone="warn">{stall}</Notice>}
+      {notices.map(({ id, message }) => (
+        <Notice key={id} tone="warn">
+          {message} <a href={`/incidents/${id}`}>Incident {id}</a>
+        </Notice>
+      ))}
+      {refusals?.map(({ receiver, at, error }) => (
+        <Notice key={receiver} tone="bad">
+          An alert to <b>{receiver}</b> was given up on <When time={at} />, and it has taken none since.{" "}
+          {error && <code>{error}</code>}
+        </Notice>
+      ))}
+      {sources?.map((source) => !source.canary && <Unwatched key={source.name} source={source} />)}
+    </>
+  );
+}
