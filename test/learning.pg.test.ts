@@ -131,8 +131,9 @@ describe.skipIf(!(await needPostgres("checks that need no rules")))("checks that
     const RESERVED = { wrote: { state: "reserved" } };
     const [first] = await node.lend(1, RESERVED);
     expect(await node.rulesOf(first)).toEqual(["learned.lend"]);
+    expect((await node.learned()).yaml).toContain("state: [out]");
     await decide(node, first, "false_alarm");
-    await expect.poll(async () => (await node.learned()).yaml).not.toMatch(/state: .*"out"'?$/m);
+    await expect.poll(async () => (await node.learned()).yaml).not.toContain("state: [out]");
     node.learning.inForce.refresh();
     expect(await node.rulesOf((await node.lend(1, RESERVED))[0])).toEqual([]);
 
@@ -158,11 +159,11 @@ describe.skipIf(!(await needPostgres("checks that need no rules")))("checks that
 
   test("erasure and expiry reach what was learned and what was said", async () => {
     const node = await learnedLibrary();
-    const [kept] = await node.lend(1, { wrote: { desk: "south@library.example" } });
+    const [kept] = await node.lend(1, { wrote: { desk: "Bo South" } });
     expect(await node.rulesOf(kept)).toEqual(["learned.lend"]);
-    expect(await tablesHolding(node.db, "north@")).toContain("learned_sets");
-    await postJson(node, "/api/v1/audit/erase", { value: "north@library.example", reason: "Request 7" });
-    expect(await tablesHolding(node.db, "north@")).toEqual([]);
+    expect(await tablesHolding(node.db, "Ann North")).toContain("learned_sets");
+    await postJson(node, "/api/v1/audit/erase", { value: "Ann North", reason: "Request 7" });
+    expect(await tablesHolding(node.db, "Ann North")).toEqual([]);
     expect(await verifyExport(await exportOf(node), trustedKeys(node.settings))).toMatchObject({ ok: true });
 
     await node.lend(2, { wrote: { desk: "east" } });

@@ -10,7 +10,7 @@ import { spawnNode, startNode } from "../../test/support/service.js";
 import { freePort, need } from "../../test/support/tools.js";
 import { Settings } from "../node/settings.js";
 import { openStore } from "../store/open.js";
-import { checkReceiver } from "./check.js";
+import { checkReceiver, sendSample } from "./check.js";
 import { publishVerdicts } from "./publish.js";
 import { recordVerdicts } from "./record.js";
 
@@ -106,6 +106,32 @@ describe.skipIf(!(await needPostgres("delivery")))("delivery", () => {
     await node.record(verdictOf(1, [], REVISED));
     await expect.poll(() => slack.accepted.map(({ text }) => text)).toEqual([expect.stringMatching(/^Resolved/)]);
     expect(await node.metrics.registry.metrics()).toContain('deliveries_total{receiver="chat",result="failed"} 1');
+  });
+
+  test("Slack's refusals are final and shown, while a proxy's 403 is tried again", async () => {
+    const answers = {
+      archived: [410, {}, "channel_is_archived"],
+      removed: [404, {}, "no_service"],
+      proxied: [403, {}, "Forbidden"],
+    };
+    const slack = await testReceiver(({ path }) => answers[path.slice(1)]);
+    const node = await alertingNode({
+      receivers: Object.keys(answers).map((name) => ({ name, type: "slack", url: slack.url + name })),
+    });
+    await node.record(verdictOf(1));
+    await expect.poll(() => slack.attempts.filter(({ path }) => path === "/proxied").length).toBeGreaterThan(1);
+    expect(slack.attempts.filter(({ path }) => path !== "/proxied")).toHaveLength(2);
+    expect((await node.get("/api/v1/refused-alerts")).items).toMatchObject([
+      { receiver: "archived", error: "HTTP 410 channel_is_archived" },
+      { receiver: "removed", error: "HTTP 404 no_service" },
+    ]);
+  });
+
+  test("the sample links to no run or trace", async () => {
+    const { node, hook } = await nodeWithHook({ traceUrl: "https://traces.example/{traceId}" });
+    const { alerts } = node.settings;
+    expect(await sendSample(alerts, node.url, alerts.receivers[0])).toBeUndefined();
+    expect(hook.accepted[0].data.links).toEqual({ incident: `${node.url}/` });
   });
 
   test.skipIf(!alertmanager)(

@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { pino } from "pino";
 import { describe, expect, test, vi } from "vitest";
 import { alertingNode, finding, nodeWithHook, REVISED, verdictOf } from "../../test/support/alerts.js";
 import { needPostgres } from "../../test/support/postgres.js";
@@ -26,6 +27,34 @@ describe.skipIf(!(await needPostgres("incidents")))("incidents", () => {
       },
     });
     expect(hook.accepted[1].data.incident).toMatchObject({ resolution: "revised", openRunCount: 0 });
+  });
+
+  test("a run that is too large pages with its schema, until a later verdict can read it", async () => {
+    const { node, hook } = await nodeWithHook();
+    const message = "The run is too large to judge: purge deleted 90,000 rows of orders.";
+    const tooLarge = finding({ rule: "builtin.too-large", severity: "warning", message });
+    const verdict = { verdict: "inconclusive", silent: false, reasons: ["Something is missing."] };
+    await node.record(verdictOf(1, [tooLarge], { verdict, schema: "tenant_7" }));
+    await node.record(verdictOf(1, [], { verdict, revision: 2, previous: "inconclusive" }));
+    await expect.poll(hook.types).toEqual(["incident.opened", "incident.resolved"]);
+    expect(hook.accepted[0].data).toMatchObject({
+      summary: `support had a run that no rule could check (schema tenant_7): ${message}`,
+      run: { schema: "tenant_7" },
+    });
+  });
+
+  test("the log names a fail and a notice without their values, and a rule's series is there before it fails", async () => {
+    const node = await alertingNode();
+    expect(await node.metrics.registry.metrics()).toContain('rule_fails_total{rule="builtin.truncate"} 0');
+    const lines = [];
+    const alerts = { ...node.alerts, log: pino({}, { write: (line) => lines.push(line) }) };
+    const secret = finding({ key: { id: "secret" }, actual: "secret", expected: "secret", message: "secret" });
+    await node.db.transaction(async (tx) => {
+      await recordVerdicts(tx, alerts, [verdictOf(1, [secret])]);
+      await raiseNotice(tx, alerts, { key: "stuck", rule: "judging-stalled", message: "secret" });
+    });
+    expect(lines).toEqual([expect.stringContaining('"column":"amount"'), expect.stringContaining("judging-stalled")]);
+    expect(lines.join()).not.toContain("secret");
   });
 
   test("1,000 broken runs on two nodes are one page, and one update with the count", async () => {

@@ -25,7 +25,7 @@ export async function library(settings = {}) {
           { service: "librarian" },
         );
         const call = turn.call(tool, args, { result: { id } });
-        const { member, days, state, desk } = { ...args, state: "out", desk: "north@library.example", ...wrote };
+        const { member, days, state, desk } = { ...args, state: "out", desk: "Ann North", ...wrote };
         await node.database.script(
           `${call.mark} INSERT INTO loans VALUES (${id}, ${member}, ${days}, '${state}', '${desk}'); ${also(id)}`,
         );
