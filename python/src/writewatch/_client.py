@@ -4,23 +4,26 @@ import functools
 import inspect
 import os
 import uuid
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, StatusCode, format_span_id, format_trace_id, set_span_in_context
 
-from ._context import holding, marker
+from ._context import Scope, Steps, holding, marker
 from ._delivery import Delivery
-from ._json import to_json
-from ._run import Run, current_run
+from ._json import to_json, to_text
+from ._run import VERIFIES, Run, current_run
 from ._snapshot import Call, Snapshot, current_call
 
 Tool = TypeVar("Tool", bound=Callable[..., Any])
 
 # What a method or a framework hands to a tool, and the model did not.
 _NOT_ARGUMENTS = ("self", "cls", "config", "runtime", "run_manager", "callbacks")
+# What LangGraph, Pydantic AI and Strands raise in a tool that waits for a person.
+_PAUSES = {"GraphInterrupt", "CallDeferred", "ApprovalRequired", "InterruptException"}
+_MAX_ERROR_LENGTH = 2000
 
 
 class Writewatch:
@@ -31,24 +34,36 @@ class Writewatch:
         url = url or os.environ.get("WRITEWATCH_URL") or "http://127.0.0.1:4318"
         token = token or os.environ.get("WRITEWATCH_TOKEN")
         self._agent = agent
+        self._verifies = False
         self._identity = {"writewatch.agent.name": agent, **({"gen_ai.agent.version": version} if version else {})}
         self._delivery = Delivery(url, {"authorization": f"Bearer {token.strip()}"} if token else {}, agent)
         self._tracer = self._delivery.provider.get_tracer("writewatch")
 
-    @contextmanager
-    def run(self, id: str | None = None, *, expect: Mapping[str, Any] | None = None) -> Iterator[Run]:
-        """Covers an agent's task, in sync or async code. At its end, the monitor is told which calls it made."""
-        id = id or str(uuid.uuid4())
-        identity = {**self._identity, "writewatch.run.id": id}
-        with self._span("invoke_agent", self._agent, identity, None) as span:
-            run = Run(id, self._agent, span, identity, self._delivery)
+    def run(
+        self, id: str | None = None, *, expect: Mapping[str, Any] | None = None, verifies: bool | None = None
+    ) -> Scope[Run]:
+        """Covers an agent's task, in sync or async code. At its end, the monitor is told which calls it made.
+
+        `verifies` says from its first call that it will call `verify`. Default: whether an earlier run did.
+        """
+
+        def steps() -> Steps[Run]:
+            run_id = id or str(uuid.uuid4())
+            identity = {**self._identity, "writewatch.run.id": run_id}
+            span = self._start_span("invoke_agent", self._agent, identity, None)
+            run = Run(run_id, self._agent, span, identity, self._delivery)
             if expect is not None:
                 run.expect(expect)
-            try:
-                with holding(current_run, run):
-                    yield run
-            finally:
-                span.set_attribute("writewatch.run.calls", to_json(list(run._calls)) or "")
+            if self._verifies if verifies is None else verifies:
+                run._will_verify()
+            with holding(current_run, run):
+                error = yield run
+            self._verifies |= VERIFIES in run._identity
+            span.set_attribute("writewatch.run.calls", to_json(list(run._calls)) or "")
+            span.set_attributes(run._conversation.attributes())
+            _end(span, error)
+
+        return Scope(steps)
 
     def tool(
         self,
@@ -70,8 +85,9 @@ class Writewatch:
             signature = inspect.signature(function)
             flags = {"writewatch.call.marked": marked, "writewatch.call.read_only": read_only}
 
-            def call_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-                return self._call(name or function.__name__, flags, _arguments(signature, omit, args, kwargs))
+            def call_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Scope[Call]:
+                described: dict[str, str | bool] = {**flags, **_describe(signature, omit, args, kwargs)}
+                return Scope(lambda: self._call(name or function.__name__, described))
 
             @functools.wraps(function)
             def watched(*args: Any, **kwargs: Any) -> Any:
@@ -99,55 +115,82 @@ class Writewatch:
         """Sends what is waiting, and stops. That also happens when the process exits."""
         self._delivery.provider.shutdown()
 
-    @contextmanager
-    def _call(self, tool: str, flags: Mapping[str, bool], arguments: str | None) -> Iterator[Call]:
+    def _call(self, tool: str, described: Mapping[str, str | bool]) -> Steps[Call]:
         run = current_run.get()
         identity = run._identity if run else self._identity
-        attributes: dict[str, str | bool] = {**identity, **flags, "gen_ai.tool.name": tool}
-        with self._span("execute_tool", tool, attributes, set_span_in_context(run._span) if run else None) as span:
-            ids = span.get_span_context()
-            call = Call(format_trace_id(ids.trace_id), format_span_id(ids.span_id))
-            calls = run._calls if run else {}
-            calls[call.span_id] = False
-            try:
-                with holding(current_call, call), holding(marker, f"00-{call.trace_id}-{call.span_id}-01"):
-                    yield call
-            finally:
-                calls[call.span_id] = True
-                content = {
-                    "gen_ai.tool.call.arguments": arguments,
-                    "gen_ai.tool.call.result": call.result,
-                    "writewatch.call.snapshots": to_json(call.snapshots) if call.snapshots else None,
-                }
-                span.set_attributes({key: value for key, value in content.items() if value is not None})
+        attributes: dict[str, str | bool] = {**identity, **described, "gen_ai.tool.name": tool}
+        span = self._start_span("execute_tool", tool, attributes, set_span_in_context(run._span) if run else None)
+        ids = span.get_span_context()
+        call = Call(format_trace_id(ids.trace_id), format_span_id(ids.span_id))
+        calls = run._calls if run else {}
+        calls[call.span_id] = False
+        with holding(current_call, call), holding(marker, f"00-{call.trace_id}-{call.span_id}-01"):
+            error = yield call
+        calls[call.span_id] = True
 
-    @contextmanager
-    def _span(
+        kinds = {kind.__name__ for kind in type(error).__mro__}
+        if kinds & _PAUSES:
+            span.set_attribute("writewatch.call.paused", True)
+            error = None
+        elif error is not None and "ParentCommand" in kinds and error.args:
+            # LangGraph raises a tool's Command to hand it to the parent graph.
+            call.result, error = to_json(error.args[0]), None
+        content = {
+            "gen_ai.tool.call.result": call.result,
+            "writewatch.call.snapshots": to_json(call.snapshots) if call.snapshots else None,
+        }
+        span.set_attributes({key: value for key, value in content.items() if value is not None})
+        if call.missed_marker:
+            span.set_attributes({"writewatch.call.marked": False, "writewatch.call.missed_marker": True})
+        _end(span, error)
+
+    def _start_span(
         self, operation: str, subject: str, attributes: Mapping[str, str | bool], parent: Context | None
-    ) -> Iterator[Span]:
+    ) -> Span:
         # It joins the application's trace, and is never made current: the application's backend does not get it.
-        span = self._tracer.start_span(
+        return self._tracer.start_span(
             f"{operation} {subject}", parent, attributes={**attributes, "gen_ai.operation.name": operation}
         )
-        try:
-            yield span
-        except BaseException as error:
-            span.set_status(StatusCode.ERROR, f"{type(error).__name__}: {error}")
-            raise
-        finally:
-            span.end()
 
 
-def _arguments(
+def _end(span: Span, error: BaseException | None) -> None:
+    if error is not None:
+        kind = type(error).__name__
+        span.set_status(StatusCode.ERROR, f"{kind}: {to_text(error, _MAX_ERROR_LENGTH)}")
+        span.set_attribute("error.type", _first_of(error, "sqlstate", "code", "status_code") or kind)
+    span.end()
+
+
+def _first_of(value: object, *names: str) -> str | None:
+    """The first of these attributes that is a text or a number. The application's properties may raise."""
+    for name in names:
+        with suppress(Exception):
+            if isinstance(found := getattr(value, name), str | int):
+                return to_text(found, 200)
+    return None
+
+
+def _describe(
     signature: inspect.Signature, omit: Collection[str], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> str | None:
+) -> dict[str, str]:
+    """A call's arguments, and the model's id for it where a framework passes that."""
     try:
         bound = signature.bind(*args, **kwargs)
     except TypeError:
         # The tool is about to raise the same.
-        return None
+        return {}
     bound.apply_defaults()
     named: dict[str, Any] = {}
     for name, value in bound.arguments.items():
         named.update(value if signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD else {name: value})
-    return to_json({name: value for name, value in named.items() if name not in omit})
+    call_id = named.get("tool_call_id")
+    for name, value in list(named.items()):
+        is_injected = type(value).__name__.endswith(("Context", "Runtime"))
+        if is_injected and (found := _first_of(value, "tool_call_id", "function_call_id")):
+            call_id = found
+            del named[name]
+    described = {
+        "gen_ai.tool.call.id": call_id,
+        "gen_ai.tool.call.arguments": to_json({name: value for name, value in named.items() if name not in omit}),
+    }
+    return {key: value for key, value in described.items() if isinstance(value, str)}

@@ -3,20 +3,18 @@
 import json
 import threading
 import time
-import urllib.error
 import urllib.request
 from collections.abc import Mapping
 from typing import Any
 
-from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
-from ._json import log
+from ._exporter import Exporter, may_pass
+from ._json import cause_of, log
 
-_RETRIED = {429, 502, 503, 504}
 _MAX_SNAPSHOTS_IN_FLIGHT = 100
 
 
@@ -28,15 +26,16 @@ class Delivery:
         # A provider of its own: the application's sampler and attribute limits must not lose evidence.
         limits = SpanLimits(max_span_attributes=128, max_span_attribute_length=2**31)
         self.provider = TracerProvider(ALWAYS_ON, Resource({"service.name": service}), span_limits=limits)
-        # With no headers given, the exporter would take those that the environment holds for another backend.
-        exporter = OTLPSpanExporter(f"{self._url}/v1/traces", headers={"accept": "*/*", **headers}, timeout=10)
+        exporter = Exporter(lambda body: self._post("/v1/traces", body, "application/x-protobuf", 10))
         self.provider.add_span_processor(BatchSpanProcessor(exporter, 20_000, schedule_delay_millis=100))
 
     def post(self, path: str, body: str, timeout: float) -> Any:
-        headers = {**self._headers, "content-type": "application/json"}
-        request = urllib.request.Request(self._url + path, body.encode(), headers)
+        return json.loads(self._post(path, body.encode(), "application/json", timeout))
+
+    def _post(self, path: str, body: bytes, content_type: str, timeout: float) -> bytes:
+        request = urllib.request.Request(self._url + path, body, {**self._headers, "content-type": content_type})
         with urllib.request.urlopen(request, timeout=timeout) as response:
-            return json.load(response)
+            return bytes(response.read())
 
     def post_snapshots(self, body: str) -> None:
         if self._slots.acquire(blocking=False):
@@ -51,10 +50,10 @@ class Delivery:
                     self.post("/api/v1/snapshots", body, 3)
                     return
                 except OSError as error:
-                    if pause is None or (isinstance(error, urllib.error.HTTPError) and error.code not in _RETRIED):
+                    if pause is None or not may_pass(error):
                         raise
                     time.sleep(pause)
         except Exception as error:
-            log.warning("A snapshot could not be sent: %s", error)
+            log.warning("A snapshot could not be sent: %s", cause_of(error))
         finally:
             self._slots.release()

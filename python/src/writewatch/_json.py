@@ -5,6 +5,8 @@ import datetime
 import enum
 import json
 import logging
+import os
+import urllib.error
 from typing import Any
 
 log = logging.getLogger("writewatch")
@@ -15,8 +17,26 @@ def to_json(value: object) -> str | None:
     try:
         return json.dumps(value, default=_plain, allow_nan=False)
     except Exception as error:
-        log.warning("A value could not be recorded: %s", error)
+        log.warning("A value could not be recorded: %s", cause_of(error))
         return None
+
+
+def to_text(value: object, limit: int) -> str:
+    """Text that protobuf takes, which has no lone surrogate."""
+    try:
+        return str(value)[:limit].encode(errors="replace").decode()
+    except Exception:
+        return ""
+
+
+def cause_of(error: BaseException) -> str:
+    """For the log. An error's own text may quote an argument or a row."""
+    if isinstance(error, urllib.error.HTTPError):
+        return f"the monitor answered {error.code}"
+    cause = error.reason if isinstance(error, urllib.error.URLError) else error
+    if isinstance(cause, ConnectionError) and cause.errno:
+        return os.strerror(cause.errno)
+    return type(cause).__name__
 
 
 def _plain(value: Any) -> object:

@@ -14,6 +14,8 @@ class Call:
     trace_id: str
     span_id: str
     result: str | None = None
+    missed_marker: bool = False
+    """Some of its writes went out with no marker."""
     snapshots: list[str] = field(default_factory=list)
 
 

@@ -1,42 +1,53 @@
 """Marks the writes that go through psycopg 3, and through SQLAlchemy on top of it."""
 
 import asyncio
-import re
 import threading
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Generator, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import wraps
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary, WeakSet
+from weakref import WeakKeyDictionary
 
 import psycopg
 from psycopg.pq import TransactionStatus
+from psycopg.rows import tuple_row
 from psycopg.sql import Composable
 
+from . import _statements
 from ._context import current_marker, marker_sql
+from ._snapshot import current_call
 
 Connection = TypeVar("Connection", psycopg.Connection[Any], psycopg.AsyncConnection[Any])
 Engine = TypeVar("Engine")
 
-# Others are left alone: SET TRANSACTION must come before any query, and VACUUM must run by itself.
-_MAY_WRITE = re.compile(
-    r"(?:\s|\(|--[^\n]*\n|/\*(?:[^*]|\*(?!/))*\*/)*"
-    r"(?:insert|update|delete|merge|truncate|copy|with|select|execute|call|do)\b",
-    re.IGNORECASE,
+_OPEN = (TransactionStatus.INTRANS, TransactionStatus.INERROR)
+_MAY_COMMIT = (
+    "SELECT CASE WHEN EXISTS (SELECT FROM pg_catalog.pg_proc WHERE prokind = 'p' AND pg_catalog.lower(proname) = '{}' "
+    "AND prosrc ~* '[[:<:]](commit|rollback|call)[[:>:]]') THEN 'yes' END"
 )
 
-# Connections whose open transaction may hold a marker, which other people's writes must not inherit.
-_marked: WeakSet[psycopg.BaseConnection[Any]] = WeakSet()
-# Threads or tasks may share a connection, and nothing may come between a marker and its statement.
-_thread_locks: WeakKeyDictionary[object, threading.Lock] = WeakKeyDictionary()
-_task_locks: WeakKeyDictionary[object, asyncio.Lock] = WeakKeyDictionary()
+
+@dataclass
+class _Watched:
+    # Threads or tasks may share a connection, and nothing may come between a marker and its statement.
+    thread_lock: threading.Lock = field(default_factory=threading.Lock)
+    task_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    holds_marker: bool = False
+    """Its open transaction may hold a marker, which other people's writes must not inherit."""
+    must_commit: bool = False
+    """A transaction was begun for one statement under autocommit."""
+
+
+_watched: WeakKeyDictionary[psycopg.BaseConnection[Any], _Watched] = WeakKeyDictionary()
+_execute = psycopg.Cursor.execute
+_aexecute = psycopg.AsyncCursor.execute
 
 
 def mark_writes(connection: Connection) -> Connection:
-    """Makes a connection mark the writes of tool calls, and returns it."""
-    if isinstance(connection, psycopg.AsyncConnection):
-        connection.cursor_factory = AsyncMarkingCursor
-    else:
-        connection.cursor_factory = MarkingCursor
+    """Makes a connection mark the writes of tool calls, whichever cursor they go through, and returns it."""
+    _wrap_cursor_classes()
+    _watched.setdefault(connection, _Watched())
     return connection
 
 
@@ -54,67 +65,192 @@ def mark_engine(engine: Engine) -> Engine:
     return engine
 
 
-def _needs_marker(connection: psycopg.BaseConnection[Any], query: Any) -> bool:
-    if connection.info.transaction_status == TransactionStatus.IDLE:
-        _marked.discard(connection)
-    if not current_marker() and connection not in _marked:
-        return False
-    if isinstance(query, Composable):
-        query = query.as_string(connection)
-    text = query.decode("latin-1") if isinstance(query, bytes) else query
-    if isinstance(text, str) and not _MAY_WRITE.match(text):
-        return False
-    _marked.add(connection)
-    return True
+def _prelude(cursor: Any, query: Any, state: _Watched) -> Generator[str, bytes | None, None]:
+    """Yields what to run before `query`, and is sent the first value of each answer."""
+    status = cursor.connection.pgconn.transaction_status
+    pipelined = bool(cursor.connection.pgconn.pipeline_status)
+    if status == TransactionStatus.IDLE and not pipelined:
+        state.holds_marker = False
+    if cursor.closed or status == TransactionStatus.UNKNOWN or not (current_marker() or state.holds_marker):
+        return
+    text = _statements.read(_text_of(query, cursor))
+    if not text.writes:
+        return
+    alone = cursor.connection.autocommit and status not in _OPEN
+    if alone:
+        # Each of these would act otherwise inside a transaction of ours.
+        markable = not (text.controls_transaction or text.commits or hasattr(cursor, "withhold"))
+        if markable and text.procedure:
+            markable = not pipelined and (yield _MAY_COMMIT.format(text.procedure)) is None
+    else:
+        in_time = not text.controls_transaction or text.starts_with_write or state.holds_marker
+        markable = in_time and status != TransactionStatus.INERROR
+    allowed = True
+    if markable:
+        state.holds_marker = True
+        # In a pipeline, all statements up to the next sync are one transaction already.
+        state.must_commit = alone and not pipelined
+        allowed = (yield ("BEGIN; " if state.must_commit else "") + marker_sql()) != b"none"
+    fails_anyway = status == TransactionStatus.INERROR and not text.controls_transaction
+    if (call := current_call.get()) and not fails_anyway and (text.controls_transaction or not (markable and allowed)):
+        call.missed_marker = True
 
 
-def _commits_at_once(connection: psycopg.BaseConnection[Any]) -> bool:
-    return connection.autocommit and connection.info.transaction_status == TransactionStatus.IDLE
+def _text_of(query: Any, cursor: Any) -> str:
+    """Empty for what is no query: psycopg is about to say so."""
+    try:
+        if isinstance(query, Composable):
+            query = query.as_bytes(cursor)
+        if isinstance(query, bytes):
+            return query.decode("latin-1")
+        return query if isinstance(query, str) else " ".join(query.strings)  # A template string.
+    except Exception:
+        return ""
+
+
+def _answer(cursor: Any) -> bytes | None:
+    """As the server sent it, since the connection's loaders are the application's. A pipeline has none yet."""
+    while cursor.pgresult and cursor.nextset():
+        pass
+    value = cursor.pgresult.get_value(0, 0) if cursor.pgresult and cursor.pgresult.ntuples else None
+    return None if value is None else bytes(value)
+
+
+def _take_commit(connection: psycopg.BaseConnection[Any], state: _Watched) -> bool:
+    """COMMIT also ends a transaction that failed, so it keeps exactly what autocommit would have."""
+    due, state.must_commit = state.must_commit, False
+    return due and connection.pgconn.transaction_status in _OPEN
+
+
+@contextmanager
+def _marking(cursor: Any, query: Any) -> Iterator[None]:
+    if not (state := _watched.get(cursor.connection)):
+        yield
+        return
+
+    def run(sql: str) -> bytes | None:
+        return _answer(_execute(psycopg.Cursor(cursor.connection, row_factory=tuple_row), sql.encode(), prepare=False))
+
+    with state.thread_lock:
+        try:
+            steps, answer = _prelude(cursor, query, state), None
+            with suppress(StopIteration):
+                while True:
+                    answer = run(steps.send(answer))
+            yield
+        finally:
+            if _take_commit(cursor.connection, state):
+                run("COMMIT")
+
+
+@asynccontextmanager
+async def _amarking(cursor: Any, query: Any) -> AsyncIterator[None]:
+    if not (state := _watched.get(cursor.connection)):
+        yield
+        return
+
+    async def run(sql: str) -> bytes | None:
+        own = psycopg.AsyncCursor(cursor.connection, row_factory=tuple_row)
+        return _answer(await _aexecute(own, sql.encode(), prepare=False))
+
+    async with state.task_lock:
+        try:
+            steps, answer = _prelude(cursor, query, state), None
+            with suppress(StopIteration):
+                while True:
+                    answer = await run(steps.send(answer))
+            yield
+        finally:
+            if _take_commit(cursor.connection, state):
+                await run("COMMIT")
+
+
+def _wrapped(method: Any) -> Any:
+    def call(self: Any, query: Any, *args: Any, **kwargs: Any) -> Any:
+        with _marking(self, query):
+            return method(self, query, *args, **kwargs)
+
+    def stream(self: Any, query: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:
+        with _marking(self, query):
+            yield from method(self, query, *args, **kwargs)
+
+    @contextmanager
+    def copy(self: Any, statement: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:
+        with _marking(self, statement), method(self, statement, *args, **kwargs) as opened:
+            yield opened
+
+    return {"stream": stream, "copy": copy}.get(method.__name__, call)
+
+
+def _awrapped(method: Any) -> Any:
+    async def call(self: Any, query: Any, *args: Any, **kwargs: Any) -> Any:
+        async with _amarking(self, query):
+            return await method(self, query, *args, **kwargs)
+
+    async def stream(self: Any, query: Any, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        async with _amarking(self, query), aclosing(method(self, query, *args, **kwargs)) as rows:
+            async for row in rows:
+                yield row
+
+    @asynccontextmanager
+    async def copy(self: Any, statement: Any, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        async with _amarking(self, statement), method(self, statement, *args, **kwargs) as opened:
+            yield opened
+
+    return {"stream": stream, "copy": copy}.get(method.__name__, call)
+
+
+_wrapping = threading.Lock()
+_wrappers: set[object] = set()
+
+
+def _wrap_cursor_classes() -> None:
+    """Not a cursor factory: that would replace the application's, and miss a `ClientCursor(connection)`."""
+    every = ("execute", "executemany", "stream", "copy")
+    with _wrapping:
+        if _wrappers:
+            return
+        for cursor_class, names, wrap in (
+            (psycopg.Cursor, every, _wrapped),
+            (psycopg.AsyncCursor, every, _awrapped),
+            (psycopg.ServerCursor, ("execute",), _wrapped),
+            (psycopg.AsyncServerCursor, ("execute",), _awrapped),
+        ):
+            for name in names:
+                method = getattr(cursor_class, name)
+                _wrappers.add(wrapper := wraps(method)(wrap(method)))
+                setattr(cursor_class, name, wrapper)
 
 
 class MarkingCursor(psycopg.Cursor[Any]):
+    """As a `cursor_factory`, it calls `mark_writes` on its connection."""
+
     def execute(self, query: Any, *args: Any, **kwargs: Any) -> Any:
-        with self._marking(query):
-            return super().execute(query, *args, **kwargs)
+        mark_writes(self.connection)
+        return super().execute(query, *args, **kwargs)
 
     def executemany(self, query: Any, *args: Any, **kwargs: Any) -> None:
-        with self._marking(query):
-            super().executemany(query, *args, **kwargs)
+        mark_writes(self.connection)
+        super().executemany(query, *args, **kwargs)
 
-    @contextmanager
-    def copy(self, statement: Any, *args: Any, **kwargs: Any) -> Iterator[psycopg.Copy]:
-        with self._marking(statement), super().copy(statement, *args, **kwargs) as copy:
-            yield copy
-
-    @contextmanager
-    def _marking(self, query: Any) -> Iterator[None]:
-        with _thread_locks.setdefault(self.connection, threading.Lock()), ExitStack() as stack:
-            if _needs_marker(self.connection, query):
-                if _commits_at_once(self.connection):
-                    stack.enter_context(self.connection.transaction())
-                psycopg.Cursor(self.connection).execute(marker_sql().encode(), prepare=False)
-            yield
+    def copy(self, statement: Any, *args: Any, **kwargs: Any) -> Any:
+        mark_writes(self.connection)
+        return super().copy(statement, *args, **kwargs)
 
 
 class AsyncMarkingCursor(psycopg.AsyncCursor[Any]):
+    """The same for an async connection."""
+
     async def execute(self, query: Any, *args: Any, **kwargs: Any) -> Any:
-        async with self._marking(query):
-            return await super().execute(query, *args, **kwargs)
+        mark_writes(self.connection)
+        return await super().execute(query, *args, **kwargs)
 
     async def executemany(self, query: Any, *args: Any, **kwargs: Any) -> None:
-        async with self._marking(query):
-            await super().executemany(query, *args, **kwargs)
+        mark_writes(self.connection)
+        await super().executemany(query, *args, **kwargs)
 
     @asynccontextmanager
     async def copy(self, statement: Any, *args: Any, **kwargs: Any) -> AsyncIterator[psycopg.AsyncCopy]:
-        async with self._marking(statement), super().copy(statement, *args, **kwargs) as copy:
-            yield copy
-
-    @asynccontextmanager
-    async def _marking(self, query: Any) -> AsyncIterator[None]:
-        async with _task_locks.setdefault(self.connection, asyncio.Lock()), AsyncExitStack() as stack:
-            if _needs_marker(self.connection, query):
-                if _commits_at_once(self.connection):
-                    await stack.enter_async_context(self.connection.transaction())
-                await psycopg.AsyncCursor(self.connection).execute(marker_sql().encode(), prepare=False)
-            yield
+        mark_writes(self.connection)
+        async with super().copy(statement, *args, **kwargs) as opened:
+            yield opened
