@@ -15,10 +15,14 @@ export const ATTRIBUTE = {
   runMessages: "writewatch.run.messages",
   /** True where the sender left out or shortened some of those messages. */
   runMessagesCut: "writewatch.run.messages_cut",
+  /** True on the spans of a run that checks itself before it answers, and so may still repair a wrong write. */
+  runVerifies: "writewatch.run.verifies",
   /** The schema of the run's tables, where it is not `public`. Rules then name them without it. */
   runSchema: "writewatch.run.schema",
   /** True on a tool span whose writes carry a marker. */
   callMarked: "writewatch.call.marked",
+  /** True on a tool span some of whose writes are known to have gone out with no marker. */
+  callMissedMarker: "writewatch.call.missed_marker",
   callReadOnly: "writewatch.call.read_only",
   /** True on a tool span that stopped to wait for a person or another system. */
   callPaused: "writewatch.call.paused",

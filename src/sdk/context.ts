@@ -35,9 +35,16 @@ export interface Ambient {
   marker?: string;
   /** The span that new ones go under. */
   parent?: SpanContext;
+  /** This state was carried through a shared queue on purpose, so it is known to be the right one. */
+  restored?: boolean;
+  /** The calls that the query being sent may belong to, where this state may be the wrong one. */
+  possibleOwners?: CallState[];
 }
 
 export const ambient = new AsyncLocalStorage<Ambient>();
+
+/** The calls of this process that have not ended. */
+export const openCalls = new Set<CallState>();
 
 export const OUTSIDE_ANY_CALL: Ambient = { marker: "" };
 

@@ -2,16 +2,19 @@
 import { ExportResultCode } from "@opentelemetry/core";
 import { ProtobufTraceSerializer } from "@opentelemetry/otlp-transformer";
 import type { ReadableSpan, SpanExporter } from "@opentelemetry/sdk-trace";
+import { ATTRIBUTE } from "../model/protocol.js";
+import { MAX_MESSAGE_CHARS } from "./conversation.js";
+import { DeliveryError, HungUp, Refusal, reporter, TooLarge } from "./failures.js";
 import type { WritewatchOptions } from "./options.js";
-import { createOutbox, type Outbox, orAfter, Refusal } from "./outbox.js";
+import { createOutbox, type Outbox, orAfter } from "./outbox.js";
 import { requirePeer } from "./peers.js";
-import { errorText } from "./serialize.js";
+import { propertyOf } from "./serialize.js";
 
 const REQUEST_TIMEOUT_MS = 15_000;
 const EXPORTER_TIMEOUT_MS = 60_000;
 const SHUTDOWN_TIMEOUT_MS = 5000;
-const WARNING_INTERVAL_MS = 60_000;
 const RETRY_STATUS = new Set([408, 429, 500, 502, 503, 504]);
+const HANG_UP_CODES = new Set(["EPIPE", "ECONNRESET", "UND_ERR_SOCKET"]);
 
 export interface Delivery {
   spans: Outbox<ReadableSpan>;
@@ -36,17 +39,19 @@ export function createDelivery(options: WritewatchOptions): Delivery {
     headers.set("content-type", typeof body === "string" ? "application/json" : "application/x-protobuf");
     if (token) headers.set("authorization", `Bearer ${token}`);
     const request = new AbortController();
-    const timer = setTimeout(() => request.abort(new Error(`no answer in ${timeoutMs} ms`)), timeoutMs);
+    const timer = setTimeout(() => request.abort(new DeliveryError(`no answer in ${timeoutMs} ms`)), timeoutMs);
     requests.add(request);
     try {
       const response = await fetch(url + path, { method: "POST", headers, body, signal: request.signal });
       const text = await response.text();
       if (response.ok) return text;
-      const message = `the monitor answered ${response.status}: ${text.replace(/[^ -~]/g, "").slice(0, 300)}`;
-      throw RETRY_STATUS.has(response.status) ? new Error(message) : new Refusal(message);
+      const { status } = response;
+      const Failure = status === 413 ? TooLarge : RETRY_STATUS.has(status) ? DeliveryError : Refusal;
+      throw new Failure(`the monitor answered ${status}`, text.replace(/[^ -~]/g, "").slice(0, 300));
     } catch (error) {
       if (!(error instanceof TypeError)) throw error;
-      throw new Error(`the monitor cannot be reached: ${errorText(error.cause ?? error)}`, { cause: error });
+      const Failure = HANG_UP_CODES.has(String(propertyOf(error.cause, "code"))) ? HungUp : DeliveryError;
+      throw new Failure("the monitor cannot be reached", error.cause ?? error);
     } finally {
       clearTimeout(timer);
       requests.delete(request);
@@ -61,7 +66,7 @@ export function createDelivery(options: WritewatchOptions): Delivery {
     return post("/v1/traces", ProtobufTraceSerializer.serializeRequest(batch) as Uint8Array);
   }
 
-  const spans = createOutbox("Spans", sendSpans, report);
+  const spans = createOutbox("Spans", sendSpans, report, withoutLongValues);
   const sendSnapshots = (batch: string[]): Promise<string> => post("/api/v1/snapshots", `{"snapshots":[${batch}]}`);
   const snapshots = createOutbox("Snapshots", sendSnapshots, report);
   const flush = async (): Promise<boolean> => (await Promise.all([snapshots.flush(), spans.flush()])).every(Boolean);
@@ -76,7 +81,7 @@ export function createDelivery(options: WritewatchOptions): Delivery {
       await orAfter(SHUTDOWN_TIMEOUT_MS, false, flush());
       spans.close();
       snapshots.close();
-      for (const request of requests) request.abort(new Error("the SDK was shut down"));
+      for (const request of requests) request.abort(new DeliveryError("the SDK was shut down"));
       const closing = exporter?.then((open) => open.shutdown()).catch(report);
       if (closing) await orAfter(Math.max(deadlineMs - Date.now(), 0), undefined, closing);
     },
@@ -86,26 +91,26 @@ export function createDelivery(options: WritewatchOptions): Delivery {
 /** An exporter has made its own retries, and does not say whether one more could help. */
 function exportWith(exporter: SpanExporter, batch: ReadableSpan[]): Promise<void> {
   return new Promise<void>((resolve, reject) => {
-    const timer = setTimeout(reject, EXPORTER_TIMEOUT_MS, new Error("the exporter did not answer")).unref();
+    const timer = setTimeout(reject, EXPORTER_TIMEOUT_MS, new DeliveryError("the exporter did not answer")).unref();
     exporter.export(batch, ({ code, error }) => {
       clearTimeout(timer);
       if (code === ExportResultCode.SUCCESS) resolve();
-      else reject(error ?? new Error("the exporter failed"));
+      else reject(error ?? new DeliveryError("it gave no reason"));
     });
   }).catch((cause) => {
-    throw new Refusal(errorText(cause), { cause });
+    throw new Refusal("the exporter failed", cause);
   });
 }
 
-function reporter(onError: WritewatchOptions["onError"]): Delivery["report"] {
-  let warnedAtMs = 0;
-  const warn = (error: unknown): void => {
-    if (Date.now() - warnedAtMs < WARNING_INTERVAL_MS) return;
-    warnedAtMs = Date.now();
-    process.emitWarning(errorText(error), "WritewatchWarning");
-  };
-  return (error) =>
-    void Promise.resolve(error)
-      .then(onError ?? warn)
-      .catch(warn);
+/** The monitor takes an argument or result that is left out as not known. */
+function withoutLongValues(span: ReadableSpan): ReadableSpan {
+  const attributes = { ...span.attributes };
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name === ATTRIBUTE.runCalls || String(value).length <= MAX_MESSAGE_CHARS) continue;
+    // An expectation must still show, or the run could pass without it.
+    if (name === ATTRIBUTE.runExpectation) attributes[name] = "null";
+    else delete attributes[name];
+    if (name === ATTRIBUTE.runMessages) attributes[ATTRIBUTE.runMessagesCut] = true;
+  }
+  return Object.create(span, { attributes: { value: attributes }, events: { value: [] } });
 }

@@ -6,8 +6,9 @@ import { createDelivery } from "./delivery.js";
 import { type McpOptions, type McpServerLike, watchMcp } from "./mcp.js";
 import type { WritewatchOptions } from "./options.js";
 import { requirePeer } from "./peers.js";
-import { markerStatement } from "./pg/marker.js";
+import { guardedMarkerStatement } from "./pg/marker.js";
 import { markPg, type PgLike } from "./pg/pool.js";
+import { markPrisma, type PrismaLike } from "./pg/prisma.js";
 import { joiningProcessor, sendingProcessor } from "./processors.js";
 import { type Run, type RunOptions, type Runtime, watchRun } from "./run.js";
 import { type SnapshotOptions, withSnapshot } from "./snapshot.js";
@@ -30,6 +31,8 @@ export interface Writewatch {
   ): (...params: Params) => Watched<Result>;
   /** Makes a `pg` Pool or Client mark the writes of tool calls, and returns it. */
   pg<Target extends PgLike>(target: Target): Target;
+  /** Keeps each query of a PrismaClient in its own call, and returns the client. Its pool needs `pg` too. */
+  prisma<Client extends PrismaLike>(client: Client): Client;
   /** For other drivers: a statement that marks the rest of its transaction as the current call's. */
   markerSql(): string;
   /** Inside a tool: reads a record of another system before and after `write`, and posts both to the monitor. */
@@ -58,7 +61,7 @@ export function createWritewatch(options: WritewatchOptions = {}): Writewatch {
   const sending = sendingProcessor(delivery);
   const spanProcessor = joiningProcessor(sending);
   const startSpan = createSpans({ "service.name": agent, "service.version": version }, sending);
-  const runtime: Runtime = { agent, version, delivery, startSpan, marksWrites: false };
+  const runtime: Runtime = { agent, version, delivery, startSpan, marksWrites: false, verifyingAgents: new Set() };
   if (options.startOpenTelemetry) startOpenTelemetry(agent, spanProcessor);
   return {
     run: (runOptions, body) => watchRun(runtime, runOptions, body),
@@ -68,7 +71,11 @@ export function createWritewatch(options: WritewatchOptions = {}): Writewatch {
       runtime.marksWrites = true;
       return target;
     },
-    markerSql: () => markerStatement(`'${currentMarker()}'`),
+    prisma(client) {
+      markPrisma(client);
+      return client;
+    },
+    markerSql: () => guardedMarkerStatement(`'${currentMarker()}'`),
     snapshot: (snapshotOptions, write) => withSnapshot(delivery, snapshotOptions, write),
     mcp(server, mcpOptions = {}) {
       watchMcp(runtime, server, mcpOptions);

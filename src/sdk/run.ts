@@ -3,6 +3,7 @@ import type { Expectation } from "../model/expectation.js";
 import { ATTRIBUTE } from "../model/protocol.js";
 import type { VerifyReply } from "../model/requests.js";
 import type { RunState } from "./context.js";
+import { Conversation, MAX_MESSAGE_CHARS } from "./conversation.js";
 import type { Delivery } from "./delivery.js";
 import { orAfter } from "./outbox.js";
 import { errorText, toJson } from "./serialize.js";
@@ -19,6 +20,8 @@ export interface RunOptions {
   expect?: Expectation;
   /** The schema of the run's tables, where it is not `public`. */
   schema?: string;
+  /** Says from its first call that the run will `verify`. Default: whether a run of this agent has done so here. */
+  verifies?: boolean;
 }
 
 export interface Run {
@@ -29,8 +32,13 @@ export interface Run {
   expect(expectation: Expectation): void;
   /** Records what the agent said last. A body that returns a string need not. */
   reply(text: string): void;
-  /** Judges the calls that have ended, as if the run ended now. It never throws. Default timeout: 5 seconds. */
-  verify(options?: { timeoutMs?: number }): Promise<VerifyReply>;
+  /** Records a turn of the conversation, at this place among the calls. The reply counts as the last one. */
+  message(role: "user" | "assistant", text: string): void;
+  /**
+   * Judges the calls that have ended, as if the run ended now with `reply`. It never throws.
+   * Defaults: what `run.reply` was given, and 5 seconds.
+   */
+  verify(options?: { reply?: string; timeoutMs?: number }): Promise<VerifyReply>;
 }
 
 export interface Runtime {
@@ -40,9 +48,10 @@ export interface Runtime {
   delivery: Delivery;
   /** Whether this process marks its writes. */
   marksWrites: boolean;
+  /** The agents that have called `verify`. */
+  verifyingAgents: Set<string>;
 }
 
-const MAX_REPLY_CHARS = 16_000;
 const MAX_VERIFY_MS = 60_000;
 
 export async function watchRun<T>(runtime: Runtime, options: RunOptions, body: (run: Run) => T): Promise<Awaited<T>> {
@@ -54,6 +63,7 @@ export async function watchRun<T>(runtime: Runtime, options: RunOptions, body: (
     identity: {
       [ATTRIBUTE.runId]: isTurn ? undefined : id,
       [ATTRIBUTE.runSchema]: options.schema,
+      [ATTRIBUTE.runVerifies]: (options.verifies ?? runtime.verifyingAgents.has(agent)) || undefined,
       [ATTRIBUTE.agentName]: agent,
       "gen_ai.conversation.id": conversation,
       "gen_ai.agent.version": options.version ?? runtime.version,
@@ -66,6 +76,7 @@ export async function watchRun<T>(runtime: Runtime, options: RunOptions, body: (
   });
   let expectation = options.expect;
   let reply: unknown;
+  const said = new Conversation();
   const run: Run = {
     id,
     traceId: span.traceId,
@@ -75,9 +86,13 @@ export async function watchRun<T>(runtime: Runtime, options: RunOptions, body: (
     reply(text) {
       reply = text;
     },
-    verify({ timeoutMs = 5000 } = {}) {
+    message: (role, text) => said.add(role, text, state.calls.size),
+    verify({ reply: draft, timeoutMs = 5000 } = {}) {
+      runtime.verifyingAgents.add(agent);
+      state.identity[ATTRIBUTE.runVerifies] = true;
       const calls = [...state.calls].flatMap(([spanId, ended]) => (ended ? [spanId] : []));
-      const question = { traceId: span.traceId, runId: id, agent, calls, expectation };
+      const talk = { reply: replyText(draft ?? reply), messages: said.messages() };
+      const question = { traceId: span.traceId, runId: id, agent, calls, expectation, ...talk };
       return verify(runtime.delivery, question, Math.min(timeoutMs, MAX_VERIFY_MS));
     },
   };
@@ -94,12 +109,18 @@ export async function watchRun<T>(runtime: Runtime, options: RunOptions, body: (
       [ATTRIBUTE.runCalls]: isTurn ? undefined : JSON.stringify([...state.calls.keys()]),
       // One that cannot be written must still show, or the run could pass without it.
       [ATTRIBUTE.runExpectation]: expectation && (toJson(expectation) ?? "null"),
-      [ATTRIBUTE.runReply]: typeof reply === "string" ? reply.slice(0, MAX_REPLY_CHARS) : undefined,
+      [ATTRIBUTE.runReply]: replyText(reply),
+      [ATTRIBUTE.runVerifies]: state.identity[ATTRIBUTE.runVerifies],
+      ...said.attributes(),
     };
     span.end(attributes, failure);
     runtime.delivery.snapshots.hurry();
     runtime.delivery.spans.hurry();
   }
+}
+
+function replyText(reply: unknown): string | undefined {
+  return typeof reply === "string" ? reply.slice(0, MAX_MESSAGE_CHARS) : undefined;
 }
 
 function verify(delivery: Delivery, question: object, timeoutMs: number): Promise<VerifyReply> {

@@ -1,6 +1,8 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
+import { ToolMessage } from "@langchain/core/messages";
+import { Command, GraphInterrupt, ParentCommand } from "@langchain/langgraph";
 import { context, propagation, trace } from "@opentelemetry/api";
 import { NodeSDK } from "@opentelemetry/sdk-node";
 import { AlwaysOffSampler, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace";
@@ -8,6 +10,7 @@ import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { readOtlp } from "../intake/otlp.js";
 import { splitTrace } from "../intake/trace.js";
 import { groupBy } from "../lib/group.js";
+import { VerifyRequest } from "../model/requests.js";
 import { createWritewatch } from "./index.js";
 
 /** Takes spans as the monitor does. Its `status` can be changed; 0 never answers, and -1 hangs up. */
@@ -15,6 +18,10 @@ async function fakeMonitor() {
   const monitor = {
     url: "",
     status: 200,
+    maxBytes: Infinity,
+    /** Past `maxBytes`: answers 413, or hangs up. */
+    hangsUp: false,
+    questions: [],
     requests: [],
     spans: [],
     runs: () => [...groupBy(monitor.spans, (span) => span.traceId).values()].flatMap((spans) => splitTrace(spans)),
@@ -22,8 +29,10 @@ async function fakeMonitor() {
   const server = createServer(async (request, response) => {
     const body = await buffer(request);
     monitor.requests.push(request.headers);
-    if (monitor.status === 200) monitor.spans.push(...readOtlp(body, "protobuf").spans);
-    if (monitor.status > 0) response.writeHead(monitor.status).end();
+    if (body.length > monitor.maxBytes) return monitor.hangsUp ? response.destroy() : response.writeHead(413).end();
+    if (request.url.endsWith("/verify")) monitor.questions.push(JSON.parse(body.toString()));
+    else if (monitor.status === 200) monitor.spans.push(...readOtlp(body, "protobuf").spans);
+    if (monitor.status > 0) response.writeHead(monitor.status).end(monitor.status === 400 ? body : "");
     if (monitor.status < 0) response.destroy();
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
@@ -190,6 +199,106 @@ test("a refused batch is reported and given up, and later ones go through", asyn
   monitor.status = 200;
   await watch.run({ id: "taken" }, () => {});
   expect(await runs()).toMatchObject([{ name: "taken" }]);
+});
+
+test.each([false, true])(
+  "a batch over a proxy's limit is split, and one huge span goes bare (hangs up: %s)",
+  async (hangsUp) => {
+    const { watch, monitor } = await start();
+    Object.assign(monitor, { maxBytes: 100_000, hangsUp });
+    const text = watch.tool("text", ({ length }) => "x".repeat(length));
+    const lengths = [...Array(20).fill(30_000), 200_000, 5];
+    await watch.run({ id: "r" }, () => void lengths.map((length) => text({ length })));
+    await expect.poll(() => monitor.runs()[0]?.end).toBeDefined();
+    const { calls } = monitor.runs()[0];
+    expect(calls.map(({ args }) => args.length)).toEqual(lengths);
+    expect(calls.map(({ result }) => result?.length)).toEqual(lengths.with(20, undefined));
+    expect(calls[20].hidden.result).toBeDefined();
+  },
+);
+
+test("the default warning names the failure, and no argument or row", async () => {
+  const warnings = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
+  onTestFinished(() => warnings.mockRestore());
+  const read = () => Promise.reject(new RangeError("no card 4242"));
+  const refused = await start({ onError: undefined });
+  refused.monitor.status = 400;
+  refused.watch.tool("t", () => 1)({ card: "4242" });
+  await refused.watch.flush();
+  const { watch } = await start({ onError: undefined });
+  await watch.tool("t", () => watch.snapshot({ table: "cards", key: { id: 4242 }, read }, async () => {}))();
+  await watch.flush();
+  expect(warnings.mock.calls.map(([text]) => text)).toEqual([
+    "Spans were refused: the monitor answered 400",
+    "No snapshot of cards could be taken: RangeError (set onError for its text)",
+  ]);
+});
+
+test("what LangGraph's tools return and throw passes through untouched, and is recorded for what it is", async () => {
+  const exporter = new InMemorySpanExporter();
+  const { watch } = await start({ exporter });
+  const message = new ToolMessage({ content: "no such order", status: "error", tool_call_id: "c" });
+  const command = new Command({ update: { messages: [message] } });
+  const hostile = new Proxy({}, { get: () => expect.unreachable() });
+  for (const value of [message, command, hostile]) expect(watch.tool("t", () => value)() === value).toBe(true);
+  for (const error of [new GraphInterrupt([]), new ParentCommand(command)]) {
+    await expect(watch.tool("t", () => Promise.reject(error))()).rejects.toBe(error);
+  }
+  await watch.flush();
+  const spans = exporter.getFinishedSpans();
+  const results = spans.map(({ attributes }) => attributes["gen_ai.tool.call.result"]);
+  expect(results).toEqual([message, command, undefined, undefined, command].map((value) => JSON.stringify(value)));
+  expect(spans.map(({ status }) => status.code)).toEqual([0, 0, 0, 0, 0]);
+  expect(spans.findIndex(({ attributes }) => attributes["writewatch.call.paused"])).toBe(3);
+});
+
+test("a generator gets what its reader sends and throws", async () => {
+  const { watch } = await start();
+  const stream = watch.tool("t", async function* () {
+    try {
+      yield yield "first";
+    } catch (error) {
+      return `caught ${error}`;
+    }
+  })();
+  const steps = [await stream.next(), await stream.next("sent"), await stream.throw("it")];
+  expect(steps.map(({ value }) => value)).toEqual(["first", "sent", "caught it"]);
+});
+
+test("verify sends the draft and the messages so far", async () => {
+  const { watch, monitor } = await start();
+  await watch.run({}, async (run) => {
+    run.message("user", "Refund it.");
+    watch.tool("t", () => 1)();
+    run.message("assistant", "One moment.");
+    await run.verify({ reply: "Refunded." });
+  });
+  expect(monitor.questions.map((question) => VerifyRequest.parse(question))).toMatchObject([
+    {
+      reply: "Refunded.",
+      messages: [
+        { role: "user", text: "Refund it.", afterCalls: 0 },
+        { role: "assistant", text: "One moment.", afterCalls: 1 },
+      ],
+    },
+  ]);
+});
+
+test("a run's span holds the newest messages, and its calls say early that it verifies", async () => {
+  const exporter = new InMemorySpanExporter();
+  const { watch } = await start({ exporter });
+  await watch.run({}, (run) => run.verify());
+  await watch.run({}, (run) => {
+    watch.tool("t", () => 1)();
+    for (let n = 0; n < 205; n++) run.message("user", `${n}`);
+    run.message("system", "left out");
+  });
+  await watch.flush();
+  const [, call, run] = exporter.getFinishedSpans().map(({ attributes }) => attributes);
+  expect(call["writewatch.run.verifies"]).toBe(true);
+  expect(run["writewatch.run.messages_cut"]).toBe(true);
+  const messages = JSON.parse(run["writewatch.run.messages"]);
+  expect([messages.length, messages[0]]).toEqual([200, { role: "user", text: "5", atMs: expect.any(Number) }]);
 });
 
 test("an exporter that throws fails no call", async () => {

@@ -20,7 +20,26 @@ export function toContent(value: unknown): string | undefined {
   return (typeof value === "string" && /^\s*[[{]/.test(value) ? value : toJson(value))?.slice(0, MAX_CHARS);
 }
 
+/** It never throws, since that would take the place of the application's own error. */
 export function errorText(error: unknown): string {
-  const text = error instanceof Error ? error.message || error.name : error;
-  return (typeof text === "string" ? text : (toJson(text) ?? "unknown error")).slice(0, MAX_ERROR_CHARS);
+  try {
+    const text = error instanceof Error ? error.message || error.name : error;
+    return (typeof text === "string" ? text : (toJson(text) ?? "unknown error")).slice(0, MAX_ERROR_CHARS);
+  } catch {
+    return "unknown error";
+  }
+}
+
+export function errorCode(error: unknown): string | undefined {
+  const candidates = ["code", "status", "name"].map((name) => propertyOf(error, name));
+  return candidates.find((value) => typeof value === "string" || typeof value === "number")?.toString();
+}
+
+/** A property of a value that the application made, whose getter or proxy may throw. */
+export function propertyOf(value: unknown, name: string): unknown {
+  try {
+    return (value as Record<string, unknown> | undefined)?.[name];
+  } catch {
+    return undefined;
+  }
 }

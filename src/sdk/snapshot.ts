@@ -1,7 +1,8 @@
 import { ambient } from "./context.js";
 import type { Delivery } from "./delivery.js";
+import { DeliveryError } from "./failures.js";
 import { orAfter } from "./outbox.js";
-import { errorText, toJson } from "./serialize.js";
+import { toJson } from "./serialize.js";
 
 type Key = Record<string, string | number>;
 
@@ -28,14 +29,14 @@ export async function withSnapshot<Result, RecordKey extends Key>(
   call.snapshots.push(table);
 
   function giveUp(cause: unknown): undefined {
-    delivery.report(new Error(`No snapshot of ${table} could be taken: ${errorText(cause)}`, { cause }));
+    delivery.report(new DeliveryError(`No snapshot of ${table} could be taken`, cause));
   }
 
   /** As JSON at once, since the write may change the very object that was read. */
   async function image(recordKey: RecordKey): Promise<string> {
     const json = await orAfter(timeoutMs, undefined, Promise.resolve(read(recordKey)).then(toJson));
-    if (json === undefined) throw new Error(`the read gave no JSON within ${timeoutMs} ms`);
-    if (!/^(?:\{|null$)/.test(json)) throw new Error("the read must give an object or null");
+    if (json === undefined) throw new DeliveryError(`the read gave no JSON within ${timeoutMs} ms`);
+    if (!/^(?:\{|null$)/.test(json)) throw new DeliveryError("the read must give an object or null");
     return json;
   }
 

@@ -32,7 +32,7 @@ export type StartSpan = (name: string, attributes: Attributes, remoteParent?: Sp
 let lastMs = 0;
 
 /** The wall clock, made to tick between any two readings so that calls keep their order. */
-function nowMs(): number {
+export function nowMs(): number {
   const wallMs = Date.now();
   lastMs = wallMs > lastMs || wallMs < lastMs - 1000 ? wallMs : lastMs + 0.002;
   return lastMs;

@@ -1,9 +1,9 @@
 import { types } from "node:util";
 import type { Attributes, SpanContext } from "@opentelemetry/api";
 import { ATTRIBUTE, BAGGAGE_KEY } from "../model/protocol.js";
-import { ambient, type CallState, spanIdIn } from "./context.js";
+import { ambient, type CallState, openCalls, spanIdIn } from "./context.js";
 import type { Runtime } from "./run.js";
-import { errorText, toContent } from "./serialize.js";
+import { errorCode, errorText, propertyOf, toContent } from "./serialize.js";
 
 export interface ToolOptions<Params extends unknown[] = unknown[]> {
   /** The tool never writes, so any write of its is a finding. */
@@ -37,6 +37,8 @@ interface CallStart extends Pick<ToolOptions, "readOnly" | "marked"> {
   remoteParent?: SpanContext;
 }
 
+const MAX_OPEN_CALLS = 10_000;
+
 export function startCall(runtime: Runtime, { tool, attributes, remoteParent, readOnly, marked }: CallStart): OpenCall {
   const run = ambient.getStore()?.run;
   // The agent of a call from another process is the caller.
@@ -49,30 +51,43 @@ export function startCall(runtime: Runtime, { tool, attributes, remoteParent, re
   const call: CallState = { traceId: span.traceId, spanId: span.spanId, snapshots: [] };
   const marker = `00-${span.traceId}-${span.spanId}-01`;
   run?.calls.set(span.spanId, false);
+  openCalls.add(call);
+  // A call that never ends, such as a generator that nobody reads, must not be kept for ever.
+  const [oldest] = openCalls;
+  if (oldest && openCalls.size > MAX_OPEN_CALLS) openCalls.delete(oldest);
   let ended = false;
 
-  function end(result: string | undefined, error?: string): void {
+  function end(result: string | undefined, error?: string, more?: Attributes): void {
     if (ended) return;
     ended = true;
+    openCalls.delete(call);
     run?.calls.set(span.spanId, true);
     const outcome = {
       "gen_ai.tool.call.result": result,
       [ATTRIBUTE.callMarked]: (marked ?? runtime.marksWrites) && !call.missedMarker,
+      [ATTRIBUTE.callMissedMarker]: call.missedMarker,
       [ATTRIBUTE.callReadOnly]: readOnly,
       [ATTRIBUTE.callSnapshots]: call.snapshots.length > 0 ? JSON.stringify(call.snapshots) : undefined,
     };
-    span.end(outcome, error);
+    span.end({ ...outcome, ...more }, error);
   }
   return {
     marker,
     within: (body) => span.within({ call, marker }, body),
     succeed(result) {
       // A wrapped MCP server names the span that its writes are marked with, so that the monitor waits for it too.
-      const serverSpanId = spanIdIn((result as McpResult | undefined)?._meta?.[BAGGAGE_KEY], span.traceId);
+      const serverSpanId = spanIdIn(propertyOf(propertyOf(result, "_meta"), BAGGAGE_KEY), span.traceId);
       if (serverSpanId) run?.calls.set(serverSpanId, true);
       end(toContent(result));
     },
-    fail: (error) => end(undefined, errorText(error)),
+    fail(error) {
+      // LangGraph throws to pause a tool, and to hand its Command to the parent graph.
+      const name = propertyOf(error, "name");
+      if (name === "GraphInterrupt" || name === "NodeInterrupt")
+        end(undefined, undefined, { [ATTRIBUTE.callPaused]: true });
+      else if (name === "ParentCommand") end(toContent(propertyOf(error, "command")));
+      else end(undefined, errorText(error), { "error.type": errorCode(error) });
+    },
   };
 }
 
@@ -116,7 +131,7 @@ function follow(call: OpenCall, result: unknown): unknown {
   if (types.isGeneratorObject(result) && Symbol.asyncIterator in result) {
     return followStream(call, result as unknown as AsyncGenerator);
   }
-  if (typeof (result as PromiseLike<unknown> | undefined)?.then !== "function") {
+  if (typeof propertyOf(result, "then") !== "function") {
     call.succeed(result);
     return result;
   }
@@ -135,12 +150,18 @@ function follow(call: OpenCall, result: unknown): unknown {
 /** A generator's body runs when it is asked for a value, in the asker's context. Its last value is the result. */
 async function* followStream(call: OpenCall, stream: AsyncGenerator): AsyncGenerator {
   let last: unknown;
+  let resume = (): Promise<IteratorResult<unknown>> => stream.next();
   try {
     for (;;) {
-      const step = await call.within(() => stream.next());
+      const step = await call.within(resume);
       if (step.done) return step.value;
       last = step.value;
-      yield last;
+      try {
+        const given = yield last;
+        resume = () => stream.next(given);
+      } catch (thrown) {
+        resume = () => stream.throw(thrown);
+      }
     }
   } catch (error) {
     call.fail(error);

@@ -149,6 +149,23 @@ describe.skipIf(!(await needPostgres("the SDK's markers")))("a wrapped pg", () =
       "DO 'BEGIN COMMIT; END'",
       { text: "CALL jot_and_commit($1)", values: ["y"] },
     ],
+    "a procedure that commits, whose work is done once": [
+      "CREATE TEMP SEQUENCE counter",
+      "CREATE PROCEDURE pg_temp.tick() LANGUAGE plpgsql AS $$BEGIN PERFORM nextval('counter'); COMMIT; END$$",
+      "CALL pg_temp.tick()",
+      { text: "CALL pg_temp.tick()", name: "tick" },
+      { text: "CALL pg_temp.tick()", name: "tick" },
+      "DO $$BEGIN PERFORM nextval('counter'); COMMIT; END$$",
+      "DO $$BEGIN PERFORM 1/0; END$$",
+      "SELECT currval('counter')",
+    ],
+    "functions that ask whether the transaction has written": [
+      "SELECT txid_current_if_assigned(), pg_current_xact_id_if_assigned()",
+    ],
+    "a value that cannot be sent": [
+      { text: "SELECT jot($1)", values: [{ toPostgres: () => JSON.parse("{") }] },
+      "SELECT jot('x')",
+    ],
     "SET TRANSACTION after BEGIN": [
       "BEGIN",
       "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
@@ -223,6 +240,25 @@ describe.skipIf(!(await needPostgres("the SDK's markers")))("a wrapped pg", () =
     expect(marked.slice(-2)).toEqual([false, true]);
   });
 
+  test("a role that may not emit a marker still writes, and its call says that it was not marked", async () => {
+    const [{ name }] = await sqlOnce(url, "SELECT 3577::regprocedure::text AS name");
+    expect(name).toMatch(/^pg_logical_emit_message\(boolean,text,text/);
+    await plain.query(
+      `CREATE ROLE ${slot}; GRANT ALL ON notes TO ${slot}; REVOKE EXECUTE ON FUNCTION ${name} FROM PUBLIC`,
+    );
+    const own = watch.pg(new pg.Client(url));
+    await own.connect();
+    onTestFinished(() => Promise.all([own.end(), plain.query(`GRANT EXECUTE ON FUNCTION ${name} TO PUBLIC`)]));
+    await as("may", () => insert("x", own));
+    expect((await owners()).rows).toEqual({ x: "may" });
+    await own.query(`SET ROLE ${slot}`);
+    expect((await as("may not", () => insert("y", own))).rowCount).toBe(1);
+    await as("by hand", () => own.query(watch.markerSql()));
+    await watch.flush();
+    const missed = exporter.getFinishedSpans().map(({ attributes }) => attributes["writewatch.call.missed_marker"]);
+    expect(missed.slice(-3, -1)).toEqual([undefined, true]);
+  });
+
   test("keeps each call's context through a full pool, callbacks and events", async () => {
     const pool = watch.pg(new pg.Pool({ connectionString: url, max: 1 }));
     const sql = "INSERT INTO notes (note) VALUES ($1)";
@@ -279,7 +315,7 @@ describe.skipIf(!(await needPostgres("the SDK's markers")))("a wrapped pg", () =
     writeFileSync(join(data_directory, "standby.signal"), "");
     await server.start();
     const pool = watch.pg(new pg.Pool({ connectionString: server.url }));
-    const { rows } = await as("a", () => pool.query("SELECT pg_is_in_recovery() AS replica, $1::int AS n", [1]));
+    const { rows } = await as("a", () => pool.query("SELECT pg_is_in_recovery() AS replica, ascii($1) AS n", ["\x01"]));
     await pool.end();
     expect(rows).toEqual([{ replica: true, n: 1 }]);
   });

@@ -3,9 +3,10 @@
 // one transaction, with or without BEGIN. The marker's replies are held back from the query.
 import { AsyncResource } from "node:async_hooks";
 import type { EventEmitter } from "node:events";
-import { ambient, currentMarker, OUTSIDE_ANY_CALL } from "../context.js";
-import { MarkerState, markerStatement } from "./marker.js";
-import { type Statement, statementsOf } from "./statements.js";
+import { ambient, type CallState, currentMarker, OUTSIDE_ANY_CALL } from "../context.js";
+import { guardedMarkerStatement, MarkerState, markerStatement, unlessItCommits } from "./marker.js";
+import { beginsQueuedTransaction, leaveUnmarked, possibleOwners } from "./prisma.js";
+import { blockMayCommit, procedureIn, type Statement, statementsOf } from "./statements.js";
 
 interface Connection extends EventEmitter {
   query(text: string): void;
@@ -46,10 +47,14 @@ interface Sending {
   seen: boolean;
   loneProcedure: boolean;
   skipMarker: boolean;
+  /** The calls that it may belong to, where that is in doubt. */
+  possibleOwners: CallState[];
+  /** The markers have been answered, so an error is the query's own. */
+  pastMarkers: boolean;
 }
 
 const INVALID_TRANSACTION_TERMINATION = "2D000";
-const MARKER_WITH_PARAMETER = markerStatement("$1");
+const DIVISION_BY_ZERO = "22012";
 
 const watched = new WeakSet<object>();
 
@@ -63,53 +68,72 @@ export function markClient(client: Client): void {
   const { query, parse, bind, emit } = connection;
   const queue = (): Query[] => client._queryQueue ?? client.queryQueue;
   const state = new MarkerState();
-  const namedStatements = new Map<string, Statement[]>();
+  const namedStatements = new Map<string, string>();
   let sending: Sending | undefined;
-  let inTransaction = false;
+  let [inTransaction, inPrismaTransaction] = [false, false];
+  /** Whether every role may emit a marker, so that no SET ROLE can make one fail. */
+  let anyoneMayEmit = false;
 
   // First, because the client's own listener sends the next query.
   connection.prependListener("readyForQuery", ({ status }: { status: string }) => {
     inTransaction = status !== "I";
+    inPrismaTransaction &&= inTransaction;
     // In pipeline mode later queries are out already, so this is old news.
     if (!inTransaction && !client.pipeline) state.transactionEnded();
   });
   // Events would run in the context of the call that happened to open the socket.
   connection.emit = (...event) => ambient.run(OUTSIDE_ANY_CALL, () => emit.apply(connection, event));
 
-  function toMark(current: Sending, statements: Statement[]): Statement[] {
+  function toMark(current: Sending, text: string, statements: Statement[]): Statement[] {
     current.seen = true;
     if (client.pipeline) state.forget();
     current.loneProcedure = !inTransaction && statements.length === 1 && statements[0]?.effect === "procedure";
-    // Queries behind it are out already, so it could not be sent again.
-    if (current.loneProcedure && client.pipeline) current.skipMarker = true;
+    // In a pipeline the queries behind it are out already, so it could not be sent again.
+    current.skipMarker ||=
+      current.loneProcedure && (client.pipeline || blockMayCommit(text.slice(statements[0]?.start)));
+    if (
+      current.possibleOwners.length > 0 &&
+      statements.some(({ effect }) => effect === "write" || effect === "procedure")
+    ) {
+      current.marker = "";
+      leaveUnmarked(current.possibleOwners);
+    }
     return current.skipMarker ? [] : statements.filter(({ effect }) => state.needsMarker(effect, current.marker));
   }
 
-  function markPrepared(statements: Statement[]): void {
-    if (!sending || sending.seen || toMark(sending, statements).length === 0) return;
+  function markerBefore(current: Sending, statement: string, value: string): string {
+    const procedure = current.loneProcedure && procedureIn(statement);
+    const marker = anyoneMayEmit ? markerStatement(value) : guardedMarkerStatement(value);
+    return procedure ? marker + unlessItCommits(procedure) : marker;
+  }
+
+  function markPrepared(text: string): void {
+    if (!sending || sending.seen) return;
+    const [statement] = toMark(sending, text, statementsOf(text));
+    if (!statement) return;
     sending.markerPlaces.push(0);
-    parse.call(connection, { text: MARKER_WITH_PARAMETER });
+    parse.call(connection, { text: markerBefore(sending, text.slice(statement.start), "$1") });
     bind.call(connection, { values: [sending.marker] });
     connection.execute({});
   }
 
   connection.parse = (statement) => {
     // A named statement is marked when it is bound: pg takes any ParseComplete as proof that it has been prepared.
-    if (statement.name) namedStatements.set(statement.name, statementsOf(statement.text ?? ""));
-    else markPrepared(statementsOf(statement.text ?? ""));
+    if (statement.name) namedStatements.set(statement.name, String(statement.text ?? ""));
+    else markPrepared(String(statement.text ?? ""));
     parse.call(connection, statement);
   };
   connection.bind = (portal) => {
     // One that was prepared before the client was wrapped may be anything.
-    if (portal.statement) markPrepared(namedStatements.get(portal.statement) ?? [{ start: 0, effect: "write" }]);
+    if (portal.statement) markPrepared(namedStatements.get(portal.statement) ?? "EXECUTE");
     bind.call(connection, portal);
   };
   connection.query = (text) => {
-    if (!sending) return query.call(connection, text);
+    if (!sending || typeof text !== "string") return query.call(connection, text);
     const statements = statementsOf(text);
     let [marked, from, at] = ["", 0, 0];
-    for (const statement of toMark(sending, statements)) {
-      const marker = `${markerStatement(`'${sending.marker}'`)}; `;
+    for (const statement of toMark(sending, text, statements)) {
+      const marker = `${markerBefore(sending, text.slice(statement.start), `'${sending.marker}'`)}; `;
       const before = text.slice(from, statement.start);
       at += [...before].length;
       sending.markerPlaces.push(statements.indexOf(statement) + sending.markerPlaces.length);
@@ -125,24 +149,37 @@ export function markClient(client: Client): void {
     watched.add(item);
     const { submit, handleError, handleReadyForQuery } = item;
     const [marker, call, caller] = [currentMarker(), ambient.getStore()?.call, new AsyncResource("writewatch.query")];
+    const begins = beginsQueuedTransaction(item);
+    const owners = inPrismaTransaction ? possibleOwners() : (ambient.getStore()?.possibleOwners ?? []);
     const fresh = (skipMarker: boolean): Sending => {
-      return { marker, markerPlaces: [], insertions: [], seen: false, loneProcedure: false, skipMarker };
+      const progress = { markerPlaces: [], insertions: [], seen: false, loneProcedure: false, pastMarkers: false };
+      return { ...progress, marker, skipMarker, possibleOwners: owners };
     };
     let own = fresh(false);
     item.submit = (target) => {
       sending = own;
+      inPrismaTransaction ||= begins;
       try {
         return submit.call(item, target);
       } finally {
         sending = undefined;
-        if (own.markerPlaces.length > 0) holdBack(item, own.markerPlaces);
         if (own.skipMarker && call) call.missedMarker = true;
       }
     };
+    holdBack(
+      item,
+      () => own,
+      (whoMayEmit) => {
+        anyoneMayEmit ||= whoMayEmit === "all";
+        if (whoMayEmit === "none" && call) call.missedMarker = true;
+      },
+    );
     item.handleReadyForQuery = (target) => caller.runInAsyncScope(handleReadyForQuery, item, target);
     item.handleError = (error, target) => {
-      // A procedure that commits cannot share a transaction with the marker. All that it did was rolled back.
-      if (error.code === INVALID_TRANSACTION_TERMINATION && own.loneProcedure && own.markerPlaces.length > 0) {
+      // A procedure that commits cannot share a transaction with the marker. Either the marker saw that coming
+      // and failed, or all that the procedure did was rolled back.
+      const commits = error.code === (own.pastMarkers ? INVALID_TRANSACTION_TERMINATION : DIVISION_BY_ZERO);
+      if (commits && own.loneProcedure && own.markerPlaces.length > 0) {
         own = fresh(true);
         queue().unshift(item);
         return;
@@ -161,14 +198,18 @@ export function markClient(client: Client): void {
   for (const earlier of queue()) ambient.run(OUTSIDE_ANY_CALL, adopt, earlier);
 }
 
-function holdBack(item: Query, markerPlaces: number[]): void {
+/** Keeps the markers' replies from the query. `onAnswer` gets the value of each one's row. */
+function holdBack(item: Query, current: () => Sending, onAnswer: (value: string) => void): void {
   let place = 0;
   for (const name of ["handleRowDescription", "handleDataRow", "handleCommandComplete"] as const) {
     const handle = item[name];
     item[name] = (message, connection) => {
-      const isMarkers = markerPlaces.includes(place);
+      const sending = current();
+      const isMarkers = sending.markerPlaces.includes(place);
       if (name === "handleCommandComplete") place++;
       if (!isMarkers) handle.call(item, message, connection);
+      else if (name === "handleDataRow") onAnswer(String((message as { fields: unknown[] }).fields[0]));
+      else if (name === "handleCommandComplete") sending.pastMarkers = true;
     };
   }
 }

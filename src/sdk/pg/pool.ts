@@ -1,5 +1,7 @@
 import { AsyncResource } from "node:async_hooks";
+import { ambient } from "../context.js";
 import { type Client, markClient } from "./client.js";
+import { isPrismaQuery, possibleOwners } from "./prisma.js";
 
 /** A Pool or a Client of `pg`. */
 export interface PgLike {
@@ -13,6 +15,7 @@ interface Connectable {
 
 interface Pool extends Connectable {
   on(event: "acquire", listener: (client: Client) => void): void;
+  query(...params: unknown[]): unknown;
   Client: { prototype: object };
 }
 
@@ -27,6 +30,13 @@ export function markPg(target: PgLike): void {
       throw new TypeError("writewatch: a pool of pg's native bindings cannot be marked.");
     }
     pool.on("acquire", markClient);
+    const query = pool.query.bind(pool);
+    // Asked here, since Prisma's stack is gone by the time that a client is free.
+    pool.query = (...params) => {
+      const owners = isPrismaQuery(params[0]) ? possibleOwners() : [];
+      if (owners.length === 0) return query(...params);
+      return ambient.run({ ...ambient.getStore(), possibleOwners: owners }, query, ...params);
+    };
   } else markClient(target as unknown as Client);
   wrapped.add(target);
 

@@ -67,6 +67,16 @@ export function statementsOf(sql: string): Statement[] {
   return statements;
 }
 
+/** The name in a CALL, in lower case, where it is a plain word. */
+export function procedureIn(sql: string): string | undefined {
+  return /^call\s+(?:(?:\w+|"[^"]+")\s*\.\s*)?"?(\w+)/i.exec(sql)?.[1]?.toLowerCase();
+}
+
+/** Whether a DO block's own text may end its transaction. */
+export function blockMayCommit(sql: string): boolean {
+  return /^do\b/i.test(sql) && /\b(?:commit|rollback)\b/i.test(sql);
+}
+
 function effectOf(firstWord: string): Effect {
   if (WRITES.has(firstWord)) return "write";
   if (firstWord === "call" || firstWord === "do") return "procedure";
@@ -74,7 +84,8 @@ function effectOf(firstWord: string): Effect {
 }
 
 function mayWrite(token: string, previous: string, isCalled: boolean): boolean {
-  if (isCalled) return !HARMLESS.has(token);
+  // Postgres's own functions write no rows, and some refuse a transaction that has written, as a marker does.
+  if (isCalled) return !HARMLESS.has(token) && !/^(?:pg|txid)_/.test(token);
   if (token === "(") return previous === '"';
   return WRITES.has(token) && previous !== "for" && previous !== "key";
 }
