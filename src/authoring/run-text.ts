@@ -9,13 +9,16 @@ import type { Evidence } from "../model/evidence.js";
 /** How many characters of a value, and how many rows of a call, are shown. */
 export interface Detail {
   written: number;
-  /** The results of calls that wrote nothing make up most of a run. */
+  /** Of a result. With 0 results are left out, as they make up most of a run. */
   read: number;
+  /** Of what the agent said. The user's words are never cut. */
+  answer: number;
   rows: number;
 }
 
-export const USUAL: Detail = { written: 1500, read: 400, rows: 20 };
-export const FULL: Detail = { written: Infinity, read: Infinity, rows: Infinity };
+export const BRIEF: Detail = { written: 700, read: 0, answer: 250, rows: 10 };
+export const USUAL: Detail = { written: 1500, read: 600, answer: Infinity, rows: 20 };
+export const FULL: Detail = { written: Infinity, read: Infinity, answer: Infinity, rows: Infinity };
 
 export function cut(text: string, length: number): string {
   if (text.length <= length) return text;
@@ -54,7 +57,9 @@ export function callLines(call: Call, changes: RowChange[], detail: Detail): str
   const outcome = call.ok
     ? `result ${valueText(call.result, detail.read)}`
     : `FAILED ${cut(call.error ?? "", detail.written)}`;
-  const body = [outcome, ...writeLines(changes, detail)].map((line) => `    ${line}`);
+  const body = [...(call.ok && detail.read === 0 ? [] : [outcome]), ...writeLines(changes, detail)].map(
+    (line) => `    ${line}`,
+  );
   return [`[${call.id}] ${call.tool} ${valueText(call.args, detail.written)}`, ...body];
 }
 
@@ -62,7 +67,7 @@ export function runLines({ run, calls, changes, messages = [], messagesCut }: Ev
   const changesOf = groupBy(changes, ({ call }) => call);
   const messagesAt = groupBy(messages, ({ afterCalls }) => Math.min(afterCalls, calls.length));
   const said = (role: string, text: string): string[] =>
-    text
+    (role === "user" ? text : cut(text, detail.answer))
       .split(/\r?\n/)
       .filter((line) => line.trim() !== "")
       .map((line, index) => (index === 0 ? `${role}: ${line}` : `  | ${line}`));

@@ -8,8 +8,9 @@ import type { Catalog, Field } from "./catalog.js";
 import { changedColumns } from "./run-text.js";
 
 const MAX_DEPTH = 4;
-/** A map that is keyed by ids would add a path for each. */
 const MAX_FIELDS = 200;
+/** Inside a column or an argument, such a key is an id or an address, and no field's name. */
+const DATA_KEY = /\d{3}|^\d|@/;
 /** A field with more values than this is no choice among a few. */
 const MAX_VALUES = 10;
 const MAX_VALUE_LENGTH = 60;
@@ -33,7 +34,8 @@ export class Fields extends Map<string, SeenField> {
       if (depth < 2 * MAX_DEPTH) for (const item of value) this.add(item, path, depth + (Array.isArray(item) ? 1 : 0));
     } else if (isRow(value)) {
       if (depth >= MAX_DEPTH) return;
-      for (const [name, inner] of Object.entries(value)) this.add(inner, path ? `${path}.${name}` : name, depth + 1);
+      for (const [name, inner] of Object.entries(value))
+        this.add(inner, path ? `${path}.${DATA_KEY.test(name) ? "*" : name}` : name, depth + 1);
     } else {
       const text = JSON.stringify(value);
       field.values?.set(text, (field.values.get(text) ?? 0) + 1);
@@ -149,7 +151,15 @@ function kindOf({ ok, error = "" }: Call, changes: RowChange[]): string {
   const writes = changes.map((change) =>
     [change.op, change.table, change.op === "update" ? changedColumns(change) : []].join(),
   );
-  // Errors of one kind differ in the ids and amounts that they quote.
-  const wording = ok ? "" : error.slice(0, 200).replace(/\S*\d\S*/g, "#");
+  const wording = ok ? "" : wordingOf(error);
   return canonicalJson([ok, wording, [...new Set(writes)].sort()]);
+}
+
+/** Messages of one kind differ in the ids and amounts that they quote. */
+export function wordingOf(message: string): string {
+  return message
+    .slice(0, 200)
+    .split(/\s+/)
+    .map((word) => (/\d/.test(word) ? "#" : word))
+    .join(" ");
 }

@@ -1,10 +1,11 @@
 // The pages of a working folder that describe an agent's tables and tools.
 import { plural, printable } from "../engine/judge/wording.js";
+import { groupBy } from "../lib/group.js";
 import type { CatalogTable, CatalogTool, Field } from "./catalog.js";
-import { callLines, valueText } from "./run-text.js";
+import { callLines, type Detail, USUAL, valueText } from "./run-text.js";
 import type { Fields, SeenField, SeenTable, SeenTool } from "./survey.js";
 
-const EXAMPLE = { written: 2500, read: 1500, rows: 8 };
+const EXAMPLE: Detail = { ...USUAL, written: 2500, read: 1500, rows: 8 };
 const READS_SHOWN = 2;
 
 /** Text from runs and schemas must stay inside its cell. */
@@ -34,11 +35,13 @@ function fieldTable(heading: string, declared: Field[], seen: Fields | undefined
   const fields = new Map(declared.map((field) => [field.name, field]));
   for (const name of seen?.keys() ?? []) if (!fields.has(name)) fields.set(name, { name });
   if (fields.size === 0) return [];
-  const rows = [...fields.values()].map((field) => {
+  // A column's inner fields follow it.
+  const byColumn = groupBy(fields.values(), ({ name }) => name.split(".")[0]);
+  const rows = [...byColumn.values()].flat().map((field) => {
     const found = seen?.get(field.name);
     return [
       field.name,
-      field.type ?? [...(found?.types ?? [])].join(", "),
+      field.type ?? [...(found?.types ?? [])].join(" or ").replace("list or ", "list of "),
       valuesText(field, found),
       field.description ?? "",
     ];
@@ -67,7 +70,7 @@ export function tablesPage(declared: CatalogTable[], seen: Map<string, SeenTable
     ];
   });
   const preface =
-    "A dotted name is a field inside a JSON column, and passes through lists. Tables that runs wrote come first.";
+    "A dotted name is a field inside a JSON column, and passes through lists. A `*` stands for keys that are ids. Tables that runs wrote come first.";
   return ["# Tables\n", `${preface}\n`, ...sections].join("\n");
 }
 

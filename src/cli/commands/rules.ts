@@ -130,6 +130,7 @@ function addBrowsing(rules: Command): void {
   reading(rules, "show")
     .description("print runs: the conversation, with each call and what it wrote")
     .argument("<run...>", "a run's id")
+    .addOption(new Option("--brief", "leave out results, and shorten what the agent said").conflicts("full"))
     .option("--full", "do not shorten long values")
     .action(async (ids: string[], flags: ShowFlags) => {
       const { showRuns } = await import("../rules/browse.js");

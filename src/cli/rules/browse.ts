@@ -1,5 +1,5 @@
 // `rules runs` and `rules show`.
-import { cut, FULL, runLines, USUAL } from "../../authoring/run-text.js";
+import { BRIEF, cut, FULL, runLines, USUAL } from "../../authoring/run-text.js";
 import { judge } from "../../engine/judge/judge.js";
 import { plural } from "../../engine/judge/wording.js";
 import { compileRules, type RuleSet } from "../../engine/rules/rule-set.js";
@@ -22,6 +22,7 @@ export interface ListFlags extends SourceFlags, FormatFlag {
 }
 
 export interface ShowFlags extends SourceFlags, FormatFlag {
+  brief?: boolean;
   full?: boolean;
 }
 
@@ -133,7 +134,7 @@ export async function showRuns(source: RunSource, ids: string[], flags: ShowFlag
     const { run, messages = [], calls, changes } = evidence;
     printer.add({ ...run, messages, calls, changes }, () => [
       `Run ${run.id}, of ${run.agent}`,
-      ...runLines(evidence, flags.full ? FULL : USUAL),
+      ...runLines(evidence, flags.full ? FULL : flags.brief ? BRIEF : USUAL),
       "",
     ]);
   }

@@ -28,8 +28,12 @@ export async function explainRun(source: RunSource, path: string, id: string, fl
     ...verdictText(id, verdict).split("\n"),
     ...approximateText(approximate),
     ...(Object.keys(lets).length > 0 ? ["", "the whole run", ...letLines(lets, length)] : []),
-    ...subjectLines(explained, length),
-    ...idleLines(explained),
+    ...subjectLines(
+      explained.filter((rule) => flags.rule || !isPlain(rule)),
+      length,
+    ),
+    ...idleLines(explained.filter((rule) => flags.rule || !isPlain(rule))),
+    ...(flags.rule ? [] : plainLines(explained.filter(isPlain))),
   ]);
 }
 
@@ -75,4 +79,18 @@ function idleLines(rules: ExplainedRule[]): string[] {
   );
   const lines = [...idle].map(([why, group]) => `  ${why}: ${group.map(({ id }) => id).join(", ")}`);
   return lines.length > 0 ? ["", "did not apply", ...lines] : [];
+}
+
+/** Most contracts have nothing to explain, and would bury the rest. */
+function isPlain({ type, outcome, subjects }: ExplainedRule): boolean {
+  const hasLets = subjects.some(({ lets }) => Object.keys(lets).length > 0);
+  return type === "contract" && (subjects.length === 0 || (outcome === "held" && !hasLets));
+}
+
+function plainLines(contracts: ExplainedRule[]): string[] {
+  const groups = groupBy(contracts, ({ outcome }) => (outcome === "held" ? "held" : "had no successful call"));
+  return [...groups].flatMap(([what, group]) => [
+    "",
+    `contracts that ${what}: ${group.map(({ id }) => id).join(", ")}`,
+  ]);
 }

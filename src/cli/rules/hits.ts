@@ -1,4 +1,5 @@
 // `rules hits`: what each rule finds in the traffic.
+import { wordingOf } from "../../authoring/survey.js";
 import { judge } from "../../engine/judge/judge.js";
 import { plural } from "../../engine/judge/wording.js";
 import type { RuleSummary } from "../../engine/rules/rule-set.js";
@@ -60,8 +61,12 @@ export async function countHits(source: RunSource, path: string, flags: HitsFlag
   const rules = [...byRule.values()]
     .filter(({ id, file, hits }) => flags.rule?.includes(id) ?? (file !== "" || hits > 0))
     .sort((a, b) => b.hits - a.hits);
-  const reasons = [...groupBy(undecided, ({ reason }) => reason)]
-    .map(([reason, group]) => ({ reason, runs: group.length, sample: group[0]?.run }))
+  const reasons = [...groupBy(undecided, ({ reason }) => wordingOf(reason)).values()]
+    .map((group) => ({
+      reason: group[0]?.reason,
+      runs: new Set(group.map(({ run }) => run)).size,
+      sample: group[0]?.run,
+    }))
     .sort((a, b) => b.runs - a.runs);
   const quiet = rules.filter(({ hits }) => hits === 0).map(({ id, applied }) => `${id} (${applied})`);
   print(flags, { runs, verdicts: Object.fromEntries(verdicts), rules, reasons, approximate: [...approximate] }, () => [

@@ -5,9 +5,6 @@ import { shownEvidence, shownRow } from "../../authoring/secrets.js";
 import { Survey } from "../../authoring/survey.js";
 import { skillName, workingFolder } from "../../authoring/working-folder.js";
 import { plural } from "../../engine/judge/wording.js";
-import { draftRules } from "../../engine/learn/draft.js";
-import { Learner } from "../../engine/learn/learner.js";
-import type { RuleSet } from "../../engine/rules/rule-set.js";
 import { InputError, messageOf } from "../../lib/errors.js";
 import { readText } from "../../lib/files.js";
 import { groupBy } from "../../lib/group.js";
@@ -16,6 +13,7 @@ import type { Settings } from "../../node/settings.js";
 import type { Domain } from "../../packs/format.js";
 import type { Pack } from "../../packs/pack.js";
 import { createRedactor, type Redactor } from "../../redaction/redact.js";
+import { draftContracts } from "./first-contracts.js";
 import { readNames } from "./names.js";
 import { type FormatFlag, print } from "./output.js";
 import { type RunSource, type SourcedRun, type SourceFlags, withRunSource } from "./run-source.js";
@@ -69,7 +67,7 @@ async function gatherFiles(
     sourceFlags: source && sourceFlagsOf(flags, settings),
     recorded: domain !== undefined,
     policy: given ?? (domain && policyOf(domain)),
-    contracts: draftContracts(runs, existing, domain),
+    contracts: draftContracts(runs, existing, domain?.tables),
   });
 }
 
@@ -94,27 +92,6 @@ function surveyRows(survey: Survey, pack: Pack, domain: Domain, redactor: Redact
 
 function policyOf({ instructions, policies }: Domain): string {
   return [instructions, ...policies.map(({ name, text }) => `# ${name}\n\n${text}`)].filter(Boolean).join("\n\n");
-}
-
-/** For the tools that have no contract yet. */
-function draftContracts(
-  runs: SourcedRun[],
-  existing: RuleSet | undefined,
-  domain: Domain | undefined,
-): string | undefined {
-  const learner = new Learner(existing);
-  const oldestFirst = runs.toSorted((a, b) => a.evidence.run.startMs - b.evidence.run.startMs);
-  for (const { evidence, stored } of oldestFirst) if (stored?.verdict !== "fail") learner.add(evidence);
-  const calls = learner.soundCalls();
-  for (const agent of new Set(runs.map(({ evidence }) => evidence.run.agent))) {
-    for (const tool of existing?.program.forAgent(agent).contracts.keys() ?? []) calls.delete(tool);
-  }
-  for (const { id } of existing?.summaries ?? [])
-    if (id.startsWith("contract.")) calls.delete(id.slice("contract.".length));
-  const ignored = Object.entries(domain?.tables ?? {}).map(([table, { ignore }]) => [table, ignore] as const);
-  return calls.size > 0
-    ? draftRules(calls, { ignored: new Map(ignored.filter(([, list]) => list.length > 0)) })
-    : undefined;
 }
 
 /** An address may hold a password, so the shell is left to fill it in. */
