@@ -1,7 +1,18 @@
 import { closest, distance } from "fastest-levenshtein";
-import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument } from "yaml";
+import {
+  type Document,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  type Pair,
+  parseDocument,
+  type YAMLMap,
+} from "yaml";
 import type { z } from "zod";
 import { InputError, messageOf } from "./errors.js";
+import { type Flaw, inspectYaml, lookalikesIn, TOO_DEEP } from "./yaml-flaws.js";
 
 export type YamlPath = readonly PropertyKey[];
 
@@ -12,10 +23,16 @@ export interface Problem {
   message: string;
 }
 
+const QUOTE_IN_FLOW = "Inside { } or [ ], put quotes around a value that holds a comma, a colon or brackets.";
+
+/** More would help nobody, and each takes time to word. */
+export const MAX_PROBLEMS = 200;
+
 /** Everything that is wrong with some files, a line each. */
 export class ProblemsError extends InputError {
   constructor(readonly problems: Problem[]) {
-    super(problems.map(formatProblem).join("\n"));
+    const more = problems.length > MAX_PROBLEMS ? [`Only the first ${MAX_PROBLEMS} problems are listed.`] : [];
+    super([...problems.slice(0, MAX_PROBLEMS).map(formatProblem), ...more].join("\n"));
   }
 }
 
@@ -32,16 +49,29 @@ export function didYouMean(name: string, known: readonly string[]): string {
 /** A parsed YAML file that can say where a value stands. */
 export class YamlFile {
   readonly value: unknown;
+  /** Each alias in it has been replaced by the node that it names. */
   readonly document: Document;
   private readonly lines = new LineCounter();
+  /** By line, what most likely caused a problem there. */
+  private readonly hints = new Map<number, string>();
+  private readonly pairs = new Map<YAMLMap, Map<string, Pair>>();
 
   constructor(
     readonly file: string,
     text: string,
   ) {
-    this.document = parseDocument(text, { lineCounter: this.lines, prettyErrors: false, merge: true });
-    const { errors } = this.document;
-    if (errors.length > 0) throw new ProblemsError(errors.map((error) => this.problemAt(error.pos[0], error.message)));
+    this.document = this.read(text);
+    const { flaws, hints } = inspectYaml(this.document);
+    const inFlow = this.document.errors
+      .filter(({ message }) => /flow.(map|seq)/i.test(message))
+      .map(({ pos }): Flaw => ({ offset: pos[0], message: QUOTE_IN_FLOW }));
+    for (const { offset, message } of [...hints, ...inFlow, ...lookalikesIn(text)])
+      this.hints.set(this.lines.linePos(offset).line, message);
+    const errors = this.document.errors
+      .filter(({ code }) => code !== "RESOURCE_EXHAUSTION" || flaws.length === 0)
+      .map(({ pos, message }): Flaw => ({ offset: pos[0], message }));
+    const all = errors.length > 0 ? errors : flaws;
+    if (all.length > 0) throw new ProblemsError(all.map(({ offset, message }) => this.problemAt(offset, message)));
     try {
       this.value = this.document.toJS() ?? {};
     } catch (error) {
@@ -49,18 +79,43 @@ export class YamlFile {
     }
   }
 
+  private read(text: string): Document {
+    try {
+      // The library's own test for repeated keys takes quadratic time.
+      return parseDocument(text, { lineCounter: this.lines, prettyErrors: false, merge: true, uniqueKeys: false });
+    } catch (error) {
+      if (!(error instanceof RangeError)) throw error;
+      throw new ProblemsError([this.problemAt(this.lines.lineStarts.at(-1) ?? 0, TOO_DEEP)]);
+    }
+  }
+
   problemAt(offset: number, message: string): Problem {
     const { line, col } = this.lines.linePos(offset);
-    return { file: this.file, line: Math.max(line, 1), column: col, message };
+    const hint = this.hints.get(line);
+    const whole = hint ? `${message}${/[.?]$/.test(message) ? "" : "."} ${hint}` : message;
+    return { file: this.file, line: Math.max(line, 1), column: col, message: whole };
+  }
+
+  /** The node of a value or of its key, if there is one. */
+  nodeAt(path: YamlPath, at: "value" | "key" = "value"): unknown {
+    let node: unknown = this.document.contents;
+    for (const [depth, step] of path.entries()) {
+      if (isMap(node)) node = this.pairOf(node, String(step))?.[depth === path.length - 1 ? at : "value"];
+      else node = isSeq(node) ? node.items[Number(step)] : undefined;
+    }
+    return node;
+  }
+
+  private pairOf(map: YAMLMap, name: string): Pair | undefined {
+    const pairs =
+      this.pairs.get(map) ?? new Map(map.items.map((pair) => [isScalar(pair.key) ? String(pair.key.value) : "", pair]));
+    this.pairs.set(map, pairs);
+    return pairs.get(name);
   }
 
   /** Places a problem at a value or its key, or else at the nearest parent that exists. */
   problem(path: YamlPath, message: string, at: "value" | "key" = "value"): Problem {
-    const parent = this.document.getIn(path.slice(0, -1), true);
-    const node =
-      at === "key" && isMap(parent)
-        ? parent.items.find(({ key }) => isScalar(key) && String(key.value) === path.at(-1))?.key
-        : this.document.getIn(path, true);
+    const node = this.nodeAt(path, at);
     if (isNode(node) && node.range) return this.problemAt(node.range[0], message);
     return path.length > 0 ? this.problem(path.slice(0, -1), message) : this.problemAt(0, message);
   }
