@@ -72,6 +72,8 @@ export const Evidence = z.object({
   coverage: Coverage,
   /** The types of the tables that the run changed or looked up. Without them, values compare by their looks. */
   columns: ColumnTypes.optional(),
+  /** What the watched database once had and has no more, since it was renamed or dropped. */
+  lost: z.object({ tables: z.array(z.string()), columns: z.record(z.string(), z.array(z.string())) }).optional(),
   /** The conversation, where it is kept. */
   messages: z.array(Message).optional(),
   /** Some of the conversation was over a limit, and is missing. */

@@ -20,6 +20,8 @@ export const Finding = z.object({
   table: z.string().nullable(),
   key: Row.nullable(),
   column: z.string().nullable(),
+  /** Where inside a JSON column the values stand, such as `details.items[0].sku`. */
+  path: z.string().optional(),
   expected: Json.optional(),
   actual: Json.optional(),
   runbook: z.string().optional(),
@@ -27,6 +29,10 @@ export const Finding = z.object({
   shadow: z.boolean().optional(),
   /** The same run put the row right. */
   mended: z.boolean().optional(),
+  /** How many findings this one stands for, where that is more than itself. */
+  count: z.int().optional(),
+  /** The keys of the other rows among those. */
+  moreKeys: z.array(Row).optional(),
 });
 export type Finding = z.infer<typeof Finding>;
 

@@ -1,5 +1,6 @@
 import type { VerifyReply } from "../../model/requests.js";
 import { type Finding, type FindingKind, failsRun } from "../../model/verdict.js";
+import { collapse } from "./wording.js";
 
 const MAX_LISTED = 10;
 
@@ -21,16 +22,30 @@ export function adviceFor({ verdict, findings, reasons }: Omit<VerifyReply, "adv
       "Do not repeat a write because of this, and do not claim that the work was confirmed.",
     ].join(" ");
   }
-  const failing = findings.filter(failsRun);
-  const more = failing.length - MAX_LISTED;
   return [
     "Do not tell the user that the work is done. The database shows:",
-    ...failing.slice(0, MAX_LISTED).map(lineFor),
-    ...(more > 0 ? [`- and ${more} more.`] : []),
+    ...listed(collapse(findings.filter(failsRun), ({ kind, message }) => `${message} ${NEXT_STEP[kind]}`)),
     "Put this right and check again. If you cannot, hand over to a person and tell the user so.",
   ].join("\n");
 }
 
-function lineFor({ kind, message }: Finding): string {
-  return `- ${message} ${NEXT_STEP[kind]}`;
+/** What it means for the agent that the gate stopped its call: for these findings, or else for these reasons. */
+export function gateAdvice(tool: string, findings: Finding[], reasons: string[]): string {
+  if (findings.length === 0) {
+    return [
+      `The call of ${tool} could not be checked, so it was rolled back and nothing was changed.`,
+      ...listed(reasons),
+      "You may try once more. If that fails too, tell the user that it was not done.",
+    ].join("\n");
+  }
+  return [
+    `The call of ${tool} was blocked and rolled back, so nothing was changed. Its changes broke these rules:`,
+    ...listed(collapse(findings, ({ message }) => message)),
+    "If other arguments would put this right, call it again with those. If not, tell the user that it was not done.",
+  ].join("\n");
+}
+
+function listed(lines: string[]): string[] {
+  const more = lines.length - MAX_LISTED;
+  return [...lines.slice(0, MAX_LISTED), ...(more > 0 ? [`and ${more} more.`] : [])].map((line) => `- ${line}`);
 }

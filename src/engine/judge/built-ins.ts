@@ -8,18 +8,25 @@ import { nameRow, PAST } from "./wording.js";
 
 /** `excused` holds the writes of failed calls that a contract has spoken for. */
 export function judgeBuiltIns(evaluation: Evaluation, excused: ReadonlySet<NetChange>): void {
-  const { report, evidence } = evaluation;
+  const { report, evidence, drift } = evaluation;
   for (const { op, table, call } of evidence.changes) {
     if (op !== "truncate" || evaluation.tables.ignoresTable(table)) continue;
-    report.find(TRUNCATE, { kind: "extra_effect", call, table, message: `The run truncated ${table}.` });
+    report.lasting.add(
+      report.find(TRUNCATE, { kind: "extra_effect", call, table, message: `The run truncated ${table}.` }),
+    );
   }
   for (const call of evidence.calls) {
-    const rule = evaluation.isReadOnly(call) ? READ_ONLY : call.ok ? undefined : FAILED_CALL;
+    const rule = evaluation.isReadOnly(call) ? READ_ONLY : call.ok || call.paused ? undefined : FAILED_CALL;
     if (!rule) continue;
     const though = rule === READ_ONLY ? "is declared read-only" : "reported an error";
     for (const change of evaluation.netOfCall(call)) {
       if (!evaluation.matters(change) || (rule === FAILED_CALL && excused.has(change))) continue;
       const { table, key, op } = change;
+      const renamed = drift.ofStrayTable(table) ?? drift.ofStrayColumns(table, evaluation.alteredColumns(change));
+      if (renamed) {
+        report.breaks(rule, renamed);
+        continue;
+      }
       const message = `${call.tool} ${though}, yet it ${PAST[op]} ${nameRow(table, key)}.`;
       const finding = report.find(rule, { kind: "extra_effect", call: call.id, table, key, message });
       if (evaluation.wasUndone(change)) finding.mended = true;

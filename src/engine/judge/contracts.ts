@@ -1,8 +1,6 @@
 // Holds each call to its tool's contract.
 
-import { groupBy } from "../../lib/group.js";
-import { canonicalJson } from "../../lib/json.js";
-import type { Call } from "../../model/call.js";
+import { type Call, groupTries } from "../../model/call.js";
 import type { Frame } from "../cel/scope.js";
 import type { CompiledContract, CompiledTerms } from "../rules/compile-contracts.js";
 import { runCheck } from "./checks.js";
@@ -13,37 +11,41 @@ import { Reconciliation } from "./reconciliation.js";
 
 /** Gives the writes of failed calls that a contract has spoken for. */
 export function judgeContracts(evaluation: Evaluation): Set<NetChange> {
+  const { evidence, rules, report, gated, trace } = evaluation;
   const excused = new Set<NetChange>();
   const corrections = new Corrections(evaluation);
-  for (const attempts of groupRetries(
-    evaluation.evidence.calls.filter(({ tool }) => evaluation.rules.contracts.has(tool)),
-  )) {
-    for (const contract of evaluation.rules.contracts.get((attempts[0] as Call).tool) ?? []) {
+  const calls = evidence.calls.filter(({ tool }) => rules.contracts.has(tool) && (!gated || tool === gated.tool));
+  for (const tries of groupTries(calls)) {
+    if (gated && !tries.includes(gated)) continue;
+    for (const contract of rules.contracts.get((tries[0] as Call).tool) ?? []) {
       const { rule, base, onError } = contract;
-      for (const call of attempts.filter(({ ok }) => !ok && onError.length > 0)) {
-        const reconciliation = new Reconciliation(evaluation, corrections, contract, call, evaluation.netOfCall(call));
+      for (const call of tries.filter(({ ok, paused }) => !ok && !paused && onError.length > 0)) {
+        const changes = evaluation.netOfCall(call);
+        const reconciliation = new Reconciliation(evaluation, corrections, contract, call, changes);
         const frame = evaluation.frame.enter(base.scope, evaluation.world.viewCall(call));
-        evaluation.trace?.begin(rule, frame);
+        trace?.begin(rule, frame);
         reconciliation.reconcile(onError.map((write) => ({ write, frame })));
-        evaluation.trace?.end();
-        if (!rule.shadow) for (const change of reconciliation.claimed) excused.add(change);
+        trace?.end();
+        for (const change of changes) if (!rule.shadow && reconciliation.accountsFor(change)) excused.add(change);
       }
-      const call = attempts.findLast(({ ok }) => ok);
-      const checked = !call || judgeSuccess(evaluation, corrections, contract, call, attempts);
+      const call = tries.findLast(({ ok }) => ok);
+      const checked = !call || judgeSuccess(evaluation, corrections, contract, call, tries);
       if (rule.shadow || !checked) continue;
-      evaluation.report.applied = true;
-      for (const { id } of attempts) evaluation.report.checkedCalls.add(id);
+      report.applied = true;
+      // Until a paused call has succeeded, its contract has not looked at what it wrote.
+      for (const { id, paused } of tries) if (call || !paused) report.checkedCalls.add(id);
     }
   }
   corrections.markCorrected();
   return excused;
 }
 
-/** Calls with the same model-given id and arguments are tries at one effect. Some models reuse ids for other calls. */
-function groupRetries(calls: Call[]): Call[][] {
-  const effectOf = (call: Call): string | Call =>
-    call.toolCallId && call.args !== undefined ? canonicalJson([call.toolCallId, call.tool, call.args]) : call;
-  return [...groupBy(calls, effectOf).values()];
+/** A pause and its resumption are one piece of work, so their changes are taken together. */
+function changesOf(evaluation: Evaluation, tries: Call[]): NetChange[] {
+  if (!tries.some(({ paused }) => paused)) return tries.flatMap((call) => evaluation.netOfCall(call));
+  const isWork = ({ ok, paused }: Call): boolean => ok || paused === true;
+  const failed = tries.filter((call) => !isWork(call)).flatMap((call) => evaluation.netOfCall(call));
+  return [...failed, ...evaluation.netOfCalls(tries.filter(isWork))];
 }
 
 /** Gives false where the contract leaves such a call unchecked. */
@@ -52,7 +54,7 @@ function judgeSuccess(
   corrections: Corrections,
   contract: CompiledContract,
   call: Call,
-  attempts: Call[],
+  tries: Call[],
 ): boolean {
   const { rule, base, cases } = contract;
   const baseFrame = evaluation.frame.enter(base.scope, evaluation.world.viewCall(call));
@@ -64,22 +66,21 @@ function judgeSuccess(
     return framed.find(({ terms, frame }) => terms.applies(frame)) ?? null;
   });
   if (chosen) trace?.chose(cases.indexOf(chosen.terms), chosen.frame);
+  if (chosen === undefined && evaluation.isOutOfSteps()) corrections.unsure(call);
   if (chosen?.terms.unchecked) {
     trace?.end("its case is `unchecked`");
     return false;
   }
   if (chosen) inForce.push(chosen);
   evaluation.report.appliedRules.add(rule.id);
+  for (const { terms } of inForce) {
+    const drift = evaluation.drift.of(terms.mentions);
+    if (drift) evaluation.report.breaks(rule, drift);
+  }
 
-  const reconciliation = new Reconciliation(
-    evaluation,
-    corrections,
-    contract,
-    call,
-    attempts.flatMap((attempt) => evaluation.netOfCall(attempt)),
-  );
+  const reconciliation = new Reconciliation(evaluation, corrections, contract, call, changesOf(evaluation, tries));
   reconciliation.reconcile(inForce.flatMap(({ terms, frame }) => terms.writes.map((write) => ({ write, frame }))));
-  if (chosen !== undefined) reconciliation.reportExtras();
+  if (chosen !== undefined) reconciliation.reportExtras(inForce.flatMap(({ terms }) => terms.mentions));
   trace?.end();
   for (const { terms, frame } of inForce) {
     for (const check of terms.checks)

@@ -1,6 +1,7 @@
 import type { Call } from "../../model/call.js";
 import { SNAPSHOTS } from "../../model/change.js";
 import type { Evidence } from "../../model/evidence.js";
+import { wasStopped } from "./call-state.js";
 import { plural } from "./wording.js";
 
 /** What the evidence could have shown. Each answer is the reason why absence proves nothing, or undefined. */
@@ -10,8 +11,13 @@ export class RunCoverage {
   /** Some calls may be missing. */
   readonly callsMissing: string | undefined;
   readonly hasSource: boolean;
+  /** Some call may have written to a table that is not watched. */
+  readonly mayHaveWritten: boolean;
   /** Calls that may have written with no marker. */
   readonly blindCalls: Call[];
+  private readonly blind: Set<Call>;
+  private readonly snapshotted: Set<string>;
+  private readonly watched: Set<string> | undefined;
   private readonly callLessTables: Set<string>;
   private readonly writers: Set<string | null>;
 
@@ -27,6 +33,14 @@ export class RunCoverage {
     this.callsMissing = lost ?? (this.callLessTables.size > 0 ? "a write has no call" : undefined);
     this.hasSource = coverage.tables.length > 0 || calls.some((call) => call.snapshots?.length);
     this.blindCalls = calls.filter((call) => !this.isMarked(call) && !call.snapshots?.length && !isReadOnly(call));
+    this.blind = new Set(this.blindCalls);
+    this.snapshotted = new Set(calls.flatMap(({ snapshots = [] }) => snapshots));
+    this.watched = coverage.tables === "all" ? undefined : new Set(coverage.tables);
+    this.mayHaveWritten = calls.some((call) => !isReadOnly(call) && !wasStopped(call));
+  }
+
+  isBlind(call: Call | undefined): boolean {
+    return call !== undefined && this.blind.has(call);
   }
 
   /** Of a write to this table by this call. */
@@ -39,24 +53,29 @@ export class RunCoverage {
 
   /** Of a write by this call to any watched table. */
   doubtOfWrites(call: Call): string | undefined {
-    return this.partial ?? this.callsMissing ?? (this.blindCalls.includes(call) ? neverMarked(call) : undefined);
+    return this.partial ?? this.callsMissing ?? (this.blind.has(call) ? neverMarked(call) : undefined);
   }
 
   /** Of a write by any call of the run, to this table or to any. */
   doubtOfRun(table?: string): string | undefined {
     if (this.partial) return this.partial;
-    const snapshotted = table === undefined || this.evidence.calls.some((call) => call.snapshots?.includes(table));
+    const snapshotted = table === undefined || this.snapshotted.has(table);
     const [blind] = this.blindCalls;
     return (snapshotted ? undefined : this.unwatched(table)) ?? (blind && neverMarked(blind));
   }
 
   private unwatched(table: string): string | undefined {
-    const { tables } = this.evidence.coverage;
-    return tables === "all" || tables.includes(table) ? undefined : `table ${table} is not watched`;
+    const isWatched = (this.watched?.has(table) ?? true) && !this.evidence.coverage.unwatched?.includes(table);
+    return isWatched ? undefined : `table ${table} is not watched`;
   }
 
   private isMarked(call: Call): boolean {
-    return call.marked === true || this.writers.has(call.id) || this.evidence.coverage.markedTools.includes(call.tool);
+    return (
+      call.marked === true ||
+      wasStopped(call) ||
+      this.writers.has(call.id) ||
+      this.evidence.coverage.markedTools.includes(call.tool)
+    );
   }
 }
 

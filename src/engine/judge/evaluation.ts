@@ -1,4 +1,5 @@
 import { groupBy } from "../../lib/group.js";
+import type { Json } from "../../lib/json.js";
 import type { Call } from "../../model/call.js";
 import type { RunChange } from "../../model/change.js";
 import type { Evidence } from "../../model/evidence.js";
@@ -7,10 +8,15 @@ import { Frame } from "../cel/scope.js";
 import type { RuleLabel } from "../rules/labels.js";
 import type { AgentRules, RuleSet } from "../rules/rule-set.js";
 import type { Tables } from "../rules/tables.js";
+import { haltedCalls, isWaiting } from "./call-state.js";
 import { RunCoverage } from "./coverage.js";
+import { Drift } from "./drift.js";
 import { type Answer, Lookups } from "./lookups.js";
+import type { MissingWrite } from "./missing-write.js";
 import { cell, foldChanges, hasEffect, type NetChange } from "./net-changes.js";
+import { differences } from "./places.js";
 import { Report } from "./report.js";
+import { RowSearch } from "./row-search.js";
 import type { Trace } from "./trace.js";
 import { RunWorld } from "./world.js";
 
@@ -23,27 +29,35 @@ export class Evaluation {
   readonly net: Map<string, NetChange>;
   readonly report: Report;
   readonly coverage: RunCoverage;
+  readonly drift: Drift;
+  readonly missingWrites: MissingWrite[] = [];
   readonly world: RunWorld;
   /** Holds the values that all rules share. */
   readonly frame: Frame;
   /** Its calls and changes were over the limits, and are left out. */
   tooLarge = false;
+  /** At the gate, the call whose changes are not yet committed. */
+  gated: Call | undefined;
+  private netSearches: Map<string, RowSearch> | undefined;
+  private halted: Call[] | undefined;
   private readonly byCall: Map<string | null, RunChange[]>;
   private readonly netByCall = new Map<Call, NetChange[]>();
 
   constructor(
     readonly evidence: Evidence,
-    { program }: RuleSet,
+    ruleSet: RuleSet,
     answer?: Answer,
     readonly trace?: Trace,
   ) {
+    const { program } = ruleSet;
     this.rules = program.forAgent(evidence.run.agent);
     this.tables = program.tables;
     this.calls = new Map(evidence.calls.map((call) => [call.id, call]));
     this.net = new Map(foldChanges(evidence.changes).map((change) => [change.id, change]));
     this.report = new Report(this.calls, trace);
+    this.drift = new Drift(evidence, ruleSet);
     this.coverage = new RunCoverage(evidence, (call) => this.isReadOnly(call) || this.promisesNoWrite(call));
-    this.world = new RunWorld(this, new Lookups(evidence.lookups, answer), program.now);
+    this.world = new RunWorld(this, new Lookups(evidence.lookups, answer, evidence.columns), program.now);
     this.frame = new Frame(this.world, program.scope);
     this.byCall = groupBy(evidence.changes, ({ call }) => call);
   }
@@ -52,6 +66,38 @@ export class Evaluation {
   attempt<T>(rule: RuleLabel, work: () => T): T | undefined {
     this.world.renewBudget();
     return this.report.attempt(rule, work);
+  }
+
+  /** Does work that the verdict does not rest on. Gives undefined if that fails. */
+  tentatively<T>(work: () => T): T | undefined {
+    this.world.renewBudget();
+    try {
+      return work();
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** Whether the latest piece of work used up its budget. */
+  isOutOfSteps(): boolean {
+    try {
+      this.world.spend(0);
+      return false;
+    } catch {
+      return true;
+    }
+  }
+
+  /** Why a write to this table, or to any, may be missing through no fault of the run's. */
+  whyHalted(table?: string): string | undefined {
+    this.halted ??= haltedCalls(this.evidence.calls);
+    const mayWrite = ({ tool }: Call): boolean =>
+      this.rules.contracts.get(tool)?.some(({ tables }) => tables.has(table) || tables.has(undefined)) ?? true;
+    // Anything may follow a pause. A call that the gate stopped excuses only what it would have written.
+    const call = this.halted.find((halted) => isWaiting(halted) || table === undefined || mayWrite(halted));
+    return (
+      call && `${call.tool} ${isWaiting(call) ? "was paused, and has not been resumed" : "was stopped by the gate"}`
+    );
   }
 
   isReadOnly(call: Call): boolean {
@@ -70,16 +116,34 @@ export class Evaluation {
     return net;
   }
 
+  /** What some tries did, taken together. */
+  netOfCalls(calls: Call[]): NetChange[] {
+    return foldChanges(calls.flatMap(({ id }) => this.byCall.get(id) ?? []));
+  }
+
+  /** The run's net changes to one table. */
+  searchNet(table: string): RowSearch {
+    this.netSearches ??= new Map(
+      [...groupBy(this.net.values(), (net) => net.table)].map(([name, rows]) => [
+        name,
+        new RowSearch(this, name, rows),
+      ]),
+    );
+    return this.netSearches.get(table) ?? new RowSearch(this, table, []);
+  }
+
   /** The columns that an update changed, less those that the rules ignore and lists that were only reordered. */
   alteredColumns({ table, changed, before, after }: NetChange): string[] {
-    const reordered = (column: string): boolean => {
-      const lists = [cell(before, column), cell(after, column)];
-      const [old, next] = lists.map((list) =>
-        Array.isArray(list) ? list.map((item) => JSON.stringify(item)).sort() : list,
-      );
-      return this.tables.isUnordered(table, column) && identical(old, next);
-    };
-    return changed.filter((column) => !this.tables.ignores(table, column) && !reordered(column));
+    if (changed.length === 0) return [];
+    const { ignore, unordered } = this.tables.factsOf(table);
+    const sorted = (list: Json | undefined) =>
+      Array.isArray(list) ? list.map((item) => JSON.stringify(item)).sort() : list;
+    return changed.filter((column) => {
+      const [old, next] = [cell(before, column), cell(after, column)];
+      if (ignore.has(column) || (unordered.has(column) && identical(sorted(old), sorted(next)))) return false;
+      if (old === undefined || next === undefined || !ignore.reachesInto(column)) return true;
+      return differences({ column, steps: [] }, old, next, identical).some((place) => !ignore.covers(place));
+    });
   }
 
   /** Whether some rule should account for a change. */

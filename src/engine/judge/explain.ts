@@ -9,6 +9,7 @@ import type { Frame, Scope } from "../cel/scope.js";
 import type { CompiledContract, CompiledTerms } from "../rules/compile-contracts.js";
 import type { CompiledPolicy } from "../rules/compile-policies.js";
 import type { RuleSet } from "../rules/rule-set.js";
+import { plain } from "../values/typed.js";
 import type { Evaluation } from "./evaluation.js";
 import { evaluationOf, type Judged, judgeRun } from "./judge.js";
 import type { Answer } from "./lookups.js";
@@ -154,7 +155,7 @@ function valuesOf({ world }: Evaluation, frame: Frame, groups: Lets[]): LetValue
   const read = (scope: Scope, name: string): LetValues[string] => {
     world.renewBudget();
     try {
-      return { value: scope.reference(name)?.evaluate(frame) ?? null };
+      return { value: plain(scope.reference(name)?.evaluate(frame) ?? null) };
     } catch (error) {
       return { unknown: error instanceof NotKnown ? error.why : `it broke: ${messageOf(error)}` };
     }

@@ -3,21 +3,25 @@ import type { Evidence, LookupRequest } from "../../model/evidence.js";
 import { failsRun, type Outcome, type Verdict } from "../../model/verdict.js";
 import type { RuleSet } from "../rules/rule-set.js";
 import { judgeBuiltIns } from "./built-ins.js";
+import { isToolError } from "./call-state.js";
 import { judgeContracts } from "./contracts.js";
 import { neverMarked } from "./coverage.js";
 import { Evaluation } from "./evaluation.js";
 import { judgeExpectation } from "./expectation.js";
+import { listFindings, MAX_FINDINGS } from "./listing.js";
 import type { Answer } from "./lookups.js";
 import { judgePolicies } from "./policies.js";
 import { reportTooLarge } from "./too-large.js";
+import { judgeToolErrors } from "./tool-errors.js";
 import type { Trace } from "./trace.js";
+import { traceUnmarkedWrites } from "./unmarked.js";
 import { plural } from "./wording.js";
 
 /** Raised whenever the same evidence and rules could give another verdict. */
-export const JUDGE_VERSION = "1";
+export const JUDGE_VERSION = "2";
 export const MAX_CHANGES = 50_000;
 export const MAX_CALLS = 10_000;
-const MAX_FINDINGS = 200;
+const MAX_NAMED = 5;
 
 export interface Judged {
   verdict: Verdict;
@@ -25,6 +29,8 @@ export interface Judged {
   needs: LookupRequest[];
   /** The ids of the rules that applied: a contract that met a call, a check whose every `when` held. */
   applied: string[];
+  /** The run is open and fails, and could still put right all that fails it. Nobody should be paged yet. */
+  mendable: boolean;
 }
 
 /** Pure: the same evidence and rules give the same verdict. `answer` spares a caller with rows at hand the rounds. */
@@ -51,8 +57,17 @@ export function judgeRun(evaluation: Evaluation, rules: RuleSet): Judged {
     if (ended && evidence.expectation) judgeExpectation(evaluation, evidence.expectation);
     judgeBuiltIns(evaluation, judgeContracts(evaluation));
     if (ended) judgePolicies(evaluation);
+    judgeToolErrors(evaluation);
+    traceUnmarkedWrites(evaluation);
   }
-  return { verdict: conclude(evaluation, rules), needs: world.lookups.needs, applied: [...report.appliedRules] };
+  const failing = report.findings.filter(failsRun);
+  const mendable = evidence.run.ending === "open" && failing.length > 0 && !failing.some((f) => report.lasting.has(f));
+  return {
+    verdict: conclude(evaluation, rules),
+    needs: world.lookups.needs,
+    applied: [...report.appliedRules],
+    mendable,
+  };
 }
 
 function conclude(evaluation: Evaluation, rules: RuleSet): Verdict {
@@ -60,12 +75,15 @@ function conclude(evaluation: Evaluation, rules: RuleSet): Verdict {
   noteLimits(evaluation);
   const uncheckedCalls = findUncheckedCalls(evaluation);
   const verdict = outcomeOf(evaluation, uncheckedCalls);
-  const ordered = [...report.findings.filter(failsRun), ...report.findings.filter((finding) => !failsRun(finding))];
-  if (ordered.length > MAX_FINDINGS) report.notes.add(`Only ${MAX_FINDINGS} of ${ordered.length} findings are listed.`);
+  const findings = listFindings(report.findings);
+  const found = report.findings.length;
+  if (findings.length === MAX_FINDINGS && found > MAX_FINDINGS)
+    report.notes.add(`Only ${MAX_FINDINGS} of ${found} findings are listed.`);
+  const last = evidence.calls.at(-1);
   return {
     verdict,
-    silent: verdict === "fail" && !evidence.run.failed && evidence.calls.at(-1)?.ok !== false,
-    findings: ordered.slice(0, MAX_FINDINGS),
+    silent: verdict === "fail" && !evidence.run.failed && !(last && isToolError(last)),
+    findings,
     reasons: [...report.reasons].slice(0, MAX_FINDINGS),
     notes: [...report.notes],
     uncheckedCalls,
@@ -83,12 +101,25 @@ function outcomeOf({ report, evidence }: Evaluation, uncheckedCalls: string[]): 
   return report.applied && uncheckedCalls.length === 0 ? "pass" : "unchecked";
 }
 
-function noteLimits({ report, evidence, coverage }: Evaluation): void {
-  const { run, calls, changes } = evidence;
+/** What is known to be missing from the evidence. */
+export function reportGaps({ report, evidence, coverage, tables }: Evaluation): void {
+  const { run } = evidence;
   for (const gap of evidence.coverage.gaps) report.reasons.add(gap);
   if (run.missingCalls?.length) {
     report.reasons.add(`The run's end lists ${plural(run.missingCalls.length, "call")} whose span never arrived.`);
   }
+  const unwatched = evidence.coverage.unwatched?.filter((table) => !tables.ignoresTable(table)) ?? [];
+  if (unwatched.length === 0 || !coverage.mayHaveWritten) return;
+  const more = unwatched.length > MAX_NAMED ? ` and ${unwatched.length - MAX_NAMED} more` : "";
+  report.reasons.add(
+    `A write to ${unwatched.slice(0, MAX_NAMED).join(", ")}${more} would not have been seen. Run \`writewatch setup --apply\` to watch every table, or give a table \`ignore: true\` in the rules.`,
+  );
+}
+
+function noteLimits(evaluation: Evaluation): void {
+  const { report, evidence, coverage } = evaluation;
+  const { run, calls, changes } = evidence;
+  reportGaps(evaluation);
   if (!coverage.hasSource) {
     (report.applied ? report.reasons : report.notes).add("No database is watched, so the run's writes cannot be seen.");
   } else {
@@ -103,10 +134,9 @@ function noteLimits({ report, evidence, coverage }: Evaluation): void {
 /** The calls that wrote, or may have unseen, something that no rule looked at. */
 function findUncheckedCalls(evaluation: Evaluation): string[] {
   const { checkedCalls, checkedTables, checkedEveryWrite } = evaluation.report;
-  const blind = new Set(evaluation.coverage.blindCalls);
   const unchecked = evaluation.evidence.calls.filter((call) => {
     if (checkedCalls.has(call.id)) return false;
-    if (blind.has(call)) return true;
+    if (evaluation.coverage.isBlind(call)) return true;
     return (
       !checkedEveryWrite &&
       evaluation.netOfCall(call).some((net) => evaluation.matters(net) && !checkedTables.has(net.table))

@@ -17,9 +17,8 @@ export function judgePolicies(evaluation: Evaluation): void {
   const byTable = groupBy([...evaluation.net.values()].filter(hasEffect), ({ table }) => table);
   const judgeAll = (shadow: boolean): void => {
     for (const policy of rules.policies) {
-      if (policy.subjects.each === "row" && !byTable.has(policy.subjects.table)) continue;
       const checks = policy.checks.filter(({ rule }) => rule.shadow === shadow);
-      if (checks.length > 0) judgePolicy(evaluation, policy, checks, byTable);
+      judgePolicy(evaluation, policy, checks, byTable);
     }
   };
   world.tablesRead.clear();
@@ -32,19 +31,33 @@ export function judgePolicies(evaluation: Evaluation): void {
   judgeAll(true);
 }
 
-function judgePolicy(
+/** `byTable` has the changes that it is applied to. At the gate, it is applied to no other call than the gated one. */
+export function judgePolicy(
   evaluation: Evaluation,
   policy: CompiledPolicy,
   checks: CompiledCheck[],
   byTable: Map<string, NetChange[]>,
 ): void {
-  const { report, coverage, trace } = evaluation;
-  const { rule } = checks[0] as CompiledCheck;
+  const { report, coverage, drift, trace } = evaluation;
+  const rule = checks[0]?.rule;
+  if (!rule) return;
+  if (policy.subjects.each === "row" && !byTable.has(policy.subjects.table)) {
+    // Any row that the run wrote may be of the same table under a new name.
+    const lost = byTable.size > 0 ? drift.ofTable(policy.subjects.table) : undefined;
+    for (const check of lost ? checks : []) {
+      trace?.begin(check.rule);
+      report.breaks(check.rule, lost as string);
+      trace?.end();
+    }
+    return;
+  }
   trace?.begin(rule);
   const subjects = evaluation.attempt(rule, () => findSubjects(evaluation, policy, byTable));
   trace?.endPolicy(checks);
   for (const { frame, call } of subjects ?? []) {
     trace?.begin(rule, frame);
+    const lost = drift.of(policy.mentions);
+    if (lost) report.breaks(rule, lost);
     const applies = evaluation.attempt(rule, () => policy.applies(frame));
     trace?.endPolicy(checks, applies === false ? `its policy's \`when\` is false: ${policy.applies.text}` : undefined);
     if (!applies) continue;
@@ -52,7 +65,7 @@ function judgePolicy(
       report.applied = true;
       const { change } = evaluation.world.originOf(frame.values[0] ?? null) ?? {};
       if (change) report.checkedTables.add(change.table);
-      if (call && !coverage.blindCalls.some(({ id }) => id === call)) report.checkedCalls.add(call);
+      if (call && !coverage.isBlind(evaluation.calls.get(call))) report.checkedCalls.add(call);
     }
     for (const check of checks) runCheck(evaluation, check, frame, call, coverage.partial);
   }
@@ -70,7 +83,7 @@ function findSubjects(
     case "item":
       return asList(subjects.list.evaluate(frame)).map((item) => ({ frame: frame.enter(scope, item) }));
     case "call":
-      return evaluation.evidence.calls
+      return (evaluation.gated ? [evaluation.gated] : evaluation.evidence.calls)
         .filter(({ ok, tool }) => ok && subjects.tools.includes(tool))
         .map((call) => ({ frame: frame.enter(scope, world.viewCall(call)), call: call.id }));
     case "row":

@@ -1,24 +1,37 @@
-import type { Json } from "../../lib/json.js";
+import { groupBy } from "../../lib/group.js";
 import type { Call } from "../../model/call.js";
-import { NotKnown, orNotKnown } from "../cel/halt.js";
+import { identical } from "../cel/equality.js";
 import { asList } from "../cel/operands.js";
 import type { Frame } from "../cel/scope.js";
+import { type Place, PlaceSet, spellPlace } from "../rules/column-path.js";
 import type { CompiledContract, CompiledWrite } from "../rules/compile-contracts.js";
-import { match } from "./checks.js";
+import type { Mention } from "../rules/site.js";
+import { match, placeIn } from "./checks.js";
 import type { Corrections } from "./corrections.js";
 import type { Evaluation } from "./evaluation.js";
+import { reportMissing } from "./missing-write.js";
 import { cell, lastWriter, type NetChange, whyAbsent } from "./net-changes.js";
+import { Pairing } from "./pairing.js";
+import { differences, fieldsOf } from "./places.js";
 import { PromisedWrite } from "./promised-write.js";
 import type { Breach } from "./report.js";
 import { nameRow, PAST, show } from "./wording.js";
 
+export interface FramedWrite {
+  write: CompiledWrite;
+  frame: Frame;
+}
+
 /** Sets what one call wrote against what its contract promised. */
 export class Reconciliation {
-  readonly claimed = new Set<NetChange>();
   /** Writes of this call may still be on their way. */
   readonly isEarly: boolean;
-  private readonly dueAtMs: number;
-  private readonly kept: PromisedWrite[] = [];
+  private readonly pairing: Pairing;
+  /** The tables that got a promised insert. */
+  private readonly filled = new Set<string>();
+  /** The tables of promises that could not be worked out. Undefined stands for any. */
+  private readonly doubted = new Set<string | undefined>();
+  private writtenAtPause: Set<string> | undefined;
 
   constructor(
     private readonly evaluation: Evaluation,
@@ -28,176 +41,189 @@ export class Reconciliation {
     private readonly changes: NetChange[],
   ) {
     const { run, coverage } = evaluation.evidence;
-    this.dueAtMs = call.endMs + contract.withinMs;
-    this.isEarly = (contract.withinMs > 0 || run.ending === "open") && coverage.seenThroughMs < this.dueAtMs;
+    const dueAtMs = call.endMs + contract.withinMs;
+    this.pairing = new Pairing(evaluation, changes);
+    this.isEarly = (contract.withinMs > 0 || run.ending === "open") && coverage.seenThroughMs < dueAtMs;
     // Even a call that has made all its writes may yet make a forbidden one.
     if (this.isEarly && contract.withinMs > 0 && !contract.rule.shadow) {
-      evaluation.report.recheckAtMs = Math.min(evaluation.report.recheckAtMs ?? Infinity, this.dueAtMs);
+      evaluation.report.recheckAtMs = Math.min(evaluation.report.recheckAtMs ?? Infinity, dueAtMs);
     }
   }
 
-  reconcile(writes: { write: CompiledWrite; frame: Frame }[]): void {
+  reconcile(writes: FramedWrite[]): void {
     // A loose promise must not take the row that a firm one needs.
-    const looseness = ({ write }: (typeof writes)[number]): number =>
-      Number(!!write.optional) * 2 + Number(!!write.many);
-    for (const { write, frame } of writes.toSorted((a, b) => looseness(a) - looseness(b))) {
-      const items = write.list ? this.orExcuse(write, () => asList(write.list?.evaluate(frame) ?? null)) : [null];
-      for (const item of items ?? []) {
-        const inner = write.list ? frame.enter(write.scope, item) : frame.enter(write.scope);
-        this.orExcuse(write, () => write.applies(inner) && this.keep(new PromisedWrite(this.evaluation, write, inner)));
+    const byLooseness = groupBy(writes, ({ write }) => Number(!!write.optional) * 2 + Number(!!write.many));
+    for (const [, tier] of [...byLooseness].sort(([a], [b]) => a - b)) {
+      const promises = tier.flatMap((framed) => this.promisesOf(framed));
+      const exact = this.pairExactly(promises);
+      for (const promise of promises) {
+        const taken = exact.get(promise);
+        if (taken) this.orExcuse(promise.write, () => this.keep(promise, taken));
       }
     }
   }
 
+  /** Whether a promise took this row, or might have. */
+  accountsFor(change: NetChange): boolean {
+    return this.pairing.claimed.has(change) || this.isDoubted(change.table);
+  }
+
+  private isDoubted(table: string): boolean {
+    return this.doubted.has(table) || this.doubted.has(undefined);
+  }
+
+  private promisesOf({ write, frame }: FramedWrite): PromisedWrite[] {
+    const items = write.list ? this.orExcuse(write, () => asList(write.list?.evaluate(frame) ?? null)) : [null];
+    return (items ?? []).flatMap((item) => {
+      const inner = write.list ? frame.enter(write.scope, item) : frame.enter(write.scope);
+      return (
+        this.orExcuse(write, () => (write.applies(inner) ? [new PromisedWrite(this.evaluation, write, inner)] : [])) ??
+        []
+      );
+    });
+  }
+
+  /**
+   * Where promises compete for a table's rows, those that are kept get theirs first, so that one wrong row spoils no
+   * other pair. A promise for which that cannot be worked out is left out.
+   */
+  private pairExactly(promises: PromisedWrite[]): Map<PromisedWrite, NetChange[] | undefined> {
+    const taken = new Map<PromisedWrite, NetChange[] | undefined>(promises.map((promise) => [promise, []]));
+    for (const rivals of groupBy(promises, ({ table }) => table).values()) {
+      if (rivals.length < 2 || rivals[0]?.write.many) continue;
+      const ranked = rivals.map((promise) => {
+        return { promise, rank: this.orExcuse(promise.write, () => this.pairing.strictness(promise)) ?? 0 };
+      });
+      for (const { promise } of ranked.sort((a, b) => b.rank - a.rank))
+        taken.set(
+          promise,
+          this.orExcuse(promise.write, () => this.pairing.takeExact(promise)),
+        );
+    }
+    return taken;
+  }
+
   /** Where a promise cannot be worked out, no change that it might have meant can be called extra. */
   private orExcuse<T>(write: CompiledWrite, work: () => T): T | undefined {
+    const result = this.attempt(work);
+    if (result === undefined) this.doubted.add(write.fixedTable);
+    return result;
+  }
+
+  private attempt<T>(work: () => T): T | undefined {
     const result = this.evaluation.attempt(this.contract.rule, work);
-    if (result !== undefined) return result;
-    for (const change of this.changes)
-      if ((write.fixedTable ?? change.table) === change.table) this.claimed.add(change);
-    return undefined;
+    if (result === undefined && this.evaluation.isOutOfSteps()) this.corrections.unsure(this.call);
+    return result;
   }
 
-  private keep(promise: PromisedWrite): true {
-    const { many, optional } = promise.write;
-    const free = this.changes.filter(
-      (change) => !this.claimed.has(change) && promise.allows(change) && promise.picks(change),
-    );
-    const taken = many || free.length < 2 ? free : [this.nearest(promise, free)];
-    if (taken.length > 0) this.kept.push(promise);
-    else if (!optional) this.reportMissing(promise);
-    for (const change of taken) {
-      this.claimed.add(change);
-      this.verify(promise, change);
-    }
+  private keep(promise: PromisedWrite, exact: NetChange[]): true {
+    const { evaluation, corrections, call, contract } = this;
+    const { optional, many } = promise.write;
+    const drift = promise.drift();
+    if (drift) evaluation.report.breaks(contract.rule, drift);
+    // A loose promise could take the row of a firm one that was not worked out.
+    if ((optional || many) && exact.length === 0 && this.isDoubted(promise.table)) return true;
+    const taken = exact.length > 0 ? exact : this.pairing.take(promise);
+    if (taken.length === 0 && !optional && !this.isEarly)
+      reportMissing({ evaluation, corrections, call, rule: contract.rule, said: this.said }, promise);
+    if (taken.length > 0 && promise.allows({ op: "insert" })) this.filled.add(promise.table);
+    for (const change of taken) this.verify(promise, change);
     return true;
-  }
-
-  private nearest(promise: PromisedWrite, changes: NetChange[]): NetChange {
-    const scored = changes.map((change) => {
-      const misses = orNotKnown(() => promise.misses(...this.images(change)));
-      return { change, score: misses instanceof NotKnown ? 0 : misses.length };
-    });
-    return scored.reduce((best, next) => (next.score < best.score ? next : best)).change;
-  }
-
-  private images(change: NetChange): [before: Json, after: Json] {
-    const { before = null, after = null } = this.evaluation.world.viewChange(change);
-    return [before, after];
   }
 
   private verify(promise: PromisedWrite, change: NetChange): void {
     const { evaluation, call } = this;
     const { rule } = this.contract;
-    const [before, after] = this.images(change);
-    const frame = promise.frameOf(before, after);
-    const copied = evaluation.attempt(rule, () => promise.matchers(frame, after ?? before));
-    const named = new Set<string>();
+    const [before, after] = promise.images(change);
+    const [frame, row] = [promise.frameOf(before, after), after ?? before];
+    const copied = this.attempt(() => promise.matchers(frame, row));
+    const drift = copied && this.attempt(() => promise.driftOfCopy(frame) ?? null);
+    if (drift) evaluation.report.breaks(rule, drift);
+    const named = new PlaceSet();
     for (const matcher of copied ?? promise.write.matchers) {
-      const outcome = evaluation.attempt(rule, () => match(evaluation, matcher, frame, after ?? before, change.table));
-      if (outcome !== false) named.add(matcher.column);
-      if (outcome === true && !matcher.relative && !rule.shadow) this.corrections.vouch(call, change, matcher.column);
+      const outcome = this.attempt(() => match(evaluation, matcher, frame, row, change.table));
+      const place = spellPlace(placeIn(row, matcher));
+      if (outcome !== false) named.add(place);
+      if (outcome === true && !matcher.relative && !rule.shadow) this.corrections.vouch(call, change, place);
       // A tool that commits in several steps may have the row half done.
       if (typeof outcome !== "object" || this.isEarly) continue;
       const { words, ...values } = outcome;
-      this.reportRow(change, [values.column], {
-        kind: "wrong_value",
-        ...values,
-        message: `${this.said}, but ${this.name(change)} has ${words}.`,
-      });
+      const message = `${this.said}, but ${this.name(change)} has ${words}.${matcher.relative ? this.twice(change) : ""}`;
+      this.reportRow(change, [place], { kind: "wrong_value", ...values, message });
     }
-    const { mayChange = [] } = promise.write;
+    const { mayChange } = promise.write;
     if (!copied || mayChange === "any") return;
     for (const column of evaluation.alteredColumns(change)) {
-      if (named.has(column) || mayChange.includes(column)) continue;
-      const [expected, actual] = [cell(change.before, column), cell(change.after, column)];
-      const message = `${call.tool} also changed ${column} of ${this.name(change)} from ${show(expected)} to ${show(actual)}, which its contract does not allow.`;
-      if (expected === undefined || actual === undefined) evaluation.report.doubt(rule, whyAbsent(change, column));
-      else
-        this.reportRow(
-          change,
-          [column],
-          { kind: "wrong_value", column, expected, actual, message },
-          evaluation.wasUndone(change, [column]),
-        );
+      if (named.has(column) || mayChange.has(column)) continue;
+      const renamed = evaluation.drift.ofStrayColumns(change.table, [column], (lost) => promise.speaksOf(lost, frame));
+      if (renamed) evaluation.report.breaks(rule, renamed);
+      else this.reportAltered(change, column, [named, mayChange, evaluation.tables.factsOf(change.table).ignore]);
     }
   }
 
-  private reportMissing(promise: PromisedWrite): void {
-    if (this.isEarly) return;
+  /** Where some of `allowed` lead into the column, each other place in it that changed is a finding. */
+  private reportAltered(change: NetChange, column: string, allowed: PlaceSet[]): void {
     const { evaluation, call } = this;
-    const { table, key, write } = promise;
-    const doubt = evaluation.coverage.doubtOfCall(call, table);
-    if (doubt) throw new NotKnown(doubt);
-    if (write.allowNoop && promise.wasNeedless(call.id)) {
-      if (!this.contract.rule.shadow) orNotKnown(() => this.vouchUnwritten(promise));
+    const [old, next] = [cell(change.before, column), cell(change.after, column)];
+    if (old === undefined || next === undefined) {
+      evaluation.report.doubt(this.contract.rule, whyAbsent(change, column));
       return;
     }
-    const row = nameRow(evaluation.tables.shortName(table), key);
-    const message = `${this.said}, but ${row} was not ${PAST[write.op]}.`;
-    const known = Object.keys(key).length > 0;
-    const finding = evaluation.report.find(this.contract.rule, {
-      kind: "missing_effect",
-      call: call.id,
-      table,
-      key: known ? key : null,
-      message,
-    });
-    if (!known || write.many) return;
-    // A later call may have made up for it. Another inserted row stands in for this one only if it has the same key.
-    orNotKnown(() => {
-      const isSame = (net: NetChange) => write.op !== "insert" || Object.keys(net.key).every((column) => column in key);
-      const net = [...evaluation.net.values()].find((change) => promise.picks(change) && isSame(change));
-      if (!net || (net.op === "delete") !== (write.op === "delete")) return;
-      const [before, after] = this.images(net);
-      const matchers = promise.matchers(promise.frameOf(before, after), after);
-      if (matchers.some(({ relative }) => relative)) return;
-      const misses = promise.misses(before, after);
-      if (misses.length > 0) this.corrections.correctable(finding, call, net, misses);
-      else if (this.isLater(lastWriter(net)) && (matchers.length > 0 || write.op !== "update")) finding.mended = true;
-    });
-  }
-
-  /** An earlier call's wrong value may be just what this call wanted, so that it had nothing to write. */
-  private vouchUnwritten(promise: PromisedWrite): void {
-    for (const net of [...this.evaluation.net.values()].filter((change) => change.after && promise.picks(change))) {
-      const [, row] = this.images(net);
-      const frame = promise.frameOf(row, row);
-      for (const matcher of promise.matchers(frame, row)) {
-        const holds = !matcher.relative && match(this.evaluation, matcher, frame, row, net.table) === true;
-        if (holds) this.corrections.vouch(this.call, net, matcher.column);
-      }
+    const whole: Place = { column, steps: [] };
+    const altered = allowed.some((places) => places.reachesInto(column))
+      ? differences(whole, old, next, identical).filter((place) => !allowed.some((places) => places.covers(place)))
+      : [{ ...whole, from: old, to: next }];
+    for (const { from, to, ...place } of altered) {
+      const name = spellPlace(place);
+      const message = `${call.tool} also changed ${name} of ${this.name(change)} from ${show(from)} to ${show(to)}, which its contract does not allow.`;
+      const breach: Breach = { kind: "wrong_value", ...fieldsOf(place), expected: from, actual: to, message };
+      this.reportRow(change, [name], breach, evaluation.wasUndone(change, [column]));
     }
   }
 
-  private isLater(callId: string | null): boolean {
-    const other = this.evaluation.calls.get(callId ?? "");
-    return other !== undefined && other !== this.call && other.startMs >= this.call.startMs;
-  }
-
-  reportExtras(): void {
+  /** `meant` has the tables that the contract names. */
+  reportExtras(meant: Mention[]): void {
     const { evaluation, call } = this;
+    const { report, drift } = evaluation;
+    const { rule } = this.contract;
     for (const change of this.changes) {
+      if (this.accountsFor(change) || !evaluation.matters(change)) continue;
       const writer = evaluation.calls.get(lastWriter(change) ?? "");
-      const repeat =
-        change.op === "insert" && this.kept.some((promise) => promise.table === change.table && promise.allows(change));
+      const repeat = change.op === "insert" && this.filled.has(change.table);
       // What a failed try wrote besides the promised effect is for onError and the built-in rule.
-      if (this.claimed.has(change) || !evaluation.matters(change) || (writer?.ok === false && !repeat)) continue;
+      if (writer?.ok === false && !writer.paused && !repeat) continue;
       const altered = evaluation.alteredColumns(change);
+      const renamed = drift.ofStrayTable(change.table, meant) ?? drift.ofStrayColumns(change.table, altered);
       const column = altered.find(
         (name) => cell(change.before, name) !== undefined && cell(change.after, name) !== undefined,
       );
-      if (change.op === "update" && column === undefined) {
-        evaluation.report.doubt(this.contract.rule, whyAbsent(change, altered[0] as string));
-        continue;
+      if (renamed) report.breaks(rule, renamed);
+      else if (change.op === "update" && column === undefined)
+        report.doubt(rule, whyAbsent(change, altered[0] as string));
+      else {
+        const what = `${PAST[change.op]} ${this.name(change)}${column ? ` (${altered.join(", ")})` : ""}`;
+        const why = repeat
+          ? `is one row more than its contract allows.${this.twice(change)}`
+          : "its contract does not allow.";
+        const values = column
+          ? { column, expected: cell(change.before, column), actual: cell(change.after, column) }
+          : {};
+        const breach: Breach = { kind: "extra_effect", message: `${call.tool} ${what}, which ${why}`, ...values };
+        this.reportRow(change, altered, breach, evaluation.wasUndone(change));
       }
-      const what = `${PAST[change.op]} ${this.name(change)}${column ? ` (${altered.join(", ")})` : ""}`;
-      const message = `${call.tool} ${what}, which ${repeat ? "is one row more than its contract allows" : "its contract does not allow"}.`;
-      const values = column
-        ? { column, expected: cell(change.before, column), actual: cell(change.after, column) }
-        : {};
-      this.reportRow(change, altered, { kind: "extra_effect", message, ...values }, evaluation.wasUndone(change));
     }
+  }
+
+  /** A sentence to add where a pause made the tool do its work twice. */
+  private twice({ table }: NetChange): string {
+    this.writtenAtPause ??= new Set(
+      this.changes
+        .filter(({ steps }) => steps.some(({ call }) => this.evaluation.calls.get(call ?? "")?.paused))
+        .map((change) => change.table),
+    );
+    return this.writtenAtPause.has(table)
+      ? " It wrote before its pause and again after, which is the same effect twice."
+      : "";
   }
 
   private reportRow(change: NetChange, columns: string[], breach: Breach, undone = false): void {
@@ -213,7 +239,7 @@ export class Reconciliation {
   }
 
   private get said(): string {
-    return `${this.call.tool} ${this.call.ok ? "said OK" : "failed"}`;
+    return `${this.call.tool} ${this.call === this.evaluation.gated ? "ran" : this.call.ok ? "said OK" : "failed"}`;
   }
 
   private name({ table, key }: NetChange): string {

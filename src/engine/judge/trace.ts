@@ -3,6 +3,7 @@ import type { Json } from "../../lib/json.js";
 import type { Finding } from "../../model/verdict.js";
 import type { Frame } from "../cel/scope.js";
 import type { RuleLabel } from "../rules/labels.js";
+import { plain } from "../values/typed.js";
 
 export interface Comparison {
   table: string | null;
@@ -46,7 +47,7 @@ export class Trace {
   }
 
   compared(table: string | undefined, column: string, actual: Json, expected: Json): void {
-    this.current?.comparisons.push({ table: table ?? null, column, actual, expected });
+    this.current?.comparisons.push({ table: table ?? null, column, actual: plain(actual), expected: plain(expected) });
   }
 
   end(skipped?: string): void {

@@ -1,8 +1,10 @@
 // Pieces of the sentences in findings.
 import type { Json, Row } from "../../lib/json.js";
 import type { Finding, Verdict } from "../../model/verdict.js";
+import { countOf, groupAlike } from "./listing.js";
 
 const MAX_SHOWN_LENGTH = 120;
+const MAX_ALIKE = 3;
 
 export const PAST = { insert: "inserted", update: "updated", delete: "deleted", upsert: "written" } as const;
 
@@ -25,13 +27,22 @@ export function plural(count: number, noun: string): string {
 export function verdictText(id: string, { verdict, silent, findings, reasons, uncheckedCalls }: Verdict): string {
   const unchecked = verdict === "unchecked" && uncheckedCalls.length > 0;
   const details = [
-    ...findings.map(findingText),
+    ...collapse(findings, findingText),
     ...reasons,
     ...(unchecked ? [`No rule checked ${uncheckedCalls.join(", ")}.`] : []),
   ];
   return [`${id}: ${verdict}${silent ? " (silent)" : ""}`, ...details.map((line) => `  ${line}`)]
     .map(printable)
     .join("\n");
+}
+
+/** A line for each of the first few findings of a sort, and one for the rest. */
+export function collapse(findings: Finding[], lineFor: (finding: Finding) => string): string[] {
+  return groupAlike(findings).flatMap((alike) => {
+    const shown = alike.slice(0, MAX_ALIKE);
+    const more = countOf(alike) - shown.length;
+    return [...shown.map(lineFor), ...(more > 0 ? [`… and ${more} more like it.`] : [])];
+  });
 }
 
 export function findingText({ kind, rule, severity, shadow, mended, message }: Finding): string {

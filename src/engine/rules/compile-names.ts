@@ -37,9 +37,11 @@ function declareAliases({ document, site }: Source): void {
 
 function describeTables({ document, site }: Source): void {
   for (const [name, entry] of Object.entries(document.tables ?? {})) {
-    const table = site.at("tables").key(name).table(name);
     const { ignore, unordered } = typeof entry === "string" ? { ignore: undefined, unordered: undefined } : entry;
-    site.unit.tables.describe(table, ignore, unordered);
+    const isPattern = name.includes("*");
+    const table = isPattern ? name : site.at("tables").key(name).table(name);
+    site.unit.tables.describe(table, { ignore, unordered });
+    if (isPattern) continue;
     for (const column of [...listOf<string | true>(ignore), ...listOf(unordered)]) {
       if (column !== true) site.at("tables", name).mention({ table, column, free: true });
     }

@@ -2,10 +2,10 @@ import type { Json } from "../../lib/json.js";
 import { fieldOf } from "../cel/operands.js";
 import { callShape, changeShape } from "../cel/run-names.js";
 import { type Expression, type Frame, itemShape, Scope, type Shape } from "../cel/scope.js";
-import { type CompiledCheck, compileChecks, inherit } from "./compile-checks.js";
-import { compileLet, compileTest, compileValue, type Test } from "./compile-values.js";
+import { type CheckSetting, type CompiledCheck, compileChecks, inherit } from "./compile-checks.js";
+import { compileLet, compileTemplate, compileTest, compileValue, type Test } from "./compile-values.js";
 import { type Label, listOf, type Policy } from "./format.js";
-import type { Site } from "./site.js";
+import type { Mention, Site } from "./site.js";
 
 /** What a policy is applied to, and so which values a frame of its scope is handed. */
 export type Subjects =
@@ -20,10 +20,15 @@ export interface CompiledPolicy {
   lets: string[];
   applies: Test;
   checks: CompiledCheck[];
+  /** Those outside of its checks. */
+  mentions: Mention[];
 }
 
+export const CHANGE_FIELDS = ["before", "after", "row", "op", "changed"];
+const IN_CHANGED = /["'](\w+)["']\s+in\s+(?:change\.)?changed\b/g;
+
 /** Lets some fields of the scope's first value be named alone. */
-function spread(scope: Scope, shape: Shape, names: string[]): Scope {
+export function spread(scope: Scope, shape: Shape, names: string[]): Scope {
   for (const name of names) {
     const evaluate = (frame: Frame): Json => fieldOf(frame.world, frame.values[0] as Json, name);
     scope.define(name, () => ({ evaluate, shape: shape && "fields" in shape ? shape.fields[name] : undefined }));
@@ -46,13 +51,13 @@ function subjectsOf(policy: Policy, site: Site): { subjects: Subjects; given: Sc
   if (policy.for) {
     const table = site.at("for").table(policy.for);
     const change = changeShape(table);
-    const given = spread(new Scope(scope, { change, call: callShape() }), change, [
-      "before",
-      "after",
-      "row",
-      "op",
-      "changed",
-    ]);
+    const given = spread(new Scope(scope, { change, call: callShape() }), change, CHANGE_FIELDS);
+    // Such a test is quietly false of a column that does not exist.
+    for (const [, column] of site
+      .source()
+      .replace(/(?:^|\s)#.*/g, "")
+      .matchAll(IN_CHANGED))
+      site.mention({ table, column });
     return { subjects: { each: "row", table, ops: listOf(policy.on ?? ["insert", "update"]) }, given, subject: "row" };
   }
   if (policy.forCalls) {
@@ -71,14 +76,16 @@ function subjectsOf(policy: Policy, site: Site): { subjects: Subjects; given: Sc
 }
 
 export function compilePolicy(policy: Policy, outer: Label, site: Site): CompiledPolicy {
+  const mentioned = site.unit.mentionsFromHere();
   const { subjects, given, subject } = subjectsOf(policy, site);
   const scope = compileLet(policy.let, given, site.at("let"));
-  const unmet = subjects.each === "run" ? "missing_effect" : "wrong_value";
-  return {
-    subjects,
-    scope,
-    lets: Object.keys(policy.let ?? {}),
-    applies: compileTest(policy.when, scope, site.at("when")),
-    checks: compileChecks(policy.checks, { scope, subject, unmet, label: inherit(outer, policy) }, site.at("checks")),
+  const applies = compileTest(policy.when, scope, site.at("when"));
+  const setting: CheckSetting = {
+    ...{ scope, subject, label: inherit(outer, policy), type: "policy" },
+    unmet: subjects.each === "run" ? "missing_effect" : "wrong_value",
+    message: policy.message ? compileTemplate(policy.message.trim(), scope, site.at("message")) : undefined,
+    mentions: mentioned(),
   };
+  const checks = compileChecks(policy.checks, setting, site.at("checks"));
+  return { subjects, scope, lets: Object.keys(policy.let ?? {}), applies, checks, mentions: setting.mentions };
 }

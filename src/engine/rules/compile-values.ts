@@ -3,7 +3,7 @@
 import { isRow, type Json } from "../../lib/json.js";
 import type { LookupRequest } from "../../model/evidence.js";
 import { compileCel, evaluateAll } from "../cel/compile.js";
-import { fingerprint, holdsRedacted, REDACTED } from "../cel/equality.js";
+import { holdsRedacted, REDACTED } from "../cel/equality.js";
 import { NotKnown } from "../cel/halt.js";
 import { asBoolean, asChoices, asMap, weigh } from "../cel/operands.js";
 import { constant, type Expression, type Frame, once, Scope } from "../cel/scope.js";
@@ -11,6 +11,7 @@ import { microsOf } from "../cel/time.js";
 import type { Term, Value, ValueForm } from "./format.js";
 import type { Site } from "./site.js";
 
+const MAX_DEPTH = 200;
 const PLACEHOLDER = /\$\{([^}]*)\}/g;
 
 export interface Test {
@@ -23,6 +24,18 @@ export type Where = (frame: Frame) => LookupRequest["where"];
 export const ALWAYS: Test = () => true;
 
 export function compileValue(value: Value, scope: Scope, site: Site): Expression {
+  const { unit } = site;
+  if (unit.depth >= MAX_DEPTH)
+    return site.fail(`this ends a chain of over ${MAX_DEPTH} values, each defined by the next`);
+  unit.depth++;
+  try {
+    return compileAnyForm(value, scope, site);
+  } finally {
+    unit.depth--;
+  }
+}
+
+function compileAnyForm(value: Value, scope: Scope, site: Site): Expression {
   // A bare date would be a subtraction.
   if (typeof value === "string")
     return microsOf(value) === undefined ? compileCel(value, scope, site) : constant(value);
@@ -117,10 +130,7 @@ export function compileWhere(where: Record<string, Term>, table: string | undefi
 export function askable(where: LookupRequest["where"]): LookupRequest["where"] | undefined {
   const entries = Object.entries(where).map(([column, values]): [string, Json[]] => {
     if (holdsRedacted(values)) throw REDACTED;
-    return [
-      column,
-      [...new Map(values.filter((value) => value !== null).map((value) => [fingerprint(value), value])).values()],
-    ];
+    return [column, values.filter((value) => value !== null)];
   });
   return entries.some(([, values]) => values.length === 0) ? undefined : Object.fromEntries(entries);
 }
@@ -154,7 +164,12 @@ function compileLookup(form: "one" | "all", value: ValueForm, scope: Scope, site
 }
 
 /** The text around the placeholders, and their expressions. */
-export function compileTemplate(text: string, scope: Scope, site: Site): { parts: string[]; values: Expression[] } {
+export interface Template {
+  parts: string[];
+  values: Expression[];
+}
+
+export function compileTemplate(text: string, scope: Scope, site: Site): Template {
   const values = [...text.matchAll(PLACEHOLDER)].map((match) =>
     compileCel(match[1] as string, scope, site, match.index + 2),
   );

@@ -67,14 +67,16 @@ const MatcherForm = z
     atLeast: Term,
     atMost: Term,
     near: Term,
-    tolerance: z.number().min(0).describe("How far from `near` is still right. The default is 0.01."),
+    nearOneOf: Term.describe("Near any value of this list."),
+    tolerance: z.number().min(0).describe("How far from `near` or `nearOneOf` is still right. The default is 0.01."),
   })
   .partial();
 export type MatcherForm = z.infer<typeof MatcherForm>;
 
-const Expect = z
-  .record(z.string(), z.union([...Term.options, MatcherForm]))
-  .meta({ id: "expect", description: "Column to expression, to a list of allowed literals, or to a comparison." });
+const Expect = z.record(z.string(), z.union([...Term.options, MatcherForm])).meta({
+  id: "expect",
+  description: "Column, or path into a JSON column, to expression, to a list of allowed literals, or to a comparison.",
+});
 export type Expect = z.infer<typeof Expect>;
 
 const Label = z
@@ -82,6 +84,9 @@ const Label = z
     severity: Severity.describe("A warning is recorded, and does not fail the run. The default is error."),
     shadow: z.boolean().describe("On evaluation: findings are recorded, and have no say in the verdict."),
     runbook: z.url({ protocol: /^https?$/ }).describe("A link for the person on call."),
+    block: z
+      .union([z.boolean(), z.literal("shadow")])
+      .describe("Whether the gate stops a call that breaks it. By default contracts do, and policies do not."),
   })
   .partial();
 export type Label = z.infer<typeof Label>;
@@ -102,6 +107,8 @@ const Check = Label.extend({
   .meta({ id: "check" });
 export type Check = z.infer<typeof Check>;
 
+const DefaultMessage = Text.describe("The message of each of its checks that has none.");
+
 const Write = z
   .strictObject({
     insert: Text,
@@ -113,8 +120,12 @@ const Write = z
     as: Name,
     where: Where,
     expect: Expect,
-    copy: Text.describe("A map whose entries must stand in the columns of the same name."),
-    mayChange: z.union([z.literal("any"), z.array(Text)]).describe("Other columns that an update may change."),
+    copy: z
+      .union([Text, z.record(z.string(), Text)])
+      .describe("A map whose entries must stand in the columns of the same name, or such maps by JSON path."),
+    mayChange: z
+      .union([z.literal("any"), z.array(Text)])
+      .describe("Other columns or JSON paths that an update may change."),
     optional: z.boolean().describe("The write may be left out."),
     many: z.boolean().describe("It may touch more than one row."),
     allowNoop: z.boolean().describe("No write is needed if the row is already as promised."),
@@ -128,6 +139,7 @@ const Terms = z
     let: Let,
     writes: z.array(Write).describe("What a call that succeeds must and may write. All else is forbidden."),
     checks: z.array(Check),
+    message: DefaultMessage,
   })
   .partial();
 
@@ -156,24 +168,62 @@ const Policy = Label.extend({
   as: Name,
   when: Condition,
   let: Let,
+  message: DefaultMessage,
 })
   .partial()
   .extend({ checks: z.array(Check).min(1) });
 export type Policy = z.infer<typeof Policy>;
+
+const Approval = Label.pick({ shadow: true, runbook: true })
+  .extend({
+    for: Text.describe("Asked of each row of this table that the call wrote. It may hold *."),
+    on: z.union([Op, z.array(Op).min(1)]).describe("The default is all three."),
+    forCalls: Names.describe("Only for calls of these tools."),
+    let: Let,
+    when: Condition,
+    message: Text.describe("Why approval is needed, for the approver. It may hold expressions."),
+  })
+  .partial()
+  .extend({ id: Id });
+export type Approval = z.infer<typeof Approval>;
+
+const Code = z.union([Text, z.int()]);
+
+const ErrorEntry = z
+  .strictObject({
+    tools: Names,
+    code: z.union([Code, z.array(Code).min(1)]).describe("A SQLSTATE, HTTP status, MCP code or name. It may hold *."),
+    matches: Text.describe("A regular expression (RE2) that the error's text holds."),
+    advice: Text.describe("What the model should do about it."),
+  })
+  .partial()
+  .extend({ class: z.enum(["recoverable", "final"]) });
+export type ErrorEntry = z.infer<typeof ErrorEntry>;
+
+const Raised = Label.omit({ block: true });
+
+const BuiltIns = z
+  .strictObject({
+    "final-error-retried": Raised,
+    "retry-loop": Raised.extend({ tries: z.int().min(2).optional().describe("How many failed tries make a loop.") }),
+    "error-dropped": Raised,
+  })
+  .partial();
+export type BuiltIns = z.infer<typeof BuiltIns>;
 
 const Table = z
   .strictObject({
     name: Text.describe("The table's real name, if the key is a short one."),
     ignore: z
       .union([z.literal(true), z.array(Text)])
-      .describe("Columns that may change freely, or true for the table."),
+      .describe("Columns or JSON paths that may change freely, or true for the table. They may hold *."),
     unordered: z.array(Text).describe("List columns whose order does not matter."),
   })
   .partial();
 
 export const RuleDocument = Label.extend({
   include: Names.describe("Files or folders of shared rules, relative to this file."),
-  agents: Names.describe("This file's contracts, policies and readOnly hold for these agents only."),
+  agents: Names.describe("This file's rules hold for these agents only. Its tables, values and functions are shared."),
   now: Text.describe("Pins the time that rules see."),
   tables: z.record(z.string(), z.union([Text, Table])),
   readOnly: Names.describe("Tools that never write."),
@@ -181,6 +231,9 @@ export const RuleDocument = Label.extend({
   functions: z.record(z.string(), Value).describe("Each key is a signature, such as fee(tier, amount)."),
   contracts: z.record(z.string(), Contract).describe("By tool."),
   policies: z.array(Policy),
+  approvals: z.array(Approval).describe("Gated calls that wait for a person."),
+  errors: z.array(ErrorEntry).describe("The first entry that fits a tool's error gives its class."),
+  builtins: BuiltIns.describe("Settings of the built-in rules on tool errors."),
 }).partial();
 export type RuleDocument = z.infer<typeof RuleDocument>;
 

@@ -1,7 +1,7 @@
 import { visit } from "yaml";
 import { z } from "zod";
 import { exactNumber } from "../../lib/json.js";
-import { didYouMean, ProblemsError, type YamlFile } from "../../lib/yaml.js";
+import { didYouMean, MAX_PROBLEMS, ProblemsError, type YamlFile } from "../../lib/yaml.js";
 import { isNumeric } from "../cel/equality.js";
 
 type Issue = z.core.$ZodIssue;
@@ -18,15 +18,20 @@ export function parseYaml<T>(yaml: YamlFile, schema: z.ZodType<T>): T {
   if (parsed.success) return parsed.data;
   const keywords = keywordsOf(schema);
   throw new ProblemsError(
-    parsed.error.issues.flatMap(innermost).flatMap((issue) => {
-      if (issue.code !== "unrecognized_keys") return yaml.problemsOf(issue);
-      const hint = (key: string): string =>
-        didYouMean(
-          key,
-          keywords.filter((word) => word !== key),
-        );
-      return issue.keys.map((key) => yaml.problem([...issue.path, key], `unknown key "${key}".${hint(key)}`, "key"));
-    }),
+    parsed.error.issues
+      .slice(0, MAX_PROBLEMS + 1)
+      .flatMap(innermost)
+      .flatMap((issue) => {
+        if (issue.code !== "unrecognized_keys") return yaml.problemsOf(issue);
+        const hint = (key: string): string =>
+          didYouMean(
+            key,
+            keywords.filter((word) => word !== key),
+          );
+        return issue.keys
+          .slice(0, MAX_PROBLEMS + 1)
+          .map((key) => yaml.problem([...issue.path, key], `unknown key "${key}".${hint(key)}`, "key"));
+      }),
   );
 }
 

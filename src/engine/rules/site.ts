@@ -1,12 +1,15 @@
 import { isNode, isScalar } from "yaml";
 import type { Json } from "../../lib/json.js";
-import type { Problem, YamlFile, YamlPath } from "../../lib/yaml.js";
+import { MAX_PROBLEMS, type Problem, ProblemsError, type YamlFile, type YamlPath } from "../../lib/yaml.js";
 import { runScope } from "../cel/run-names.js";
 import { constant, type Definition, type Expression } from "../cel/scope.js";
 import type { RuleSummary } from "./rule-set.js";
 import { Tables } from "./tables.js";
 
-/** A name that only a database or a pack can confirm. `free` marks a column that is only allowed to change. */
+/**
+ * A name that only a database or a pack can confirm. A column is as it is written, so `namesColumn` is the way to
+ * look for it. `free` marks one that is only allowed to change.
+ */
 export type Mention = { table: string; column?: string; free?: boolean } | { tool: string; argument?: string };
 
 /** A literal that a rule compares a column with. */
@@ -27,6 +30,14 @@ export class Unit {
   readonly tables = new Tables();
   readonly functions = new Map<string, Definition>();
   readonly scope = runScope();
+  /** How many values are being compiled, each for the one before it. */
+  depth = 0;
+
+  /** Gives a function that lists what has been mentioned since this call. */
+  mentionsFromHere(): () => Mention[] {
+    const start = this.mentions.length;
+    return () => this.mentions.slice(start).map(({ mention }) => mention);
+  }
 }
 
 /** A place in a rule file: a value or its key, or a character of an expression. */
@@ -59,7 +70,9 @@ export class Site {
 
   /** Records a problem, and gives a stand-in so that compiling can go on and find the rest. */
   fail(message: string, offset?: number): Expression {
-    this.unit.problems.push((offset === undefined ? this : this.shifted(offset)).problem(message));
+    const { problems } = this.unit;
+    if (problems.length > MAX_PROBLEMS) throw new ProblemsError(problems);
+    problems.push((offset === undefined ? this : this.shifted(offset)).problem(message));
     return constant(null);
   }
 
@@ -82,7 +95,7 @@ export class Site {
 
   problem(message: string): Problem {
     if (this.place === "key") return this.yaml.problem(this.path, message, "key");
-    const node = this.yaml.document.getIn(this.path, true);
+    const node = this.yaml.nodeAt(this.path);
     if (this.place === undefined || !isScalar(node) || !node.range) return this.yaml.problem(this.path, message);
     // YAML folds and indents white space, so the place is found by counting what is not white space.
     const [start, end] = node.range;
@@ -95,7 +108,7 @@ export class Site {
 
   /** The YAML that stands here, with its indentation taken off. */
   source(): string {
-    const node = this.yaml.document.getIn(this.path, true);
+    const node = this.yaml.nodeAt(this.path);
     if (!isNode(node) || !node.range) return "";
     const indent = new RegExp(`\\r?\\n {0,${this.problem("").column - 1}}`, "g");
     return this.text.slice(node.range[0], node.range[1]).replace(indent, "\n").trimEnd();
