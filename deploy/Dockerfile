@@ -14,6 +14,7 @@ COPY --from=build /app/package.json /app/
 COPY --from=build /app/node_modules /app/node_modules
 COPY --from=build /app/dist /app/dist
 COPY rules /app/rules
+COPY docs /app/docs
 RUN ln -s /app/dist/cli/main.js /usr/local/bin/writewatch && install -d -o 1000 -g 1000 /var/lib/writewatch
 USER 1000:1000
 WORKDIR /var/lib/writewatch

@@ -4,7 +4,8 @@ import { messageOf } from "../lib/errors.js";
 import { groupBy } from "../lib/group.js";
 import { canonicalJson, type Json, type Row } from "../lib/json.js";
 import type { LookupRequest } from "../model/evidence.js";
-import type { Db } from "../store/db.js";
+import type { Db, Sql } from "../store/db.js";
+import type { Column } from "./catalog.js";
 import { type Catalog, fieldsOf, sqlName, type Table } from "./catalog.js";
 import { asType, comparable, isJsonType, readOnly, type Typed } from "./lookup-match.js";
 import { quoteName } from "./names.js";
@@ -21,7 +22,8 @@ export interface Condition {
   values: Json[];
 }
 
-export type Reading = { conditions: Condition[]; rows: Row[] } | { error: string };
+/** `trimmed` rows lack their heaviest columns, which are then not known. */
+export type Reading = { conditions: Condition[]; rows: Row[]; trimmed: boolean } | { error: string };
 
 /** Finds the items whose rows meet conditions. All calls must name the same columns. */
 export function matcher<T>(items: T[], rowOf: (item: T) => Row): (conditions: Condition[]) => T[] {
@@ -50,6 +52,7 @@ export async function readRows(
   catalog: Catalog,
   table: Table,
   requests: LookupRequest[],
+  maxBytes: number,
 ): Promise<Reading[]> {
   const refuse = (error: string): Reading[] => requests.map(() => ({ error }));
   const columns: { name: string; type: ValueType; typed: Map<string, Typed> }[] = [];
@@ -75,25 +78,20 @@ export async function readRows(
       return requests.some(({ where }) => where[name]?.includes(null)) ? `(${test} OR ${column} IS NULL)` : test;
     });
     const limit = requests.length === 1 ? MAX_ROWS : MAX_ROWS_AT_ONCE;
+    const matching = `SELECT * FROM ${table.root.kind === "r" ? "ONLY " : ""}${sqlName(table.root)} t
+      WHERE ${tests.join(" AND ") || "true"} LIMIT ${limit + 1}`;
+    const needed = [...(table.root.key ?? []), ...columns.map(({ name }) => name)];
     const found = await readOnly(database, (tx) =>
-      tx.query<{ text: string }>(
-        `SELECT ROW(t.*)::text AS text FROM ${table.root.kind === "r" ? "ONLY " : ""}${sqlName(table.root)} t
-         WHERE ${tests.join(" AND ") || "true"} LIMIT ${limit + 1}`,
-        parameters,
-      ),
+      readWithin(tx, catalog, table, { matching, parameters, limit, needed, maxBytes }),
     );
-    if (found.length > limit) {
+    if (!found) {
       if (requests.length === 1) return refuse(TOO_MANY_ROWS);
       const half = requests.length >> 1;
-      const first = await readRows(database, catalog, table, requests.slice(0, half));
-      return [...first, ...(await readRows(database, catalog, table, requests.slice(half)))];
+      const first = await readRows(database, catalog, table, requests.slice(0, half), maxBytes / 2);
+      return [...first, ...(await readRows(database, catalog, table, requests.slice(half), maxBytes / 2))];
     }
 
-    const fields = fieldsOf(catalog, table.root.columns);
-    const match = matcher(
-      found.map(({ text }) => decodeRecord(text, fields)),
-      (row) => row,
-    );
+    const match = matcher(found.rows, (row) => row);
     return requests.map(({ where }) => {
       const conditions = columns.map(({ name, type, typed }) => ({
         column: name,
@@ -103,11 +101,64 @@ export async function readRows(
           return known ? [known.value] : [];
         }),
       }));
-      return { conditions, rows: match(conditions) };
+      return { conditions, rows: match(conditions), trimmed: found.trimmed };
     });
   } catch (error) {
     // A timeout, or a refusal such as a missing grant, would only come again.
     if (!/^(42|57014)/.test((error as { code?: string }).code ?? "")) throw error;
     return refuse(`${table.name} could not be read: ${messageOf(error)}`);
   }
+}
+
+interface RowQuery {
+  /** SQL for the rows. */
+  matching: string;
+  parameters: string[][];
+  limit: number;
+  /** Columns that are read whatever they weigh. */
+  needed: string[];
+  maxBytes: number;
+}
+
+/** Weighs rows in the database, and leaves their heaviest columns there if they are over the budget. None past the limit. */
+async function readWithin(
+  tx: Sql,
+  catalog: Catalog,
+  table: Table,
+  query: RowQuery,
+): Promise<{ rows: Row[]; trimmed: boolean } | undefined> {
+  const { matching, parameters, limit, needed, maxBytes } = query;
+  const bytesOf = ({ name }: Column): string => `coalesce(octet_length(t.${quoteName(name)}::text), 0)::int8`;
+  const read = (columns: Column[], guard: string): Promise<{ text: string | null }[]> =>
+    tx.query(
+      `SELECT CASE WHEN ${guard} THEN ROW(${columns.map(({ name }) => `t.${quoteName(name)}`).join(", ")})::text END AS text
+       FROM (${matching}) t`,
+      parameters,
+    );
+  let { columns } = table.root;
+  let found = await read(columns, `sum(${columns.map(bytesOf).join(" + ")}) OVER () <= ${Math.floor(maxBytes)}`);
+  if (found.length > limit) return undefined;
+
+  if (found[0]?.text === null) {
+    const [sums] = await tx.query<{ bytes: (number | null)[] }>(
+      `SELECT to_json(ARRAY[${columns.map((column) => `sum(${bytesOf(column)})`).join(", ")}]) AS bytes FROM (${matching}) t`,
+      parameters,
+    );
+    const weights = new Map(columns.map((column, index) => [column, sums?.bytes[index] ?? 0]));
+    const weightOf = (column: Column): number => weights.get(column) as number;
+    let total = 0;
+    columns = columns
+      .toSorted((a, b) => weightOf(a) - weightOf(b))
+      .filter((column) => {
+        total += weightOf(column);
+        return total <= maxBytes || needed.includes(column.name);
+      });
+    found = await read(columns, "true");
+    if (found.length > limit) return undefined;
+  }
+  const fields = fieldsOf(catalog, columns);
+  return {
+    rows: found.map(({ text }) => decodeRecord(text as string, fields)),
+    trimmed: columns.length < table.root.columns.length,
+  };
 }

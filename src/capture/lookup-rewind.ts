@@ -3,23 +3,47 @@
 import { Decimal } from "decimal.js";
 import { groupBy } from "../lib/group.js";
 import { canonicalJson, type Json, type Row } from "../lib/json.js";
+import type { RunChange } from "../model/change.js";
+import type { LookupRequest } from "../model/evidence.js";
 import { keyOf } from "./assembler.js";
 import { type Condition, matcher } from "./lookup-read.js";
 import { endOfCommit } from "./names.js";
-import type { LookupQuery } from "./sources.js";
 import type { JournalCut, JournalEntry } from "./sql/journal.js";
 
+export interface LookupQuery {
+  /** Its table is named as changes name it. */
+  request: LookupRequest;
+  /** The sources that the run may have used. */
+  sources: string[];
+  run: {
+    startMs: number;
+    endMs: number;
+    changes: RunChange[];
+    /** Where the agent's clock is visibly off: the most that the database's may be ahead of it, or behind if negative. */
+    skewMs?: number;
+  };
+  /** Where the journal cannot tell, today's rows will do. */
+  orPresent?: boolean;
+}
+
 /** The changes to put back, and the time from which the journal must be whole for that. */
-export function cutOf({ request, run }: LookupQuery, source: string): JournalCut & { fromMs: number } {
+export type Cut = JournalCut & { fromMs: number };
+
+/** One cut, or two where the moment that is asked for lies somewhere between them. */
+export function cutsOf({ request, run }: LookupQuery, source: string): [Cut, ...Cut[]] {
   const own = run.changes.filter((change) => change.source === source);
   if (request.at === "start") {
     const first = own.length > 0 ? own.reduce((a, b) => (b.position < a.position ? b : a)) : undefined;
-    const afterMs = Math.floor(run.startMs);
-    return { fromPosition: first?.position, afterMs, fromMs: Math.min(afterMs, first?.committedAtMs ?? afterMs) };
+    const cutAt = (ms: number): Cut => {
+      const afterMs = Math.floor(ms);
+      return { fromPosition: first?.position, afterMs, fromMs: Math.min(afterMs, first?.committedAtMs ?? afterMs) };
+    };
+    return run.skewMs ? [cutAt(run.startMs), cutAt(run.startMs + run.skewMs)] : [cutAt(run.startMs)];
   }
-  if (own.length === 0) return { afterMs: Math.floor(run.endMs), fromMs: Math.floor(run.endMs) };
-  const last = own.reduce((a, b) => (b.position > a.position ? b : a));
-  return { fromPosition: endOfCommit(last.position), fromMs: last.committedAtMs };
+  const last = own.length > 0 ? own.reduce((a, b) => (b.position > a.position ? b : a)) : undefined;
+  if (last && request.at === "end") return [{ fromPosition: endOfCommit(last.position), fromMs: last.committedAtMs }];
+  const afterMs = Math.max(Math.floor(run.endMs), last?.committedAtMs ?? 0);
+  return [{ afterMs, fromMs: afterMs }];
 }
 
 /** The least cut that takes in all the given ones. */
@@ -30,7 +54,7 @@ export function widestCut(cuts: JournalCut[]): JournalCut {
   };
 }
 
-function isAfter({ position, committedAtMs }: JournalEntry, { fromPosition, afterMs }: JournalCut): boolean {
+export function isAfter({ position, committedAtMs }: JournalEntry, { fromPosition, afterMs }: JournalCut): boolean {
   return (fromPosition !== undefined && position >= fromPosition) || (afterMs !== undefined && committedAtMs > afterMs);
 }
 

@@ -1,9 +1,15 @@
 import { hash } from "node:crypto";
 import { canonicalJson, type Row } from "../lib/json.js";
-import type { Change, Marker } from "../model/change.js";
+import type { Change, Marker, Op } from "../model/change.js";
 import type { ScopeKind } from "../model/scope.js";
 import type { Sql } from "../store/db.js";
 import { IF_ALREADY_DIRTY } from "./dirty-traces.js";
+import { countItems, WEIGHT, type Weight } from "./weight.js";
+
+/** SQL for parts of a change's body. */
+const MARKER_SPAN = `substring(right(body, 120) FROM '"spanId":"(\\w*)"[^{]*$')`;
+const BY_COMMENT = `right(body, 120) ~ '"via":"comment"[^{]*$'`;
+const TABLE_AND_OP = String.raw`substring(left(body, 2000) FROM '"table":"(?:[^"\\]|\\.)*","op":"\w+"')`;
 
 export type MarkedChange = Change & { marker: Marker };
 
@@ -19,13 +25,15 @@ export function rowRef(table: string, key: Row): string {
 /** Stores marked changes in the caller's transaction. Storing one twice changes nothing. */
 export async function insertChanges(tx: Sql, changes: MarkedChange[], kind: ScopeKind): Promise<void> {
   if (changes.length === 0) return;
+  // The table and op lead and the marker ends, so that SQL finds them without parsing the rows between.
+  const bodies = changes.map(({ table, op, marker, ...rest }) => JSON.stringify({ table, op, ...rest, marker }));
   // Bodies travel as lines of one text, as those of spans do.
   await tx.query(
     `WITH inserted AS (
-       INSERT INTO changes (trace_id, source, position, canary, row_ref, body)
-       SELECT trace, source, position, $1, ref, body
-       FROM unnest($2::text[], $3::text[], $4::text[], $5::text[], string_to_array($6, E'\\n'))
-         AS c(trace, source, position, ref, body)
+       INSERT INTO changes (trace_id, source, position, canary, row_ref, body, items)
+       SELECT trace, source, position, $1, ref, body, items
+       FROM unnest($2::text[], $3::text[], $4::text[], $5::text[], string_to_array($6, E'\\n'), $7::int[])
+         AS c(trace, source, position, ref, body, items)
        ON CONFLICT DO NOTHING RETURNING trace_id)
      INSERT INTO dirty_traces (trace_id) SELECT DISTINCT trace_id FROM inserted ORDER BY 1 ${IF_ALREADY_DIRTY}`,
     [
@@ -34,7 +42,8 @@ export async function insertChanges(tx: Sql, changes: MarkedChange[], kind: Scop
       changes.map(({ source }) => source),
       changes.map(({ position }) => position),
       changes.map(({ table, key }) => rowRef(table, key)),
-      changes.map((change) => JSON.stringify(change)).join("\n"),
+      bodies.join("\n"),
+      bodies.map(countItems),
     ],
   );
 }
@@ -59,4 +68,55 @@ export async function firstChanges(sql: Sql, traceIds: string[]): Promise<{ chan
     [traceIds],
   );
   return rows.map((row) => ({ change: JSON.parse(row.body), ageMs: row.age_ms }));
+}
+
+/** The changes of one trace that carry these spans' markers. */
+export async function changesOfSpans(
+  sql: Sql,
+  traceId: string,
+  spanIds: string[],
+  kind: ScopeKind,
+): Promise<MarkedChange[]> {
+  const rows = await sql.query<{ body: string }>(
+    `SELECT body FROM changes WHERE trace_id = $1 AND canary = $2 AND ${MARKER_SPAN} IN (SELECT unnest($3::text[]))
+     ORDER BY source, position`,
+    [traceId, kind === "canary", spanIds],
+  );
+  return rows.map(({ body }) => JSON.parse(body));
+}
+
+/** All the changes that carry one span's marker. */
+export interface MarkerSize extends Weight {
+  traceId: string;
+  spanId: string;
+  byComment: boolean;
+  changes: number;
+  /** By the store's clock. */
+  lastChangeAtMs: number;
+  ageMs: number;
+}
+
+export async function measureMarkers(sql: Sql, traceIds: string[]): Promise<MarkerSize[]> {
+  if (traceIds.length === 0) return [];
+  return sql.query(
+    `SELECT trace_id AS "traceId", ${MARKER_SPAN} AS "spanId", bool_or(${BY_COMMENT}) AS "byComment",
+       count(*) AS changes, ${WEIGHT}, extract(epoch FROM max(stored_at))::float8 * 1000 AS "lastChangeAtMs",
+       extract(epoch FROM now() - max(stored_at))::float8 * 1000 AS "ageMs"
+     FROM changes WHERE trace_id = ANY ($1) GROUP BY 1, 2`,
+    [traceIds],
+  );
+}
+
+/** How many rows each marker of a trace wrote, by table. It reads no row into memory. */
+export async function countChanges(
+  sql: Sql,
+  traceId: string,
+  kind: ScopeKind,
+): Promise<{ spanId: string; table: string; op: Op; rows: number }[]> {
+  const rows = await sql.query<{ spanId: string; what: string; rows: number }>(
+    `SELECT ${MARKER_SPAN} AS "spanId", ${TABLE_AND_OP} AS what, count(*) AS rows
+     FROM changes WHERE trace_id = $1 AND canary = $2 GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2`,
+    [traceId, kind === "canary"],
+  );
+  return rows.map(({ what, ...row }) => ({ ...row, ...JSON.parse(`{${what}}`) }));
 }

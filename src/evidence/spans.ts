@@ -2,18 +2,21 @@ import type { Scope } from "../model/scope.js";
 import type { Span } from "../model/span.js";
 import type { Sql } from "../store/db.js";
 import { IF_ALREADY_DIRTY } from "./dirty-traces.js";
+import { countItems, WEIGHT, type Weight } from "./weight.js";
 
 /** How far apart in time linked spans of different traces may arrive. */
 const LINK_WINDOW = "interval '2 minutes'";
 
 /** Stores spans and marks their traces, in one statement. Storing a span twice changes nothing. */
 export async function insertSpans(sql: Sql, scope: Scope, spans: Span[]): Promise<void> {
+  const bodies = spans.map((span) => JSON.stringify(span));
   // Bodies travel as lines of one text: JSON has no raw line break, and nothing needs escaping twice.
   await sql.query(
     `WITH inserted AS (
-       INSERT INTO spans (trace_id, scope, span_id, link, body)
-       SELECT trace_id, $1, span_id, link, body
-       FROM unnest($2::text[], $3::text[], $4::text[], string_to_array($5, E'\\n')) AS s(trace_id, span_id, link, body)
+       INSERT INTO spans (trace_id, scope, span_id, link, body, items)
+       SELECT trace_id, $1, span_id, link, body, items
+       FROM unnest($2::text[], $3::text[], $4::text[], string_to_array($5, E'\\n'), $6::int[])
+         AS s(trace_id, span_id, link, body, items)
        ORDER BY trace_id COLLATE "C", span_id COLLATE "C"
        ON CONFLICT DO NOTHING RETURNING trace_id, link)
      INSERT INTO dirty_traces (trace_id)
@@ -27,7 +30,8 @@ export async function insertSpans(sql: Sql, scope: Scope, spans: Span[]): Promis
       spans.map((span) => span.traceId),
       spans.map((span) => span.spanId),
       spans.map((span) => span.link ?? null),
-      spans.map((span) => JSON.stringify(span)).join("\n"),
+      bodies.join("\n"),
+      bodies.map(countItems),
     ],
   );
 }
@@ -41,26 +45,113 @@ export interface StoredTrace {
   linked: Span[];
 }
 
-/** Reads traces, each as far as the limits allow. */
-export async function readTraces(
-  sql: Sql,
-  traceIds: string[],
-  limits: { maxSpans: number; maxBytes: number },
-): Promise<StoredTrace[]> {
+/** Reads whole traces. Measure them first. */
+export async function readTraces(sql: Sql, traceIds: string[]): Promise<StoredTrace[]> {
+  if (traceIds.length === 0) return [];
   const rows = await sql.query<{ id: string; scope: Scope; bodies: string }>(
-    `SELECT t.id, trace.* FROM unnest($1::text[]) AS t(id), LATERAL (
-       SELECT scope, string_agg(body, ',') AS bodies FROM (
-         SELECT scope, body, sum(octet_length(body)) OVER (ROWS UNBOUNDED PRECEDING) - octet_length(body) AS offset_bytes
-         FROM spans WHERE trace_id = t.id LIMIT $2) AS s
-       WHERE offset_bytes <= $3 GROUP BY scope) AS trace`,
-    [traceIds, limits.maxSpans, limits.maxBytes],
+    `SELECT t.id, trace.* FROM unnest($1::text[]) AS t(id),
+       LATERAL (SELECT scope, string_agg(body, ',') AS bodies FROM spans WHERE trace_id = t.id GROUP BY scope) AS trace`,
+    [traceIds],
   );
-  const traces: StoredTrace[] = rows.map(({ id, scope, bodies }) => ({
-    traceId: id,
-    scope,
-    spans: JSON.parse(`[${bodies}]`),
-    linked: [],
-  }));
+  return withLinked(
+    sql,
+    rows.map(({ id, scope, bodies }) => ({ traceId: id, scope, spans: JSON.parse(`[${bodies}]`), linked: [] })),
+  );
+}
+
+/** Some spans of a trace. */
+export interface SpanSelection {
+  traceId: string;
+  scope: Scope;
+  spanIds: string[];
+}
+
+/** SQL for the spans of each selection in `$1`, as `w` and `s`. `w.place` counts from 1. */
+const SELECTED = `ROWS FROM (json_to_recordset($1::text::json) AS ("traceId" text, scope text, "spanIds" text[]))
+  WITH ORDINALITY AS w(trace_id, scope, span_ids, place),
+  LATERAL (SELECT * FROM spans WHERE trace_id = w.trace_id AND scope = w.scope AND span_id = ANY (w.span_ids) OFFSET 0) AS s`;
+
+/** Gives a trace for each selection, in order. */
+export async function readSelections(sql: Sql, selections: SpanSelection[]): Promise<StoredTrace[]> {
+  if (selections.length === 0) return [];
+  const rows = await sql.query<{ place: number; bodies: string }>(
+    `SELECT place, string_agg(body, ',') AS bodies FROM ${SELECTED} GROUP BY place`,
+    [JSON.stringify(selections)],
+  );
+  const bodies = new Map(rows.map((row) => [row.place - 1, row.bodies]));
+  return withLinked(
+    sql,
+    selections.map(({ traceId, scope }, index) => ({
+      traceId,
+      scope,
+      spans: JSON.parse(`[${bodies.get(index) ?? ""}]`),
+      linked: [],
+    })),
+  );
+}
+
+export interface SpansSize extends Weight {
+  spans: number;
+  /** By the store's clock. Zero where there is none. */
+  lastSpanAtMs: number;
+}
+
+const SIZE = `count(*) AS spans, ${WEIGHT}, coalesce(extract(epoch FROM max(stored_at))::float8 * 1000, 0) AS "lastSpanAtMs"`;
+
+export function measureTraces(sql: Sql, traceIds: string[]): Promise<(SpansSize & { traceId: string })[]> {
+  return sql.query(
+    `SELECT id AS "traceId", size.* FROM unnest($1::text[]) AS t(id),
+       LATERAL (SELECT ${SIZE} FROM spans WHERE trace_id = id) AS size`,
+    [traceIds],
+  );
+}
+
+/** In order. A selection none of whose spans is stored has no size. */
+export async function measureSelections(sql: Sql, selections: SpanSelection[]): Promise<(SpansSize | undefined)[]> {
+  const rows = await sql.query<SpansSize & { place: number }>(`SELECT place, ${SIZE} FROM ${SELECTED} GROUP BY place`, [
+    JSON.stringify(selections),
+  ]);
+  const sizes = new Map(rows.map(({ place, ...size }) => [place - 1, size]));
+  return selections.map((_, index) => sizes.get(index));
+}
+
+const OUTLINE_PAGE = { spans: 2000, bytes: 2 * 1024 * 1024 };
+
+/** Reads the first `maxSpans` spans of a large trace a page at a time, keeping only what tells whose each one is. */
+export async function readOutline(sql: Sql, traceId: string, maxSpans: number): Promise<StoredTrace[]> {
+  const traces = new Map<Scope, StoredTrace>();
+  for (let [read, after] = [0, ["", ""]]; read < maxSpans; ) {
+    const page = await sql.query<{ scope: Scope; span_id: string; body: string }>(
+      `SELECT scope, span_id, body FROM (
+         SELECT *, sum(octet_length(body)) OVER (ORDER BY scope, span_id) - octet_length(body) AS before FROM (
+           SELECT scope, span_id, body FROM spans WHERE trace_id = $1 AND (scope, span_id) > ($2, $3)
+           ORDER BY scope, span_id LIMIT $4) AS next) AS sized
+       WHERE before < $5 ORDER BY scope, span_id`,
+      [traceId, ...after, OUTLINE_PAGE.spans, OUTLINE_PAGE.bytes],
+    );
+    if (page.length === 0) break;
+    for (const { scope, span_id, body } of page) {
+      const trace = traces.get(scope) ?? { traceId, scope, spans: [], linked: [] };
+      traces.set(scope, trace);
+      trace.spans.push(outlineOf(JSON.parse(body)));
+      after = [scope, span_id];
+    }
+    read += page.length;
+  }
+  return [...traces.values()];
+}
+
+function outlineOf({ call, expectation, end, reply: _, ...span }: Span): Span {
+  const plain = Object.entries(span).filter(([, value]) => typeof value !== "object");
+  return {
+    ...(Object.fromEntries(plain) as unknown as Span),
+    call: call && { tool: call.tool, ok: call.ok, toolCallId: call.toolCallId },
+    expectation: expectation && { changes: [] },
+    end,
+  };
+}
+
+async function withLinked(sql: Sql, traces: StoredTrace[]): Promise<StoredTrace[]> {
   for (const trace of traces.filter(({ spans }) => spans.some((span) => span.link && span.call))) {
     trace.linked = await linkedSpans(sql, trace);
   }
@@ -76,13 +167,4 @@ async function linkedSpans(sql: Sql, { traceId, scope }: StoredTrace): Promise<S
     [traceId, scope],
   );
   return rows.map(({ body }) => JSON.parse(body));
-}
-
-/** The bytes of spans that each trace holds. */
-export async function traceSizes(sql: Sql, traceIds: string[]): Promise<{ traceId: string; bytes: number }[]> {
-  return sql.query(
-    `SELECT id AS "traceId", (SELECT coalesce(sum(octet_length(body)), 0) FROM spans WHERE trace_id = id) AS bytes
-     FROM unnest($1::text[]) AS t(id)`,
-    [traceIds],
-  );
 }

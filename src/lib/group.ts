@@ -24,3 +24,18 @@ export function* piecesOf<T>(items: T[], maxBytes: number, bytesOf: (item: T) =>
   }
   if (piece.length > 0) yield piece;
 }
+
+/** Does work on a batch. Where that fails it halves the batch, until each item at fault stands alone. */
+export async function isolating<T>(
+  items: T[],
+  work: (items: T[]) => Promise<unknown>,
+  setAside: (item: T, error: unknown) => Promise<void> | void,
+): Promise<void> {
+  try {
+    if (items.length > 0) await work(items);
+  } catch (error) {
+    if (items.length === 1) return setAside(items[0] as T, error);
+    await isolating(items.slice(0, items.length >> 1), work, setAside);
+    await isolating(items.slice(items.length >> 1), work, setAside);
+  }
+}

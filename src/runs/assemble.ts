@@ -1,17 +1,15 @@
 // Joins a run's calls to its changes. No I/O.
 
 import type { MarkedChange } from "../evidence/changes.js";
-import type { StoredTrace } from "../evidence/spans.js";
-import { splitTrace } from "../intake/trace.js";
-import { messageOf } from "../lib/errors.js";
+import { conversationOf } from "../intake/conversation.js";
 import { canonicalJson } from "../lib/json.js";
 import type { Call } from "../model/call.js";
 import type { RunChange } from "../model/change.js";
 import { SNAPSHOTS } from "../model/change.js";
-import type { RunFacts } from "../model/evidence.js";
+import type { ChangeCount, Evidence, RunFacts } from "../model/evidence.js";
 import type { Expectation } from "../model/expectation.js";
 import type { TracePart } from "../model/span.js";
-import { label } from "../store/db.js";
+import { emptyPart } from "./parts.js";
 
 /** All that is stored of one trace. */
 export interface TraceEvidence {
@@ -27,6 +25,9 @@ export interface Assembled {
   /** Tables are named as their sources name them. */
   changes: RunChange[];
   expectation?: Expectation;
+  conversation?: Pick<Evidence, "messages" | "messagesCut">;
+  /** Set where the run is too large, and its changes were not read. */
+  changeCounts?: ChangeCount[];
   gaps: string[];
   /** A span or a snapshot is known to be outstanding. */
   incomplete: boolean;
@@ -71,6 +72,7 @@ export function assemble(run: { id: string; name: string }, traces: TraceEvidenc
     parts,
     calls,
     changes: changes.filter((change) => !isSnapshotOfNothing(change)),
+    conversation: conversationOf(parts, calls),
     expectation: latest("expectation"),
     gaps: [...parts.flatMap((part) => part.gaps ?? []), ...snapshotGaps],
     incomplete: missingCalls.length > 0 || snapshotGaps.length > 0 || changes.some(({ call }) => call === null),
@@ -101,32 +103,4 @@ function isSnapshotOfNothing({ source, before, after }: RunChange): boolean {
 
 function compareText(a: string, b: string): number {
   return Number(a > b) - Number(a < b);
-}
-
-export const UNKNOWN_AGENT = "unknown";
-
-/** A trace's parts, under the names that the store knows them by. One odd trace must not hold up the others. */
-export function partsOf({ traceId, spans, linked }: StoredTrace): TracePart[] {
-  try {
-    return splitTrace(spans, linked).map((part) => ({ ...part, name: label(part.name), agent: label(part.agent) }));
-  } catch (error) {
-    const gap = `The spans of trace ${traceId} could not be put together: ${messageOf(error)}.`;
-    return [{ ...emptyPart(traceId, spans[0]?.startMs ?? 0), gaps: [gap] }];
-  }
-}
-
-/** Stands for a trace of which no agent span has come. */
-export function emptyPart(traceId: string, atMs: number): TracePart {
-  return {
-    traceId,
-    name: traceId,
-    namedBy: "trace",
-    agent: UNKNOWN_AGENT,
-    startMs: atMs,
-    endMs: atMs,
-    calls: [],
-    callOfSpan: new Map(),
-    agentEnded: false,
-    failed: false,
-  };
 }

@@ -1,14 +1,15 @@
 // Adds to a run's calls and changes what capture could have seen of it.
 
-import type { SourceView } from "../capture/sources.js";
-import { SNAPSHOTS } from "../model/change.js";
-import type { Evidence, RunFacts } from "../model/evidence.js";
+import type { Sources, SourceView } from "../capture/sources.js";
+import { canonicalJson } from "../lib/json.js";
+import type { Coverage, Evidence, RunFacts } from "../model/evidence.js";
 import type { Scope } from "../model/scope.js";
-import { nameInRun } from "../model/table-names.js";
-import { label } from "../store/db.js";
+import { PRODUCTION } from "../model/scope.js";
+import { nameInRun, nameInSource } from "../model/table-names.js";
 import type { Assembled } from "./assemble.js";
 import type { RunsContext } from "./context.js";
-import { type AgentTool, addMarkedTools, markedAmong } from "./marked-tools.js";
+import { noteNames } from "./known-tools.js";
+import { markedTools } from "./marked-tools.js";
 
 /** A run that is ready for the judge. */
 export interface ReadyRun {
@@ -21,74 +22,110 @@ export interface ReadyRun {
   behind: string[];
 }
 
-export async function evidenceOf(context: RunsContext, ready: ReadyRun[]): Promise<Evidence[]> {
-  const views = new Map<string, SourceView>();
-  for (const source of new Set(ready.flatMap(({ sources }) => sources))) {
-    views.set(source, await context.sources.view(source));
-  }
-  const marked = await markedTools(context, ready);
+/** Reads each source's view once, for one batch. */
+export class SourceViews {
+  readonly #known = new Map<string, SourceView>();
 
-  return ready.map((one) => {
-    const { facts, calls, changes, expectation, gaps } = one.assembled;
+  constructor(private readonly sources: Pick<Sources, "view">) {}
+
+  async of(names: string[]): Promise<SourceView[]> {
+    for (const name of names) if (!this.#known.has(name)) this.#known.set(name, await this.sources.view(name));
+    return names.map((name) => this.#known.get(name) as SourceView);
+  }
+}
+
+export async function evidenceOf(context: RunsContext, ready: ReadyRun[], views: SourceViews): Promise<Evidence[]> {
+  const marked = await markedTools(context.db, ready);
+  // A canary's scope lasts one night, in which an optional argument may never be given.
+  const production = ready.filter(({ scope }) => scope === PRODUCTION);
+  const noted = await noteNames(
+    context.db,
+    production.map(({ assembled }) => assembled),
+  );
+  const argumentsOf = new Map(production.map((one, index) => [one, noted[index]]));
+
+  const all: Evidence[] = [];
+  for (const [index, one] of ready.entries()) {
+    const { facts, calls, changes, expectation, conversation, changeCounts } = one.assembled;
     const { schema } = facts;
-    const own = one.sources.map((source) => views.get(source) as SourceView);
-    // A tool may commit a little after the run's last span.
-    const untilMs = Math.min(one.seenThroughMs, facts.endMs + context.settings.quiet);
-    const lost = own
-      .flatMap((view) => view.gaps)
-      .filter((gap) => gap.toMs >= facts.startMs && gap.fromMs <= Math.max(untilMs, facts.endMs));
-    const tables = own
-      .flatMap((view) => view.tables.filter((table) => (view.watchedSinceMs?.[table] ?? 0) <= facts.startMs))
-      .filter((table) => !schema || inReach(table, schema));
-    return {
+    const own = await views.of(one.sources);
+    const evidence: Evidence = {
       run: { ...facts, ending: one.ending },
       calls,
       changes: schema ? changes.map((change) => ({ ...change, table: nameInRun(change.table, schema) })) : changes,
       lookups: [],
       expectation,
       coverage: {
-        tables: tables.map((table) => nameInRun(table, schema)),
-        seenThroughMs: Math.floor(one.seenThroughMs),
-        markedTools: [...new Set(calls.map(({ tool }) => tool))].filter((tool) => marked.has(keyOf(toolOf(one, tool)))),
-        gaps: [
-          ...gaps,
-          ...new Set(lost.map(({ reason }) => reason)),
-          ...one.behind.map((source) => `Capture of source "${source}" has not caught up with this run.`),
-        ],
+        ...coverageOf(one, own, context.settings.quiet),
+        markedTools: marked[index] ?? [],
+        arguments: argumentsOf.get(one),
       },
+      columns: {},
+      lost: lostNames(own, schema),
+      ...conversation,
+      changeCounts: one.ending === "open" ? undefined : changeCounts,
     };
-  });
+    addColumnTypes(
+      evidence,
+      own,
+      [...evidence.changes, ...(expectation?.changes ?? [])].map(({ table }) => table),
+    );
+    all.push(evidence);
+  }
+  return all;
+}
+
+function coverageOf(one: ReadyRun, views: SourceView[], quietMs: number): Omit<Coverage, "markedTools"> {
+  const { startMs, endMs, schema } = one.assembled.facts;
+  // A tool may commit a little after the run's last span.
+  const untilMs = Math.max(Math.min(one.seenThroughMs, endMs + quietMs), endMs);
+  const overlaps = ({ fromMs, toMs = Infinity }: { fromMs: number; toMs?: number }): boolean =>
+    toMs >= startMs && fromMs <= untilMs;
+  const inRun = (tables: string[]): string[] => namesInRun(tables, schema);
+  const unwatched = new Set(inRun(views.flatMap((view) => view.unwatched.filter(overlaps).map(({ table }) => table))));
+  const watched = views.flatMap((view) =>
+    view.tables.filter((table) => (view.watchedSinceMs?.[table] ?? 0) <= startMs),
+  );
+  return {
+    tables: inRun(watched).filter((table) => !unwatched.has(table)),
+    seenThroughMs: Math.floor(one.seenThroughMs),
+    unwatched: unwatched.size > 0 ? [...unwatched] : undefined,
+    gaps: [
+      ...one.assembled.gaps,
+      ...new Set(views.flatMap((view) => view.gaps.filter(overlaps).map(({ reason }) => reason))),
+      ...one.behind.map((source) => `Capture of source "${source}" has not caught up with this run.`),
+    ],
+  };
+}
+
+/** Gives the evidence the types of some tables, named as the run names them. */
+export function addColumnTypes(evidence: Evidence, views: SourceView[], tables: string[]): void {
+  for (const table of new Set(tables)) {
+    const name = nameInSource(table, evidence.run.schema);
+    const [types, ...others] = views.flatMap(({ columns }) => (Object.hasOwn(columns, name) ? [columns[name]] : []));
+    // Two sources may each have a table of this name, with other types.
+    if (types && others.every((other) => canonicalJson(other) === canonicalJson(types))) {
+      evidence.columns = { ...evidence.columns, [table]: types };
+    }
+  }
+}
+
+function lostNames(views: SourceView[], schema: string | undefined): Evidence["lost"] {
+  const tables = namesInRun(
+    views.flatMap((view: SourceView & { lostTables?: string[] }) => view.lostTables ?? []),
+    schema,
+  );
+  const columns = views
+    .flatMap((view) => Object.entries(view.lostColumns))
+    .flatMap(([table, lost]) => namesInRun([table], schema).map((name) => [name, lost]));
+  return tables.length + columns.length > 0 ? { tables, columns: Object.fromEntries(columns) } : undefined;
+}
+
+function namesInRun(tables: string[], schema: string | undefined): string[] {
+  return schema ? tables.filter((table) => inReach(table, schema)).map((table) => nameInRun(table, schema)) : tables;
 }
 
 /** Where each tenant has a schema, the other tenants' tables would only swell the evidence. */
 function inReach(table: string, schema: string): boolean {
   return table.startsWith(`${schema}.`) || !table.includes(".");
-}
-
-const toolOf = ({ scope, assembled }: ReadyRun, tool: string): AgentTool => ({
-  scope,
-  agent: assembled.facts.agent,
-  tool: label(tool),
-});
-const keyOf = ({ scope, agent, tool }: AgentTool): string => `${scope}\n${agent}\n${tool}`;
-
-/** Learns which tools mark their writes. A call whose span says so needs none of this. */
-async function markedTools({ db }: RunsContext, ready: ReadyRun[]): Promise<Set<string>> {
-  const unsure = new Map<string, AgentTool>();
-  const seen = new Set<string>();
-  for (const one of ready) {
-    const writers = new Set(one.assembled.changes.filter(({ source }) => source !== SNAPSHOTS).map(({ call }) => call));
-    for (const call of one.assembled.calls.filter(({ marked }) => !marked)) {
-      const tool = toolOf(one, call.tool);
-      unsure.set(keyOf(tool), tool);
-      if (writers.has(call.id)) seen.add(keyOf(tool));
-    }
-  }
-  const known = new Set((await markedAmong(db, [...unsure.values()])).map(keyOf));
-  const learnt = [...seen].filter((key) => !known.has(key));
-  await addMarkedTools(
-    db,
-    learnt.map((key) => unsure.get(key) as AgentTool),
-  );
-  return new Set([...known, ...learnt]);
 }

@@ -2,15 +2,16 @@
 
 import { randomBytes } from "node:crypto";
 import { appendAudit } from "../audit/entries.js";
-import { firstChanges } from "../evidence/changes.js";
-import { deferDirty, takeDirty } from "../evidence/dirty-traces.js";
-import { readTraces, traceSizes } from "../evidence/spans.js";
-import { groupBy, piecesOf } from "../lib/group.js";
-import { PRODUCTION, type Scope } from "../model/scope.js";
+import { putOffDirty, takeDirty } from "../evidence/dirty-traces.js";
+import { measureTraces } from "../evidence/spans.js";
+import { heapBytes } from "../evidence/weight.js";
+import { messageOf } from "../lib/errors.js";
+import { groupBy, isolating, piecesOf } from "../lib/group.js";
+import type { Scope } from "../model/scope.js";
 import type { TracePart } from "../model/span.js";
 import { label, type Sql } from "../store/db.js";
-import { emptyPart, partsOf, UNKNOWN_AGENT } from "./assemble.js";
 import type { RunsContext } from "./context.js";
+import { type FoundPart, readParts, UNKNOWN_AGENT } from "./parts.js";
 import {
   addMembers,
   insertRuns,
@@ -19,6 +20,7 @@ import {
   removeMembers,
   retireRuns,
   setAgent,
+  setShares,
   widenRuns,
 } from "./sql/membership.js";
 import { enqueueRuns } from "./sql/queue.js";
@@ -27,11 +29,9 @@ import { type RunRow, runsOfTraces } from "./sql/runs.js";
 const BATCH = 300;
 
 /** A run in the store, or one that is about to be. */
-type Home = NewRun & { pk?: number; merged_into?: number | null; archived?: boolean };
+type Home = NewRun & { pk?: number; merged_into?: number | null; shared?: boolean; archived?: boolean };
 
-interface Placement {
-  scope: Scope;
-  part: TracePart;
+interface Placement extends FoundPart {
   home?: Home;
 }
 
@@ -42,58 +42,49 @@ interface Move {
 }
 
 /** Gathers one batch of dirty traces, and says how many runs it queued and whether more traces wait. */
-export function gather(context: RunsContext): Promise<{ queued: number; more: boolean }> {
-  const { settle, maxBytes } = context.settings;
-  return context.db.transaction(async (tx) => {
-    const taken = await takeDirty(tx, BATCH);
-    if (taken.length === 0) return { queued: 0, more: false };
-    let queued = 0;
-    for (const piece of piecesOf(await traceSizes(tx, taken), maxBytes, ({ bytes }) => bytes)) {
-      const placements = await readPlacements(tx, context, piece);
-      const moves = await place(tx, context, placements);
-      const emptied = await removeMembers(
-        tx,
-        moves.map(({ run }) => ({ runPk: run.pk, traceId: run.trace_id })),
-      );
-      // Runs that are about to retire are queued too, so that all queue rows are locked at once, and in order.
-      await enqueueRuns(tx, [
-        ...placements.map(({ home, part }) => ({ pk: home?.pk as number, afterMs: part.end ? 0 : settle })),
-        ...moves.map(({ run }) => ({ pk: run.pk, afterMs: settle })),
-      ]);
-      await retire(
-        tx,
-        context,
-        moves.filter(({ run }) => emptied.has(run.pk)),
-      );
-      queued += placements.length;
-    }
-    return { queued, more: taken.length === BATCH };
+export async function gather(context: RunsContext): Promise<{ queued: number; more: boolean }> {
+  let taken: string[] = [];
+  let queued = 0;
+  const gatherSome = async (among?: string[]): Promise<void> => {
+    queued += await context.db.transaction(async (tx) => {
+      const traceIds = await takeDirty(tx, BATCH, among);
+      if (!among) taken = traceIds;
+      return traceIds.length > 0 ? gatherTraces(tx, context, traceIds) : 0;
+    });
+  };
+  await gatherSome().catch(async (error) => {
+    if (taken.length === 0) throw error;
+    await isolating(taken, gatherSome, async (traceId, err) => {
+      await putOffDirty(context.db, traceId, messageOf(err));
+      context.log.error({ err, traceId }, "a trace could not be gathered, and is put off");
+    });
   });
+  return { queued, more: taken.length === BATCH };
 }
 
-async function readPlacements(
-  tx: Sql,
-  context: RunsContext,
-  sizes: { traceId: string; bytes: number }[],
-): Promise<Placement[]> {
-  const limits = context.settings;
-  const withSpans = sizes.filter(({ bytes }) => bytes > 0).map(({ traceId }) => traceId);
-  const traces = withSpans.length > 0 ? await readTraces(tx, withSpans, limits) : [];
-  const placements = traces.flatMap((trace) => partsOf(trace).map((part) => ({ scope: trace.scope, part })));
-
-  // Writes mostly arrive before their spans. One that stays alone becomes a run, so that it is never overlooked.
-  // A comment alone does not make a write an agent's: any traced request can carry one.
-  const named = new Set(placements.map(({ part }) => part.traceId));
-  const unnamed = sizes.map(({ traceId }) => traceId).filter((traceId) => !named.has(traceId));
-  const waiting: { traceId: string; afterMs: number }[] = [];
-  for (const { change, ageMs } of await firstChanges(tx, unnamed)) {
-    const { traceId, via } = change.marker;
-    if (via === "comment") continue;
-    if (ageMs < limits.grace) waiting.push({ traceId, afterMs: limits.grace - ageMs });
-    else placements.push({ scope: PRODUCTION, part: emptyPart(traceId, change.committedAtMs) });
+async function gatherTraces(tx: Sql, context: RunsContext, traceIds: string[]): Promise<number> {
+  const { settle, maxBytes } = context.settings;
+  let queued = 0;
+  for (const piece of piecesOf(await measureTraces(tx, traceIds), maxBytes, heapBytes)) {
+    const placements: Placement[] = await readParts(tx, context.settings, piece);
+    const moves = await place(tx, context, placements);
+    const emptied = await removeMembers(
+      tx,
+      moves.map(({ run }) => ({ runPk: run.pk, traceId: run.trace_id })),
+    );
+    // Runs that are about to retire are queued too, so that all queue rows are locked at once, and in order.
+    await enqueueRuns(tx, [
+      ...placements.map(({ home, part }) => ({ pk: home?.pk as number, afterMs: part.end ? 0 : settle })),
+      ...moves.map(({ run }) => ({ pk: run.pk, afterMs: settle })),
+    ]);
+    await retire(
+      tx,
+      context,
+      moves.filter(({ run }) => emptied.has(run.pk)),
+    );
+    queued += placements.length;
   }
-  await deferDirty(tx, waiting);
-  return placements.sort((a, b) => a.part.startMs - b.part.startMs);
+  return queued;
 }
 
 /** Finds or makes each part's run. Gives the traces that are to leave a run. */
@@ -101,10 +92,10 @@ async function place(tx: Sql, context: RunsContext, placements: Placement[]): Pr
   if (placements.length === 0) return [];
   const traceIds = [...new Set(placements.map(({ part }) => part.traceId))];
   const linked = (await runsOfTraces(tx, traceIds)).filter((run) => !run.archived);
-  const linkedByTrace = groupBy(linked, (run) => run.trace_id);
+  const linkedByName = new Map(linked.map((run) => [`${run.trace_id} ${run.scope} ${run.name}`, run]));
   for (const placement of placements) {
     const { scope, part } = placement;
-    placement.home = linkedByTrace.get(part.traceId)?.find((run) => run.scope === scope && run.name === part.name);
+    placement.home = linkedByName.get(`${part.traceId} ${scope} ${part.name}`);
   }
   await nameAgents(tx, placements);
   const homeless = placements.filter(({ home }) => !home);
@@ -118,12 +109,23 @@ async function place(tx: Sql, context: RunsContext, placements: Placement[]): Pr
     tx,
     homeless.map(({ home, part }) => ({ runPk: home?.pk as number, traceId: part.traceId })),
   );
+  await setShares(
+    tx,
+    placements
+      .filter(({ spanIds, home }) => spanIds || home?.shared)
+      .map(({ home, part, spanIds = null }) => ({
+        runPk: home?.pk as number,
+        traceId: part.traceId,
+        spanIds,
+        takesStrays: !part.end,
+      })),
+  );
 
-  const homesByTrace = groupBy(placements, ({ part }) => part.traceId);
-  return linked.flatMap((run) => {
-    const homes = (homesByTrace.get(run.trace_id) ?? []).map(({ home }) => home as Home);
-    return homes.some(({ pk }) => pk === run.pk) ? [] : [{ run, heir: homes[0] as Home }];
-  });
+  const staying = new Set(placements.map(({ home, part }) => `${part.traceId} ${home?.pk}`));
+  const byTrace = groupBy(placements, ({ part }) => part.traceId);
+  return linked
+    .filter((run) => !staying.has(`${run.trace_id} ${run.pk}`))
+    .map((run) => ({ run, heir: byTrace.get(run.trace_id)?.[0]?.home as Home }));
 }
 
 /** A run that began as a lone write learns its agent from its first span. The agent decides which sources it waits for. */

@@ -1,9 +1,12 @@
-// The tools that production agents call, and the arguments that they have ever had. They tell a typo in a rule
-// from an argument that one call left out.
+// The tools, arguments and tables that production runs have ever had. They tell a typo in a rule from an argument
+// that one call left out.
+
 import { groupBy } from "../lib/group.js";
 import { isRow, type Json } from "../lib/json.js";
-import type { Call } from "../model/call.js";
+import { SNAPSHOTS } from "../model/change.js";
+import { nameInRun } from "../model/table-names.js";
 import { label, type Sql } from "../store/db.js";
+import type { Assembled } from "./assemble.js";
 
 const MAX_DEPTH = 4;
 const MAX_PATHS = 500;
@@ -25,12 +28,31 @@ export async function knownTools(sql: Sql): Promise<Map<string, string[]>> {
   return new Map(rows.map(({ tool, paths }) => [tool, paths.includes(TOO_MANY) ? [] : listed(paths)]));
 }
 
-/** Notes the arguments of these runs' calls. Gives, for each run, all that its tools have ever had. */
-export async function noteArguments(
-  sql: Sql,
-  runs: { agent: string; calls: Call[] }[],
-): Promise<Record<string, string[]>[]> {
-  const uses = runs.flatMap(({ agent, calls }) => calls.map(({ tool, args }) => ({ agent, tool: label(tool), args })));
+/** Every table that a production run has changed or taken a snapshot of, as runs name it, with its source. */
+export async function knownTables(sql: Sql): Promise<Map<string, string>> {
+  const rows = await sql.query<{ name: string; source: string }>("SELECT name, source FROM known_tables LIMIT 10000");
+  return new Map(rows.map(({ name, source }) => [name, source]));
+}
+
+async function noteTables(sql: Sql, runs: Assembled[]): Promise<void> {
+  const sources = new Map<string, string>();
+  for (const { facts, calls, changes } of runs) {
+    for (const table of calls.flatMap(({ snapshots = [] }) => snapshots)) sources.set(label(table), SNAPSHOTS);
+    for (const { table, source } of changes) sources.set(nameInRun(table, facts.schema), source);
+  }
+  if (sources.size === 0) return;
+  await sql.query(
+    `INSERT INTO known_tables SELECT * FROM unnest($1::text[], $2::text[]) ORDER BY 1 ON CONFLICT DO NOTHING`,
+    [[...sources.keys()].map(label), [...sources.values()]],
+  );
+}
+
+/** Notes the tables and arguments of these runs. Gives, for each run, all the arguments that its tools have ever had. */
+export async function noteNames(sql: Sql, runs: Assembled[]): Promise<Record<string, string[]>[]> {
+  await noteTables(sql, runs);
+  const uses = runs.flatMap(({ facts: { agent }, calls }) =>
+    calls.map(({ tool, args }) => ({ agent, tool: label(tool), args })),
+  );
   const byTool = groupBy(uses, keyOf);
   const tools = [...byTool.values()].map(([first]) => ({ agent: first?.agent, tool: first?.tool }));
   const stored = await storedPaths(sql, tools);
@@ -58,7 +80,7 @@ export async function noteArguments(
     );
   }
 
-  return runs.map(({ agent, calls }) =>
+  return runs.map(({ facts: { agent }, calls }) =>
     Object.fromEntries(
       [...new Set(calls.map(({ tool }) => tool))].flatMap((tool) => {
         const paths = stored.get(keyOf({ agent, tool: label(tool) })) as Set<string>;

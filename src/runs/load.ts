@@ -1,18 +1,27 @@
-import { changesOfTraces, type MarkedChange } from "../evidence/changes.js";
-import { readTraces } from "../evidence/spans.js";
+// Reads the evidence of runs, within their limits.
+import { MAX_CALLS, MAX_CHANGES } from "../engine/judge/judge.js";
+import { changesOfSpans, changesOfTraces, countChanges, type MarkedChange } from "../evidence/changes.js";
+import { readSelections, readTraces, type StoredTrace } from "../evidence/spans.js";
+import type { Weight } from "../evidence/weight.js";
 import { groupBy } from "../lib/group.js";
-import type { Evidence } from "../model/evidence.js";
+import type { ChangeCount, Evidence } from "../model/evidence.js";
 import { scopeKind } from "../model/scope.js";
 import { nameInRun } from "../model/table-names.js";
-import { type Assembled, assemble, emptyPart, partsOf } from "./assemble.js";
+import type { Sql } from "../store/db.js";
+import { type Assembled, assemble, type TraceEvidence } from "./assemble.js";
 import type { RunsContext } from "./context.js";
+import { emptyPart, partsOf } from "./parts.js";
 import type { RunSettings } from "./settings.js";
-import type { RunSize } from "./sql/runs.js";
-import { measureRuns, type RunRow } from "./sql/runs.js";
+import type { RunRow } from "./sql/runs.js";
+import { measureRuns, type RunSize } from "./sql/sizes.js";
+
+const MAX_COUNTS = 100;
 
 export interface SizedRun {
   run: RunRow;
   size: RunSize;
+  /** Why the run is not to be read, whatever its size. */
+  unreadable?: string;
 }
 
 /** Reads and joins the evidence of some runs, in their order. */
@@ -20,53 +29,126 @@ export async function loadRuns(
   { db, settings }: Pick<RunsContext, "db" | "settings">,
   runs: SizedRun[],
 ): Promise<(Assembled | undefined)[]> {
-  const readable = runs.filter(({ size }) => !excessOf(size, settings));
-  const traceIdsOf = (some: SizedRun[]): string[] => [...new Set(some.flatMap(({ size }) => size.traceIds))];
+  const withSpans = runs.filter((one) => !spansExcess(one, settings));
+  const withChanges = withSpans.filter(({ size }) => !changesExcess(size, settings));
+  const traces = await readEvidence(db, withSpans, withChanges);
 
-  const traces = await readTraces(db, traceIdsOf(readable), settings);
-  const parts = new Map(traces.map((trace) => [`${trace.scope} ${trace.traceId}`, partsOf(trace)]));
+  const loaded: (Assembled | undefined)[] = [];
+  for (const one of runs) {
+    const assembled = assemble(one.run, traces.get(one) ?? []);
+    const manyCalls =
+      assembled && assembled.calls.length > MAX_CALLS ? `it has more than ${MAX_CALLS} calls` : undefined;
+    const excess = spansExcess(one, settings) ?? changesExcess(one.size, settings) ?? manyCalls;
+    loaded.push(excess ? await tooLarge(db, one, manyCalls ? undefined : assembled, excess) : assembled);
+  }
+  return loaded;
+}
+
+async function readEvidence(
+  db: Sql,
+  runs: SizedRun[],
+  withChanges: SizedRun[],
+): Promise<Map<SizedRun, TraceEvidence[]>> {
+  const wholeIds = ({ size }: SizedRun): string[] =>
+    size.traceIds.filter((id) => !size.shares.some(({ traceId }) => traceId === id));
+  const idsOf = (some: SizedRun[]): string[] => [...new Set(some.flatMap(wholeIds))];
+  const parts = new Map(
+    (await readTraces(db, idsOf(runs))).map((trace) => [`${trace.scope} ${trace.traceId}`, partsOf(trace)]),
+  );
+  const shares = runs.flatMap(({ size }) => size.shares);
+  const selected = new Map((await readSelections(db, shares)).map((trace, index) => [shares[index], trace]));
+
   const changes = new Map<string, MarkedChange[]>();
-  for (const [kind, some] of groupBy(readable, ({ run }) => scopeKind(run.scope))) {
-    const rows = await changesOfTraces(db, traceIdsOf(some), kind);
+  for (const [kind, some] of groupBy(withChanges, ({ run }) => scopeKind(run.scope))) {
+    const rows = await changesOfTraces(db, idsOf(some), kind);
     for (const [traceId, own] of groupBy(rows, ({ marker }) => marker.traceId)) changes.set(`${kind} ${traceId}`, own);
+    for (const [traceId, own] of groupBy(
+      some.flatMap(({ size }) => size.shares),
+      ({ traceId }) => traceId,
+    )) {
+      const shared = await changesOfSpans(
+        db,
+        traceId,
+        own.flatMap(({ markerIds }) => markerIds),
+        kind,
+      );
+      for (const [id, made] of groupBy(shared, ({ marker }) => marker.spanId))
+        changes.set(`${kind} ${traceId} ${id}`, made);
+    }
   }
 
-  return runs.map(({ run, size }) => {
-    const excess = excessOf(size, settings);
-    if (excess) return tooLarge(run, size, excess);
-    return assemble(
-      run,
-      size.traceIds.map((traceId) => ({
+  const read = new Set(withChanges);
+  return new Map(
+    runs.map((one) => {
+      const { scope, name } = one.run;
+      const changesOf = (key: string): MarkedChange[] =>
+        (read.has(one) && changes.get(`${scopeKind(scope)} ${key}`)) || [];
+      const whole = wholeIds(one).map((traceId) => ({
         traceId,
-        parts: parts.get(`${run.scope} ${traceId}`) ?? [],
-        changes: changes.get(`${scopeKind(run.scope)} ${traceId}`) ?? [],
-      })),
-    );
-  });
+        parts: parts.get(`${scope} ${traceId}`) ?? [],
+        changes: changesOf(traceId),
+      }));
+      const shared = one.size.shares.map((share) => ({
+        traceId: share.traceId,
+        // The span that names the run may be one that it has in common with others.
+        parts: partsOf(selected.get(share) as StoredTrace).map((part) => ({ ...part, name })),
+        changes: share.markerIds.flatMap((id) => changesOf(`${share.traceId} ${id}`)),
+      }));
+      return [one, [...whole, ...shared]];
+    }),
+  );
 }
 
-function excessOf({ spans, changes, bytes }: RunSize, limits: RunSettings): string | undefined {
-  if (spans > limits.maxSpans) return `more than ${limits.maxSpans} spans (runs.maxSpans)`;
-  if (changes > limits.maxChanges) return `more than ${limits.maxChanges} changes (runs.maxChanges)`;
-  return bytes > limits.maxBytes ? `more than ${limits.maxBytes} bytes of evidence (runs.maxBytes)` : undefined;
+function spansExcess({ size, unreadable }: SizedRun, limits: RunSettings): string | undefined {
+  if (unreadable) return unreadable;
+  if (size.spans > limits.maxSpans) return `it has more than ${limits.maxSpans} spans (runs.maxSpans)`;
+  return weightExcess(size.spansWeight, limits);
 }
 
-/** A run that is not read at all. Part of its evidence could give a false finding, so it gets none. */
-function tooLarge(run: RunRow, size: RunSize, excess: string): Assembled {
+function changesExcess(size: RunSize, limits: RunSettings): string | undefined {
+  const most = Math.min(limits.maxChanges, MAX_CHANGES);
+  return size.changes > most ? `it has more than ${most} changes (runs.maxChanges)` : weightExcess(size, limits);
+}
+
+function weightExcess({ bytes, items }: Weight, { maxBytes, maxItems }: RunSettings): string | undefined {
+  if (bytes > maxBytes) return `it has more than ${maxBytes} bytes of evidence (runs.maxBytes)`;
+  return items > maxItems ? `it has more than ${maxItems} values in its evidence (runs.maxItems)` : undefined;
+}
+
+/** Part of a run's changes could give a false finding, so they are only counted. Its calls stay, if they were read. */
+async function tooLarge(
+  db: Sql,
+  { run, size }: SizedRun,
+  read: Assembled | undefined,
+  excess: string,
+): Promise<Assembled> {
   const [startMs, endMs] = [run.started_at.getTime(), run.ended_at.getTime()];
+  const { id, agent, agent_version } = run;
+  const facts = read?.facts ?? { id, agent, agentVersion: agent_version ?? undefined, startMs, endMs, failed: false };
+  const parts = read?.parts ?? [emptyPart(size.traceIds[0] as string, startMs)];
+
+  const counts: ChangeCount[] = [];
+  for (const traceId of size.traceIds) {
+    const markerIds = size.shares.find((share) => share.traceId === traceId)?.markerIds;
+    const own = markerIds && new Set(markerIds);
+    for (const { spanId, table, op, rows } of await countChanges(db, traceId, scopeKind(run.scope))) {
+      if (own && !own.has(spanId)) continue;
+      const call = parts.find(({ callOfSpan }) => callOfSpan.has(spanId))?.callOfSpan.get(spanId) ?? null;
+      counts.push({ call, table: nameInRun(table, facts.schema), op, rows });
+    }
+  }
+  const alike = groupBy(counts, ({ call, table, op }) => JSON.stringify([call, table, op]));
+  const changeCounts = [...alike.values()]
+    .map((same) => ({ ...(same[0] as ChangeCount), rows: same.reduce((sum, { rows }) => sum + rows, 0) }))
+    .sort((a, b) => b.rows - a.rows);
   return {
-    facts: {
-      id: run.id,
-      agent: run.agent,
-      agentVersion: run.agent_version ?? undefined,
-      startMs,
-      endMs,
-      failed: false,
-    },
-    parts: [{ ...emptyPart(size.traceIds[0] as string, startMs), agentEnded: true }],
-    calls: [],
+    facts,
+    // More evidence cannot make it smaller, so it waits no longer than the grace period.
+    parts: parts.map((part) => ({ ...part, agentEnded: true, namedBy: "trace" })),
+    calls: read?.calls ?? [],
     changes: [],
-    gaps: [`The run is too large to judge: it has ${excess}.`],
+    changeCounts: changeCounts.slice(0, MAX_COUNTS),
+    gaps: [`The run is too large to judge: ${excess}.`],
     incomplete: true,
   };
 }
@@ -81,6 +163,7 @@ export async function liveEvidence(context: Pick<RunsContext, "db" | "settings">
     calls: assembled?.calls ?? [],
     changes:
       assembled?.changes.map((change) => ({ ...change, table: nameInRun(change.table, assembled.facts.schema) })) ?? [],
+    ...assembled?.conversation,
     lookups: [],
     expectation: assembled?.expectation,
     coverage: { tables: [], seenThroughMs: 0, markedTools: [], gaps: assembled?.gaps ?? [] },

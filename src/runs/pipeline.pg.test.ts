@@ -3,10 +3,12 @@ import { join } from "node:path";
 import fc from "fast-check";
 import pg from "pg";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { postJson } from "../../test/support/audit.js";
 import { folderWith, writewatch } from "../../test/support/cli.js";
 import { needPostgres } from "../../test/support/postgres.js";
 import { startReceiver } from "../../test/support/receiver.js";
 import { runLike, send, trace, watchedNode } from "../../test/support/story.js";
+import { schemaOfRun } from "./schema.js";
 
 const SCHEMA = "CREATE TABLE refunds (id serial PRIMARY KEY, amount numeric(10, 2))";
 const RULES = `
@@ -247,5 +249,69 @@ describe.skipIf(!(await needPostgres("judging runs")))("judging", () => {
     await send(node, [mend]);
     expect(await verify(request)).toMatchObject({ verdict: "pass" });
     expect(node.pager.attempts).toEqual([]);
+  });
+
+  test("a run that puts right what verify() found pages nobody, and one that does not is paged in the end", async () => {
+    const node = await start({ runs: { quiet: "1h", grace: "1h", repair: "6s" } });
+    const wrongRun = async (id) => {
+      const run = named(id);
+      const call = run.call("refund", { amount: 10 });
+      await node.database.script(refundSql(call, 100));
+      await send(node, [call]);
+      const body = { traceId: run.traceId, runId: id, calls: run.calls, reply: "Done.", timeoutMs: 60_000 };
+      expect(await (await postJson(node, "/api/v1/verify", body)).json()).toMatchObject({ verdict: "fail" });
+      return run;
+    };
+    const repaired = await wrongRun("repaired");
+    await new Promise((resolve) => setTimeout(resolve, 500));
+    const [undo, again] = [repaired.call("void"), repaired.call("refund", { amount: 10 })];
+    await node.database.script(`${undo.mark} DELETE FROM refunds`);
+    await node.database.script(refundSql(again, 10));
+    await send(node, [undo, again, repaired.end()]);
+    const { revisions } = await runLike(node, "repaired", { ending: "signalled", findings: [{ mended: true }] });
+    expect(revisions.map(({ verdict }) => verdict)).not.toContain("fail");
+
+    await wrongRun("abandoned");
+    await expect.poll(() => node.pager.accepted.map(({ data }) => data.run?.id)).toEqual(["abandoned"]);
+  });
+
+  test("judging again finds the monitor by its settings, and reads the run's own schema", async () => {
+    const tables = (schema) => `CREATE TABLE ${schema}.tickets (id int PRIMARY KEY, status text);
+      CREATE TABLE ${schema}.holds (ticket_id int PRIMARY KEY); INSERT INTO ${schema}.tickets VALUES (1, 'open');`;
+    const policy = (where) => `policies:
+      - for: tickets
+        let: { holds: { all: holds, where: { ticket_id: ${where} } } }
+        checks: [{ id: not-while-held, forbid: holds.size() > 0 }]`;
+    const dir = folderWith({ "rules.yaml": policy("after.id") });
+    const schema = `CREATE SCHEMA acme; ${tables("public")} ${tables("acme")} INSERT INTO acme.holds VALUES (1)`;
+    const node = await watchedNode(schema, { source: { schemas: ["public", "acme"] }, rules: dir });
+    const run = trace({ "writewatch.run.id": "tenant", "writewatch.run.schema": "acme" });
+    const call = run.call("solve");
+    await node.database.script(`${call.mark} UPDATE acme.tickets SET status = 'solved'`);
+    await send(node, [call, run.end()]);
+    await runLike(node, "tenant", { verdict: "fail" });
+
+    const { version } = node.rules.current;
+    writeFileSync(join(dir, "rules.yaml"), policy('"[after.id, 2]"'));
+    await expect.poll(() => node.rules.current.version).not.toBe(version);
+    const cwd = folderWith({ "writewatch.yaml": `port: ${new URL(node.url).port}` });
+    expect((await writewatch(["rejudge", "--since", "1h"], { cwd })).stdout).toContain("1 revised");
+    await runLike(node, "tenant", { verdict: "fail", revision: 2, reasons: [] });
+
+    // Evidence of format 1 does not name the schema.
+    const { evidence } = await node.get("/api/v1/runs/tenant/evidence");
+    const old = { ...evidence, columns: undefined, run: { ...evidence.run, schema: undefined } };
+    expect(await schemaOfRun(node.db, 1, old)).toBe("acme");
+    expect(await schemaOfRun(node.db, 1, { ...old, changes: [] })).toBe("acme");
+
+    await node.database.script("INSERT INTO acme.holds VALUES (2)");
+    const requests = [
+      { table: "holds", where: {}, at: "end" },
+      { table: "tickets", where: { id: [1] }, at: "start" },
+    ];
+    expect((await (await postJson(node, "/api/v1/runs/tenant/lookups", { requests })).json()).lookups).toEqual([
+      { ...requests[0], rows: [{ ticket_id: 1 }] },
+      { ...requests[1], rows: [{ id: 1, status: "open" }], approximate: true },
+    ]);
   });
 });

@@ -1,20 +1,26 @@
 // A run's life, from top to bottom: gather, wait, look up, judge, commit. Any node can take any step.
+
 import { setTimeout as sleep } from "node:timers/promises";
-import { piecesOf } from "../lib/group.js";
+import { heapBytes } from "../evidence/weight.js";
+import { messageOf } from "../lib/errors.js";
+import { isolating, piecesOf } from "../lib/group.js";
 import { type Loop, startLoop } from "../lib/loop.js";
 import type { Evidence } from "../model/evidence.js";
 import type { Assembled } from "./assemble.js";
 import { commitVerdicts, type Reached } from "./commit.js";
 import type { RunsContext } from "./context.js";
-import { evidenceOf, type ReadyRun } from "./evidence.js";
+import { evidenceOf, type ReadyRun, SourceViews } from "./evidence.js";
 import { gather } from "./gather.js";
 import { type JudgeResult, judgeWithLookups } from "./judge.js";
+import type { SizedRun } from "./load.js";
 import { loadRuns } from "./load.js";
 import { rulesFor } from "./rules-in-force.js";
-import { claimRuns, type Release, releaseRuns } from "./sql/queue.js";
-import { endingOf, type Fenced, Fences, fenceRuns, retryAtMs } from "./wait.js";
+import { claimRuns, noteTryAlone, putOffRun, type Release, releaseRuns } from "./sql/queue.js";
+import { type Ending, endingOf, type Fenced, Fences, fenceRuns, repairEndsAtMs, retryAtMs } from "./wait.js";
 
 const BATCH = 200;
+const MAX_CLAIMS_IN_BATCH = 2;
+const MAX_TRIES_ALONE = 3;
 /** A node is woken for the evidence that it takes in. Polling finds other nodes' work, and runs whose time has come. */
 const POLL_MS = 250;
 /** Gathering at every wake would spend the CPU on round trips for tiny batches, and verdicts would come later. */
@@ -48,15 +54,27 @@ async function judgeDue(context: RunsContext, fences: Fences): Promise<boolean> 
   // 2. Wait: a run goes on only once capture has stored all that was committed before its last span came.
   const { fenced, waiting } = await fenceRuns(context, fences, claimed);
   await releaseRuns(context.db, waiting);
-  for (const piece of piecesOf(fenced, context.settings.maxBytes, ({ size }) => size.bytes)) {
-    await judgeFenced(context, piece);
+  // One bad run holds up only itself: a batch that fails is halved, and runs whose node died are judged one by one.
+  const orphaned = fenced.filter(({ run }) => run.claims > MAX_CLAIMS_IN_BATCH);
+  const usual = fenced.filter(({ run }) => run.claims <= MAX_CLAIMS_IN_BATCH);
+  const putOff = async ({ run }: Fenced, err: unknown): Promise<void> => {
+    await putOffRun(context.db, run.pk, messageOf(err));
+    context.log.error({ err, run: run.id }, "a run could not be judged, and is put off");
+  };
+  for (const piece of piecesOf(usual, context.settings.maxBytes, ({ size }) => heapBytes(size))) {
+    await isolating(piece, (some) => judgeFenced(context, some), putOff);
+  }
+  for (const one of orphaned) {
+    await noteTryAlone(context.db, one.run.pk);
+    const unreadable = one.run.tries_alone >= MAX_TRIES_ALONE ? "each node that read it stopped" : undefined;
+    await judgeFenced(context, [{ ...one, unreadable }]).catch((err) => putOff(one, err));
   }
   return true;
 }
 
 type LoadedRun = Fenced & ReadyRun & { endsAtMs?: number };
 
-async function judgeFenced(context: RunsContext, fenced: Fenced[]): Promise<void> {
+async function judgeFenced(context: RunsContext, fenced: (Fenced & SizedRun)[]): Promise<void> {
   const releases: Release[] = [];
   const ready: LoadedRun[] = [];
   for (const [index, assembled] of (await loadRuns(context, fenced)).entries()) {
@@ -65,7 +83,8 @@ async function judgeFenced(context: RunsContext, fenced: Fenced[]): Promise<void
     if (assembled) ready.push(withEnding(context, one, assembled));
     else releases.push({ run: one.run });
   }
-  const evidence = await evidenceOf(context, ready);
+  const views = new SourceViews(context.sources);
+  const evidence = await evidenceOf(context, ready, views);
 
   // 3. Look up, and 4. judge: the judge names the rows that it lacks, and is asked again once they are read.
   const inputs = [];
@@ -73,20 +92,33 @@ async function judgeFenced(context: RunsContext, fenced: Fenced[]): Promise<void
     const rules = await rulesFor(context, scope, assembled.facts.agent);
     inputs.push({ scope, evidence: evidence[index] as Evidence, rules, sources });
   }
-  const results = await judgeWithLookups(context, inputs);
+  const results = await judgeWithLookups(context, inputs, views);
 
   // 5. Commit: the verdicts, their audit entries, their alerts and the end of the leases, all or none.
   const reached: Reached[] = [];
   for (const [index, one] of ready.entries()) {
     const { run, size } = one;
-    const { verdict, interrupted } = results[index] as JudgeResult;
+    const { verdict, applied, interrupted } = results[index] as JudgeResult;
     if (interrupted && run.now_ms - size.lastSpanAtMs < context.settings.captureWait) {
       releases.push({ run, dueAtMs: retryAtMs(run, size) });
       continue;
     }
+    const mayRepair = one.ending === "open" && verdict.verdict === "fail" && run.verdict !== "fail";
+    const repairMs = mayRepair ? await repairEndsAtMs(context, one, verdict) : 0;
+    if (repairMs > run.now_ms) {
+      releases.push({ run, dueAtMs: Math.min(repairMs, nextLookAtMs(one, verdict.recheckAtMs) ?? repairMs) });
+      continue;
+    }
     const dueAtMs = nextLookAtMs(one, verdict.recheckAtMs);
     releases.push({ run, dueAtMs });
-    reached.push({ run, size, verdict, evidence: evidence[index] as Evidence, settled: dueAtMs === undefined });
+    reached.push({
+      run,
+      size,
+      verdict,
+      applied,
+      evidence: evidence[index] as Evidence,
+      settled: dueAtMs === undefined,
+    });
   }
   await commitVerdicts(context, reached, {
     rejudged: false,
@@ -98,9 +130,12 @@ async function judgeFenced(context: RunsContext, fenced: Fenced[]): Promise<void
   });
 }
 
-function withEnding({ settings }: RunsContext, one: Fenced, assembled: Assembled): LoadedRun {
+function withEnding({ settings }: RunsContext, one: Fenced & SizedRun, assembled: Assembled): LoadedRun {
   const nowMs = one.behind.length > 0 ? one.run.now_ms : one.throughMs;
-  const { ending, atMs } = endingOf(assembled, one.size, nowMs, settings);
+  // A run that cannot be read will not be read at its end either.
+  const { ending, atMs }: Ending = one.unreadable
+    ? { ending: "assumed" }
+    : endingOf(assembled, one.size, nowMs, settings);
   return { ...one, scope: one.run.scope, assembled, ending, endsAtMs: atMs, seenThroughMs: one.throughMs };
 }
 

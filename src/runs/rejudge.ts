@@ -1,11 +1,15 @@
 // Judges stored evidence again by the rules now in force. That appends revisions, and never pages.
 
+import type { LookupAnswer } from "../capture/lookup.js";
+import { isolating, piecesOf } from "../lib/group.js";
+import type { ColumnTypes } from "../model/column-type.js";
 import type { Evidence, Lookup, LookupRequest } from "../model/evidence.js";
 import { PRODUCTION, type Scope, scopeKind } from "../model/scope.js";
 import type { Judgement, Verdict } from "../model/verdict.js";
 import { commitVerdicts } from "./commit.js";
 import type { RunsContext } from "./context.js";
-import { judgeWithLookups, queryOf } from "./judge.js";
+import { addColumnTypes, SourceViews } from "./evidence.js";
+import { judgeWithLookups, queryMaker } from "./judge.js";
 import { schemaOfRun } from "./schema.js";
 import { settledRuns } from "./sql/verdicts.js";
 
@@ -22,33 +26,37 @@ export interface Rejudged {
 /** One page of the runs that started since a time. */
 export async function rejudge(context: RunsContext, actor: string, since: Date, afterPk: number): Promise<Rejudged> {
   const page = await settledRuns(context.db, { since, afterPk, limit: PAGE });
-  const stored = page.flatMap(({ payload, ...run }) =>
-    payload ? [{ run, ...(JSON.parse(payload) as Judgement) }] : [],
-  );
-  for (const { run, evidence } of stored) evidence.run.schema = await schemaOfRun(context.db, run.pk, evidence);
-  const results = await judgeWithLookups(
-    context,
-    stored.map(({ evidence }) => ({
-      scope: PRODUCTION,
-      evidence,
-      rules: context.rules.current,
-      sources: context.sources.namesFor("production", evidence.run.agent),
-    })),
-  );
-  if (results.some(({ interrupted }) => interrupted)) throw new Error("a watched database did not answer a lookup");
-  // A new `within` window cannot close on evidence that was fenced before it, so that run keeps its verdict.
-  const reached = stored
-    .map(({ run, evidence }, index) => ({
-      run,
-      evidence,
-      verdict: results[index]?.verdict as Verdict,
-      settled: true,
-    }))
-    .filter(({ verdict }) => verdict.verdict !== "pending");
+  const stored = page.flatMap(({ payload, ...run }) => (payload ? [{ run, payload }] : []));
+  let [judged, revised] = [0, 0];
+  const rejudgeSome = async (some: typeof stored): Promise<void> => {
+    const inputs = [];
+    for (const { run, payload } of some) {
+      const { evidence }: Judgement = JSON.parse(payload);
+      evidence.run.schema = await schemaOfRun(context.db, run.pk, evidence);
+      const sources = context.sources.namesFor("production", evidence.run.agent);
+      inputs.push({ run, scope: PRODUCTION, evidence, rules: context.rules.current, sources });
+    }
+    const results = await judgeWithLookups(context, inputs);
+    if (results.some(({ interrupted }) => interrupted)) throw new Error("a watched database did not answer a lookup");
+    // A new `within` window cannot close on evidence that was fenced before it, so that run keeps its verdict.
+    const reached = inputs
+      .map(({ run, evidence }, index) => ({
+        run,
+        evidence,
+        verdict: results[index]?.verdict as Verdict,
+        settled: true,
+      }))
+      .filter(({ verdict }) => verdict.verdict !== "pending");
+    revised += await commitVerdicts(context, reached, { rejudged: true, actor });
+    judged += reached.length;
+  };
+  for (const piece of piecesOf(stored, context.settings.maxBytes, ({ payload }) => payload.length)) {
+    await isolating(piece, rejudgeSome, (_, error) => Promise.reject(error));
+  }
   return {
-    judged: reached.length,
-    revised: await commitVerdicts(context, reached, { rejudged: true, actor }),
-    skipped: page.length - reached.length,
+    judged,
+    revised,
+    skipped: page.length - judged,
     next: page.length === PAGE ? (page.at(-1)?.pk ?? null) : null,
   };
 }
@@ -59,9 +67,16 @@ export async function lookUpFor(
   run: { pk: number; scope: Scope },
   evidence: Evidence,
   requests: LookupRequest[],
-): Promise<Lookup[]> {
+): Promise<{ lookups: Lookup[]; columns?: ColumnTypes }> {
   evidence.run.schema = await schemaOfRun(context.db, run.pk, evidence);
   const sources = context.sources.namesFor(scopeKind(run.scope), evidence.run.agent);
-  const queries = requests.map((request) => ({ ...queryOf({ evidence, sources }, request), orPresent: true }));
-  return (await context.sources.lookup(queries)).map((answer, index) => ({ ...answer, ...requests[index] }));
+  const queryOf = queryMaker({ evidence, sources });
+  const queries = requests.map((request) => ({ ...queryOf(request), orPresent: true }));
+  const answers: LookupAnswer[] = await context.sources.lookup(queries);
+  const tables = requests.map(({ table }) => table);
+  if (evidence.columns) addColumnTypes(evidence, await new SourceViews(context.sources).of(sources), tables);
+  return {
+    lookups: answers.map(({ trimmed: _, ...answer }, index) => ({ ...answer, ...requests[index] })),
+    columns: evidence.columns,
+  };
 }

@@ -8,11 +8,14 @@ export const RunSettings = z.strictObject({
   quiet: Duration.prefault("10m"),
   /** How long an open run gathers evidence before its calls so far are judged. */
   settle: Duration.prefault("2s"),
+  /** How long an agent that calls `verify()` gets to put a wrong write right, before its open run pages. */
+  repair: Duration.prefault("2m"),
   /** How long a verdict waits for capture before it is `inconclusive`. It is revised when capture catches up. */
   captureWait: Duration.prefault("10m"),
-  /** A run with more spans, changes or bytes of them than this is `inconclusive`. */
+  /** A run with more spans or changes than this, or more bytes or JSON values in them, is `inconclusive` and pages. */
   maxSpans: z.int().positive().default(20_000),
   maxChanges: z.int().positive().default(10_000),
+  maxItems: z.int().positive().default(2_000_000),
   maxBytes: z
     .int()
     .positive()

@@ -8,7 +8,7 @@ export const PipelineStatus = z.object({
   dueRuns: z.number().describe("Production runs that are due to be judged"),
   gatheringDelaySeconds: z.number().describe("How long the oldest of those traces has waited"),
   judgingDelaySeconds: z.number().describe("How long the oldest of those runs has been due"),
-  stuck: z.number().describe("Traces and runs that failed by themselves, and are tried again each minute"),
+  stuck: z.number().describe("Traces and runs that failed by themselves, and are tried again later"),
   example: z.string().nullable().describe("One of them, with the cause"),
 });
 export type PipelineStatus = z.infer<typeof PipelineStatus>;

@@ -8,19 +8,20 @@ import type { VerifyReply, VerifyRequest } from "../model/requests.js";
 import { type Scope, scopeKind } from "../model/scope.js";
 import { label } from "../store/db.js";
 import type { Assembled } from "./assemble.js";
-import { UNKNOWN_AGENT } from "./assemble.js";
 import type { RunsContext } from "./context.js";
-import { evidenceOf } from "./evidence.js";
+import { evidenceOf, SourceViews } from "./evidence.js";
 import { judgeWithLookups } from "./judge.js";
 import { loadRuns } from "./load.js";
+import { UNKNOWN_AGENT } from "./parts.js";
 import { rulesFor } from "./rules-in-force.js";
-import { measureRuns, type RunRow, runsOfTraces } from "./sql/runs.js";
+import { type RunRow, runsOfTraces } from "./sql/runs.js";
+import { measureRuns } from "./sql/sizes.js";
 
 const POLL = { firstMs: 20, maxMs: 250, factor: 1.5 };
 /** Kept back from the timeout, so that the caller still hears which step was too slow. */
 const ANSWER_MS = 100;
 
-/** The request's expectation is stored as it is given, so redact it first. */
+/** What the request holds is stored as it is given, so redact it first. */
 export async function verifyRun(context: RunsContext, scope: Scope, request: VerifyRequest): Promise<VerifyReply> {
   const deadline = Date.now() + Math.max(request.timeoutMs - ANSWER_MS, request.timeoutMs / 2);
   let found = await findRun(context, scope, request);
@@ -41,12 +42,17 @@ export async function verifyRun(context: RunsContext, scope: Scope, request: Ver
 
   const assembled = found?.assembled ?? callless(request);
   assembled.expectation = request.expectation ?? assembled.expectation;
-  const [evidence] = await evidenceOf(context, [
-    { scope, assembled, ending: "signalled", sources, seenThroughMs, behind },
-  ]);
+  assembled.facts.reply = request.reply ?? assembled.facts.reply;
+  if (request.messages) assembled.conversation = { messages: request.messages };
+  const views = new SourceViews(context.sources);
+  const [evidence] = await evidenceOf(
+    context,
+    [{ scope, assembled, ending: "signalled", sources, seenThroughMs, behind }],
+    views,
+  );
   if (!evidence) throw new Error("one run gives one evidence");
   const rules = await rulesFor(context, scope, evidence.run.agent);
-  const [result] = await judgeWithLookups(context, [{ scope, evidence, rules, sources }]);
+  const [result] = await judgeWithLookups(context, [{ scope, evidence, rules, sources }], views);
   if (!result) throw new Error("one input gives one result");
   const { verdict } = result;
 

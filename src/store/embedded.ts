@@ -4,6 +4,7 @@ import { PGlite, type Transaction, types } from "@electric-sql/pglite";
 import { lock } from "proper-lockfile";
 import { InputError, messageOf } from "../lib/errors.js";
 import type { Db, Sql } from "./db.js";
+import { throwWithoutValues } from "./db.js";
 
 /** The holder renews its lock while it lives. After a kill, the next start waits this long. */
 const LOCK_STALE_MS = 10_000;
@@ -47,7 +48,8 @@ async function lockFolder(dir: string): Promise<() => Promise<void>> {
 
 function sqlOn(lite: PGlite | Transaction): Sql {
   return {
-    query: async <T>(text: string, values?: unknown[]) => (await lite.query<T>(text, values)).rows,
-    script: async (text) => void (await lite.exec(text)),
+    query: async <T>(text: string, values?: unknown[]) =>
+      (await lite.query<T>(text, values).catch(throwWithoutValues)).rows,
+    script: async (text) => void (await lite.exec(text).catch(throwWithoutValues)),
   };
 }

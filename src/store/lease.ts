@@ -9,6 +9,9 @@ export const LEASE_IS_FREE = "(leased_until IS NULL OR leased_until < now())";
 /** SQL for the end of a lease that starts now. */
 export const leaseEnd = (ms: number): string => `clock_timestamp() + interval '${ms} ms'`;
 
+/** SQL for when to try work again that has failed by itself. A first failure may have been a passing one. */
+export const NEXT_TRY = "now() + CASE WHEN problem IS NULL THEN interval '1 s' ELSE interval '30 s' END";
+
 /** SQL that reads the first free rows of a queue, and locks them. Nodes pass over each other's rows without waiting. */
 export function nextInQueue(queue: {
   select: string;

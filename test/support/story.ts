@@ -35,7 +35,7 @@ function spanOf(
 
 /** One trace. `shared` are attributes for all its spans. */
 export function trace(shared = {}, options = {}) {
-  const [traceId, rootId] = [hex(16), hex(8)];
+  const [traceId, rootId] = [options.traceId ?? hex(16), hex(8)];
   const startMs = options.atMs ?? Date.now();
   const calls = [];
   return {

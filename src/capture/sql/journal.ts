@@ -1,15 +1,28 @@
+import { canonicalJson } from "../../lib/json.js";
 import type { Change } from "../../model/change.js";
 import type { Sql } from "../../store/db.js";
 
-export type JournalEntry = Pick<Change, "position" | "committedAtMs" | "op" | "key" | "before">;
+export type JournalEntry = Pick<Change, "position" | "committedAtMs" | "op" | "key" | "before"> & {
+  /** Kept only where the key changed, to tell two rows that swapped keys from one that moved twice. */
+  after?: Change["after"];
+};
+
+export function changesKey({ key, before }: Pick<Change, "key" | "before">): boolean {
+  return (
+    before !== null &&
+    Object.keys(key).some(
+      (column) => key[column] !== before[column] && canonicalJson(key[column]) !== canonicalJson(before[column]),
+    )
+  );
+}
 
 export async function insertJournal(tx: Sql, source: string, changes: Change[]): Promise<void> {
   if (changes.length === 0) return;
-  const rows = changes.map(({ table, position, committedAtMs, op, key, before }) => ({
+  const rows = changes.map(({ table, position, committedAtMs, op, key, before, after }) => ({
     name: table,
     position,
     ms: committedAtMs,
-    body: JSON.stringify({ op, key, before }),
+    body: JSON.stringify({ op, key, before, after: changesKey({ key, before }) ? after : undefined }),
   }));
   await tx.query(
     `INSERT INTO journal (source, table_name, position, at_ms, body)
@@ -26,30 +39,35 @@ export interface JournalCut {
   afterMs?: number;
 }
 
-/** For each table and cut, its entries in order, up to a limit. */
-export async function readJournal(
+const PAGE = { entries: 5000, bytes: 2 * 1024 * 1024 };
+
+/** A table's entries from a cut on, in order, a page at a time. Some from just before the cut may be among them. */
+export async function* readJournal(
   sql: Sql,
   source: string,
-  wanted: (JournalCut & { table: string })[],
-  limit: number,
-): Promise<JournalEntry[][]> {
-  const rows = await sql.query<{ index: number; position: string; ms: number; body: string }>(
-    `SELECT w.index, j.* FROM json_to_recordset($2::text::json)
-       AS w(index int, "table" text, "fromPosition" text, "afterMs" bigint),
-     LATERAL (
-       (SELECT position, at_ms AS ms, body FROM journal
-        WHERE source = $1 AND table_name = w."table" AND position >= w."fromPosition" LIMIT $3)
-       UNION
-       (SELECT position, at_ms, body FROM journal
-        WHERE source = $1 AND table_name = w."table" AND at_ms > w."afterMs" LIMIT $3)) j
-     ORDER BY j.position`,
-    [source, JSON.stringify(wanted.map((cut, index) => ({ ...cut, index }))), limit],
-  );
-  const entries = wanted.map((): JournalEntry[] => []);
-  for (const { index, position, ms, body } of rows) {
-    entries[index]?.push({ ...JSON.parse(body), position, committedAtMs: ms });
+  table: string,
+  cut: JournalCut,
+): AsyncGenerator<JournalEntry[]> {
+  const own = "journal WHERE source = $1 AND table_name = $2";
+  // Adding empty text keeps the planner from walking the primary key from its start.
+  const firstAfter = `(SELECT min(position || '') FROM ${own} AND at_ms > $4::bigint)`;
+  let [from, afterMs] = [cut.fromPosition, cut.afterMs];
+  for (;;) {
+    const rows = await sql.query<{ position: string; ms: number; body: string; through: number }>(
+      `SELECT * FROM (
+         SELECT position, at_ms AS ms, body, sum(octet_length(body)) OVER (ORDER BY position) AS through FROM (
+           SELECT * FROM ${own} AND position >= least($3::text COLLATE "C", ${firstAfter})
+           ORDER BY position LIMIT ${PAGE.entries}) AS next) AS sized
+       WHERE through - octet_length(body) < ${PAGE.bytes} ORDER BY position`,
+      [source, table, from ?? null, afterMs ?? null],
+    );
+    yield rows.map(({ position, ms, body }) => ({ ...JSON.parse(body), position, committedAtMs: ms }));
+    const last = rows.at(-1);
+    if (!last || (rows.length < PAGE.entries && last.through < PAGE.bytes)) return;
+    [from, afterMs] = [`${last.position} `, undefined];
+    // PGlite answers without a turn of the event loop, and requests must still be served.
+    await new Promise(setImmediate);
   }
-  return entries;
 }
 
 const PRUNE_ROWS = 20_000;

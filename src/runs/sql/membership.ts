@@ -108,3 +108,18 @@ export async function retireRuns(tx: Sql, runs: { pk: number; heirPk: number }[]
   );
   return kept.map(({ pk }) => pk);
 }
+
+/** Says which spans of a trace are a run's: some, or all where `spanIds` is null. */
+export async function setShares(
+  tx: Sql,
+  shares: (Membership & { spanIds: string[] | null; takesStrays: boolean })[],
+): Promise<void> {
+  if (shares.length === 0) return;
+  await tx.query(
+    `UPDATE run_traces t SET span_ids = s."spanIds", takes_strays = s."takesStrays"
+     FROM json_to_recordset($1::text::json) AS s("runPk" bigint, "traceId" text, "spanIds" text[], "takesStrays" boolean)
+     WHERE t.run_pk = ANY ($2) AND (t.run_pk, t.trace_id) = (s."runPk", s."traceId")
+       AND (t.span_ids, t.takes_strays) IS DISTINCT FROM (s."spanIds", s."takesStrays")`,
+    [JSON.stringify(shares), shares.map(({ runPk }) => runPk)],
+  );
+}

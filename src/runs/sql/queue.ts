@@ -1,5 +1,6 @@
 import type { Sql } from "../../store/db.js";
-import { leaseEnd, nextInQueue } from "../../store/lease.js";
+import { label } from "../../store/db.js";
+import { leaseEnd, NEXT_TRY, nextInQueue } from "../../store/lease.js";
 import type { RunRow } from "./runs.js";
 
 /** A node that dies holds its runs no longer than this. */
@@ -14,6 +15,9 @@ const DUE = nextInQueue({
 
 export interface ClaimedRun extends RunRow {
   arrivals: number;
+  /** Since its last release, this one included. */
+  claims: number;
+  tries_alone: number;
   /** The store's clock at the claim. */
   now_ms: number;
 }
@@ -33,9 +37,10 @@ export async function enqueueRuns(tx: Sql, runs: { pk: number; afterMs: number }
 export function claimRuns(sql: Sql, limit: number): Promise<ClaimedRun[]> {
   return sql.query(
     `WITH claimed AS (
-       UPDATE run_queue SET leased_until = ${leaseEnd(LEASE_MS)} WHERE run_pk = ANY (ARRAY(${DUE}))
-       RETURNING run_pk, arrivals)
-     SELECT runs.*, arrivals, extract(epoch FROM now())::float8 * 1000 AS now_ms
+       UPDATE run_queue SET leased_until = ${leaseEnd(LEASE_MS)}, claims = claims + 1
+       WHERE run_pk = ANY (ARRAY(${DUE}))
+       RETURNING run_pk, arrivals, claims, tries_alone)
+     SELECT runs.*, arrivals, claims, tries_alone, extract(epoch FROM now())::float8 * 1000 AS now_ms
      FROM claimed, LATERAL (SELECT * FROM runs WHERE pk = run_pk OFFSET 0) AS runs`,
     [limit],
   );
@@ -60,7 +65,7 @@ export async function releaseRuns(tx: Sql, releases: Release[]): Promise<void> {
        DELETE FROM run_queue q USING r
        WHERE ${locked} AND q.run_pk = r.pk AND q.arrivals = r.arrivals AND r.due_ms IS NULL RETURNING q.run_pk)
      UPDATE run_queue q
-     SET leased_until = NULL,
+     SET leased_until = NULL, claims = 0, tries_alone = 0, problem = NULL,
        due_at = coalesce(CASE WHEN q.arrivals = r.arrivals THEN to_timestamp(r.due_ms / 1000) END, q.due_at)
      FROM r WHERE ${locked} AND q.run_pk = r.pk AND q.run_pk NOT IN (SELECT run_pk FROM done)`,
     [
@@ -68,5 +73,22 @@ export async function releaseRuns(tx: Sql, releases: Release[]): Promise<void> {
       releases.map(({ run }) => run.arrivals),
       releases.map(({ dueAtMs }) => dueAtMs ?? null),
     ],
+  );
+}
+
+/** Says that a run is about to be judged alone, so that a node's death meanwhile is laid at its door. */
+export async function noteTryAlone(sql: Sql, runPk: number): Promise<void> {
+  await sql.query(
+    `UPDATE run_queue SET tries_alone = tries_alone + 1, leased_until = ${leaseEnd(LEASE_MS)} WHERE run_pk = $1`,
+    [runPk],
+  );
+}
+
+/** Puts off a run that could not be judged. */
+export async function putOffRun(sql: Sql, runPk: number, problem: string): Promise<void> {
+  await sql.query(
+    `UPDATE run_queue SET leased_until = NULL, claims = 0, tries_alone = 0, due_at = ${NEXT_TRY}, problem = $2
+     WHERE run_pk = $1`,
+    [runPk, label(problem)],
   );
 }

@@ -31,42 +31,16 @@ export async function findRun(sql: Sql, scope: Scope, id: string): Promise<RunRo
   return rows[0];
 }
 
-export function runsOfTraces(sql: Sql, traceIds: string[]): Promise<(RunRow & { trace_id: string })[]> {
+export function runsOfTraces(
+  sql: Sql,
+  traceIds: string[],
+): Promise<(RunRow & { trace_id: string; shared: boolean })[]> {
   return sql.query(
-    `SELECT t.id AS trace_id, runs.* FROM unnest($1::text[]) AS t(id),
-       LATERAL (SELECT * FROM runs WHERE pk = ANY (ARRAY(SELECT run_pk FROM run_traces WHERE trace_id = t.id)) OFFSET 0) AS runs`,
+    `SELECT t.id AS trace_id, member.shared, runs.* FROM unnest($1::text[]) AS t(id),
+       LATERAL (SELECT run_pk, span_ids IS NOT NULL AS shared FROM run_traces WHERE trace_id = t.id OFFSET 0) AS member,
+       LATERAL (SELECT * FROM runs WHERE pk = member.run_pk OFFSET 0) AS runs`,
     [traceIds],
   );
 }
 
-/** How much evidence a run's traces hold. Evidence is only ever added, so counts tell its versions apart. */
-export interface RunSize {
-  pk: number;
-  traceIds: string[];
-  spans: number;
-  changes: number;
-  bytes: number;
-  /** By the store's clock. Zero where there is none. */
-  lastSpanAtMs: number;
-  lastChangeAtMs: number;
-}
-
-export function evidenceVersion({ traceIds, spans, changes }: RunSize): string {
-  return `${traceIds.length}/${spans}/${changes}`;
-}
-
-export async function measureRuns(sql: Sql, pks: number[]): Promise<Map<number, RunSize>> {
-  const rows = await sql.query<RunSize>(
-    `SELECT run_pk AS pk, array_agg(trace_id ORDER BY trace_id) AS "traceIds",
-       sum(s.count)::float8 AS spans, sum(c.count)::float8 AS changes,
-       sum(coalesce(s.bytes, 0) + coalesce(c.bytes, 0))::float8 AS bytes,
-       coalesce(extract(epoch FROM max(s.last))::float8 * 1000, 0) AS "lastSpanAtMs",
-       coalesce(extract(epoch FROM max(c.last))::float8 * 1000, 0) AS "lastChangeAtMs"
-     FROM run_traces t,
-       LATERAL (SELECT count(*), sum(octet_length(body)) AS bytes, max(stored_at) AS last FROM spans WHERE trace_id = t.trace_id) s,
-       LATERAL (SELECT count(*), sum(octet_length(body)) AS bytes, max(stored_at) AS last FROM changes WHERE trace_id = t.trace_id) c
-     WHERE run_pk = ANY ($1) GROUP BY run_pk`,
-    [pks],
-  );
-  return new Map(rows.map((row) => [row.pk, row]));
-}
+export { evidenceVersion, measureRuns, type RunSize } from "./sizes.js";

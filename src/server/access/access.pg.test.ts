@@ -156,7 +156,7 @@ test("with no login, only a loopback address may be listened on", () => {
   const check =
     (host, auth = {}) =>
     () =>
-      checkExposure({ host, auth: AuthSettings.parse(auth) });
+      checkExposure(host, { auth: AuthSettings.parse(auth) });
   for (const host of ["0.0.0.0", "::", "127.example"]) expect(check(host)).toThrow(/no login is set up/);
   for (const host of ["127.0.0.1", "::1", "localhost"]) expect(check(host)).not.toThrow();
   expect(check("0.0.0.0", TOKEN_AUTH)).not.toThrow();

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { ColumnTypes } from "../../model/column-type.js";
 import { Lookup, LookupRequest } from "../../model/evidence.js";
 import type { RunsContext } from "../../runs/context.js";
 import { knownTools } from "../../runs/known-tools.js";
@@ -46,11 +47,14 @@ export const pipelineRoutes = (runs: RunsContext): Route[] => [
     role: "admin",
     query: ScopeQuery,
     body: z.object({ requests: z.array(LookupRequest).max(2000) }),
-    reply: z.object({ lookups: z.array(Lookup.extend({ approximate: z.boolean().optional() })) }),
+    reply: z.object({
+      lookups: z.array(Lookup.extend({ approximate: z.boolean().optional() })),
+      columns: ColumnTypes.optional(),
+    }),
     async handle({ params, query, body }) {
       const run = await requireRun(runs.db, query.scope, params.id);
       const { evidence } = await requireJudgement(runs.db, run);
-      return { lookups: await lookUpFor(runs, run, evidence, body.requests) };
+      return lookUpFor(runs, run, evidence, body.requests);
     },
   }),
 ];

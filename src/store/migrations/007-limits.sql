@@ -6,7 +6,7 @@ CREATE UNLOGGED TABLE key_locks (
 
 -- How many JSON values a body holds, which is what it costs in memory. Null in rows of earlier releases.
 ALTER TABLE spans ADD COLUMN items integer;
-ALTER TABLE changes ADD COLUMN items integer, ADD COLUMN span_id text COLLATE "C";
+ALTER TABLE changes ADD COLUMN items integer;
 
 -- Where several runs share a trace: the spans that are this run's. Null where the whole trace is.
 ALTER TABLE run_traces ADD COLUMN span_ids text[],
@@ -16,8 +16,10 @@ ALTER TABLE run_traces ADD COLUMN span_ids text[],
 -- Work that fails by itself is put off, with the reason, while the rest goes on.
 ALTER TABLE dirty_traces ADD COLUMN problem text;
 ALTER TABLE run_queue ADD COLUMN problem text,
-  -- Claims since the last release. It grows where the nodes that take the run die.
-  ADD COLUMN claims integer NOT NULL DEFAULT 0;
+  -- Since the last release: how often the run was claimed, and how often it was then judged alone. They grow where
+  -- the nodes that take it die.
+  ADD COLUMN claims integer NOT NULL DEFAULT 0,
+  ADD COLUMN tries_alone integer NOT NULL DEFAULT 0;
 
 -- Every argument that a production call has had, as a dotted path. The empty path stands for the tool itself.
 CREATE TABLE tool_arguments (
@@ -25,4 +27,10 @@ CREATE TABLE tool_arguments (
   tool text NOT NULL,
   path text NOT NULL,
   PRIMARY KEY (agent, tool, path)
+);
+
+-- Every table that a production run has changed, as runs name it.
+CREATE TABLE known_tables (
+  name text PRIMARY KEY,
+  source text NOT NULL
 );
