@@ -1,6 +1,7 @@
 // Puts rows back as they were at some point, from the journal of what has changed since.
 
 import { Decimal } from "decimal.js";
+import { splitKeyChanges } from "../engine/judge/row-history.js";
 import { groupBy } from "../lib/group.js";
 import { canonicalJson, type Json, type Row } from "../lib/json.js";
 import type { RunChange } from "../model/change.js";
@@ -9,6 +10,7 @@ import { keyOf } from "./assembler.js";
 import { type Condition, matcher } from "./lookup-read.js";
 import { endOfCommit } from "./names.js";
 import type { JournalCut, JournalEntry } from "./sql/journal.js";
+import { changesKey } from "./sql/journal.js";
 
 export interface LookupQuery {
   /** Its table is named as changes name it. */
@@ -71,12 +73,11 @@ export type Rewind = (present: Row[], conditions: Condition[], cut: JournalCut) 
 export function rewinder(keyColumns: string[] | null, entries: JournalEntry[]): Rewind {
   const keyText = (row: Row): string => canonicalJson(keyOf(keyColumns, row));
   const truncates = entries.filter(({ op }) => op === "truncate");
-  const pasts = entries.flatMap((entry): Past[] => {
-    const key = canonicalJson(entry.key);
-    if (!entry.before) return [{ entry, key, row: null }];
-    const old = { entry, key: keyText(entry.before), row: entry.before };
-    return old.key === key ? [old] : [old, { entry, key, row: null }];
-  });
+  // Rows may swap keys within a commit, so a row that arrives at a key does not show that the key was free.
+  const commits = groupBy(entries, ({ position }) => endOfCommit(position));
+  const pasts = [...commits.values()]
+    .flatMap((commit) => (commit.some(changesKey) ? splitKeyChanges(commit.map(withAfter)) : commit))
+    .map((entry): Past => ({ entry, key: canonicalJson(entry.key), row: entry.before }));
   const byKey = groupBy(pasts, ({ key }) => key);
   const matchPast = matcher(
     pasts.filter(({ row }) => row),
@@ -91,6 +92,15 @@ export function rewinder(keyColumns: string[] | null, entries: JournalEntry[]): 
     const kept = byKey.size === 0 ? present : present.filter((row) => !earliest(keyText(row)));
     const restored = matchPast(conditions).filter((past) => earliest(past.key) === past);
     return [...kept, ...restored.map(({ row }) => row as Row)];
+  };
+}
+
+/** The journal has an after-image only where the key changed, and entries of earlier releases have none. */
+function withAfter(entry: JournalEntry): JournalEntry & { table: string; after: Row | null } {
+  return {
+    ...entry,
+    table: "",
+    after: entry.op === "delete" ? null : (entry.after ?? { ...entry.before, ...entry.key }),
   };
 }
 

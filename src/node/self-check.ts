@@ -1,4 +1,5 @@
 // The monitor's watch on itself: it pages when it cannot see what agents write, or cannot judge it.
+
 import ms from "ms";
 import type { AlertsContext } from "../alerts/context.js";
 import { clearNotice, NOTICE_PREFIX, type Notice, raiseNotice } from "../alerts/record.js";
@@ -6,6 +7,7 @@ import { openIncidents } from "../alerts/sql/incidents.js";
 import type { LiveRules } from "../authoring/live-rules.js";
 import type { SourceHealth, Sources } from "../capture/sources.js";
 import { type Loop, startLoop } from "../lib/loop.js";
+import { formatProblem } from "../lib/yaml.js";
 import { readPipelineStatus, stallOf } from "../runs/status.js";
 import { isQuiet } from "./gauges.js";
 
@@ -33,10 +35,11 @@ export interface SelfCheckParts {
   onQueued(): void;
 }
 
-export function startSelfCheck({ alerts, sources, kafka, onQueued }: SelfCheckParts): Loop {
+export function startSelfCheck({ alerts, sources, rules, kafka, onQueued }: SelfCheckParts): Loop {
   const { db, log } = alerts;
   const { stalledAfter, quietAfter } = alerts.settings;
   const everyMs = Math.min(CHECK_MS, stalledAfter / 2, ...Object.values(quietAfter).map((forMs) => forMs / 2));
+  const patienceMs = Math.min(stalledAfter, CATCH_UP_MS);
   const startedAt = Date.now();
   const brokenSince = new Map<string, number>();
 
@@ -56,10 +59,29 @@ export function startSelfCheck({ alerts, sources, kafka, onQueued }: SelfCheckPa
     return [{ key, rule: "capture-stalled", message, lasting: stalledMs >= stalledAfter }];
   }
 
+  /** A deploy that migrates and then runs set-up gets a moment for the second step. */
+  function unwatchedTables({ name, unwatchedTables = [] }: SourceHealth): Symptom[] {
+    const key = `unwatched:${name}`;
+    const [first, ...others] = unwatchedTables;
+    const lasting = brokenForMs(key, first?.problem) >= patienceMs;
+    if (!first) return [];
+    const more = others.length > 0 ? ` Also not watched: ${others.map(({ table }) => table).join(", ")}.` : "";
+    const message = `Table ${first.table} of source "${name}" is not watched, so runs that may write to it cannot pass. ${first.problem}${more}`;
+    return [{ key, rule: "table-unwatched", message, lasting }];
+  }
+
+  function outdatedRules(): Symptom[] {
+    const problems = rules.problems.map(formatProblem).join(" ");
+    const message = `The rules in force name what the database does not have. Edit them: ${problems}`;
+    return problems
+      ? [{ key: `${OWN_PREFIX}rules`, rule: "rules-outdated", message, link: "/rules", lasting: true }]
+      : [];
+  }
+
   async function stalledJudging(): Promise<Symptom[]> {
     const message = stallOf(await readPipelineStatus(db), stalledAfter);
     // A node that has just started finds the backlog of its downtime, and work that failed once may succeed next.
-    const lasting = brokenForMs("judging", message) >= Math.min(stalledAfter, CATCH_UP_MS + CHECK_MS);
+    const lasting = brokenForMs("judging", message) >= patienceMs;
     return message ? [{ key: "judging", rule: "judging-stalled", message, lasting }] : [];
   }
 
@@ -86,6 +108,8 @@ export function startSelfCheck({ alerts, sources, kafka, onQueued }: SelfCheckPa
     const symptoms = [
       ...watched.flatMap(gap),
       ...watched.flatMap(stalledCapture),
+      ...watched.flatMap(unwatchedTables),
+      ...outdatedRules(),
       ...(await stalledJudging()),
       ...stalledKafka(),
       ...(await quietAgents()),

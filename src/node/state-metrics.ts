@@ -6,6 +6,8 @@ import { Gauge, Registry } from "prom-client";
 import type { LiveRules } from "../authoring/live-rules.js";
 import { canaryAges } from "../canary/history/sql.js";
 import type { Sources } from "../capture/sources.js";
+import { PRODUCTION } from "../model/scope.js";
+import { countToReview } from "../runs/sql/statistics.js";
 import { readPipelineStatus } from "../runs/status.js";
 import type { Db } from "../store/db.js";
 import { readGauges, readOutboxes } from "./gauges.js";
@@ -37,6 +39,11 @@ async function storeSamples({ db, rules, receivers }: GaugeSources): Promise<Sam
     ["judging_backlog_runs", "Production runs that are due to be judged", status.dueRuns],
     ["judging_delay_seconds", "How long the oldest of them has been due", status.judgingDelaySeconds],
     ["stuck_work", "Traces and runs that fail by themselves, and are put off", status.stuck],
+    [
+      "review_queue_runs",
+      "Failed, inconclusive and suspect runs that wait for a review",
+      await countToReview(db, PRODUCTION),
+    ],
     ["broken_rules", "Rules in force that have thrown or run too long", gauges.brokenRules],
     ["open_incidents", "Incidents that are open", gauges.openIncidents, { kind: "runs" }],
     ["open_incidents", "Incidents that are open", gauges.openNotices, { kind: "notice" }],

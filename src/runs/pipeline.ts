@@ -98,12 +98,12 @@ async function judgeFenced(context: RunsContext, fenced: (Fenced & SizedRun)[]):
   const reached: Reached[] = [];
   for (const [index, one] of ready.entries()) {
     const { run, size } = one;
-    const { verdict, applied, interrupted } = results[index] as JudgeResult;
+    const { verdict, applied, mendable, interrupted } = results[index] as JudgeResult;
     if (interrupted && run.now_ms - size.lastSpanAtMs < context.settings.captureWait) {
       releases.push({ run, dueAtMs: retryAtMs(run, size) });
       continue;
     }
-    const mayRepair = one.ending === "open" && verdict.verdict === "fail" && run.verdict !== "fail";
+    const mayRepair = mendable && run.verdict !== "fail";
     const repairMs = mayRepair ? await repairEndsAtMs(context, one, verdict) : 0;
     if (repairMs > run.now_ms) {
       releases.push({ run, dueAtMs: Math.min(repairMs, nextLookAtMs(one, verdict.recheckAtMs) ?? repairMs) });
