@@ -4,12 +4,14 @@ import { canonicalJson } from "../lib/json.js";
 import type { Call } from "../model/call.js";
 import type { Span } from "../model/span.js";
 import { WRAPPER_LAYER } from "./dialects/writewatch.js";
-import { CLOCK_SLACK_MS, encloses, groupKnown, type Tree } from "./tree.js";
+import { CLOCK_SLACK_MS, encloses, groupKnown, MAX_CANDIDATES, type Tree } from "./tree.js";
 
 export type ToolSpan = Span & { call: NonNullable<Span["call"]> };
 
 /** LangChain starts its spans from a queue in the background, so one may begin after its tool has answered. */
 const BACKGROUND_LAG_MS = 5000;
+/** No name holds this character. */
+const ANY_RUN = "\0";
 
 export function isWrapper(span: Span): boolean {
   return span.layer?.startsWith(WRAPPER_LAYER) === true;
@@ -41,9 +43,9 @@ export function groupCalls(tree: Tree): Map<Span, ToolSpan[]> {
 
   // Some frameworks never make their tool span active, so a wrapper's span stands beside it. Parallel calls
   // overlap in time, so the surest sign is tried first.
-  const byId = groupKnown(tools, ({ call }) => call.toolCallId && `${call.tool} ${call.toolCallId}`);
-  const byArgs = groupKnown(tools, ({ call }) => `${call.tool} ${canonicalJson(call.args)}`);
-  const byName = groupKnown(tools, ({ call }) => call.tool);
+  const byId = groupKnown(tools, ({ call }) => call.toolCallId && `${bareName(call.tool)} ${call.toolCallId}`);
+  const byArgs = groupKnown(tools, ({ call }) => `${bareName(call.tool)} ${canonicalJson(call.args)}`);
+  const byName = groupKnown(tools, ({ call }) => bareName(call.tool));
   const passes = [
     { sign: byId, lateMs: 0 },
     { sign: byArgs, lateMs: 0 },
@@ -51,23 +53,42 @@ export function groupCalls(tree: Tree): Map<Span, ToolSpan[]> {
     { sign: byArgs, lateMs: BACKGROUND_LAG_MS },
     { sign: byName, lateMs: 0 },
   ];
-  for (const { sign, lateMs } of passes) {
-    const meet = (a: Span, b: Span): boolean => lateMs > 0 || encloses(a, b) || encloses(b, a);
-    for (const alike of sign.values()) {
-      const open = new Map<string | undefined, Set<ToolSpan>>();
-      for (const span of alike) {
-        for (const [layer, others] of open) {
-          if (groups.get(span)?.some((member) => member.layer === layer)) continue;
-          for (const other of others) {
-            if (other.endMs + CLOCK_SLACK_MS + lateMs < span.startMs) others.delete(other);
-            else if (meet(other, span) && join(other, span)) break;
-          }
+
+  /** Joins each span, in start order, to earlier ones whose calls lack a span of its layer. */
+  function joinAlike(alike: ToolSpan[], lateMs: number): void {
+    const layers = [...new Set(alike.map((span) => span.layer))];
+    const has = (span: Span, layer?: string): boolean => groups.get(span)?.some((it) => it.layer === layer) === true;
+    const isWhole = (span: Span): boolean => layers.every((layer) => has(span, layer));
+    // By the layer that they lack, and by their run: a named one, none, or all runs together.
+    const waiting = new Map<string, Set<ToolSpan>>();
+    const keyOf = (layer?: string, runId = ""): string => `${layer} ${runId}`;
+    for (const span of alike) {
+      const runId = runIds.get(span);
+      for (const key of runId ? [keyOf(span.layer, runId), keyOf(span.layer)] : [keyOf(span.layer, ANY_RUN)]) {
+        const others = waiting.get(key) ?? new Set();
+        let tried = 0;
+        for (const other of others) {
+          if (isWhole(span) || tried > MAX_CANDIDATES) break;
+          if (has(other, span.layer) || other.endMs + CLOCK_SLACK_MS + lateMs < span.startMs) others.delete(other);
+          else if (!((lateMs > 0 || encloses(other, span) || encloses(span, other)) && join(other, span))) tried++;
         }
-        open.set(span.layer, (open.get(span.layer) ?? new Set()).add(span));
+      }
+      for (const layer of layers.filter((each) => !has(span, each))) {
+        for (const key of [keyOf(layer, runId), keyOf(layer, ANY_RUN)]) {
+          waiting.set(key, (waiting.get(key) ?? new Set()).add(span));
+        }
       }
     }
   }
+  for (const { sign, lateMs } of passes) {
+    for (const alike of sign.values()) if (alike.length > 1) joinAlike(alike, lateMs);
+  }
   return groups;
+}
+
+/** The Claude Agent SDK names a tool `mcp__{server}__{tool}`. */
+function bareName(tool: string): string {
+  return tool.replace(/^mcp__.+?__/, "");
 }
 
 /** A client may put the MCP server's name in front of the tool's. */
@@ -76,12 +97,14 @@ function isSameTool(outer: string, inner: string): boolean {
 }
 
 /** The call that some spans report. A wrapper saw exactly what the tool saw, so its word comes first. */
-export function callOfGroup(group: ToolSpan[]): Call {
+export function callOfGroup(group: ToolSpan[], answerId?: string): Call {
   const spans = group.toSorted((a, b) => Number(isWrapper(b)) - Number(isWrapper(a)));
   const [lead] = spans as [ToolSpan];
   const first = <Key extends keyof ToolSpan["call"]>(key: Key): ToolSpan["call"][Key] | undefined =>
     spans.find(({ call }) => call[key] !== undefined)?.call[key];
   const ok = spans.every(({ call }) => call.ok);
+  // A layer that does not know a pause for what it is reports an error.
+  const paused = first("paused");
   const keyed = spans.find((span) => span.lacks !== "key" && span.call.args !== undefined);
   const args = keyed?.call.args;
   const result = ok ? first("result") : undefined;
@@ -97,12 +120,16 @@ export function callOfGroup(group: ToolSpan[]): Call {
     args,
     ok,
     result,
-    error: first("error"),
+    error: paused ? undefined : first("error"),
+    errorCode: paused ? undefined : first("errorCode"),
+    paused,
     toolCallId: first("toolCallId"),
+    answerId,
     startMs: Math.min(...spans.map((span) => span.startMs)),
     endMs: Math.max(...spans.map((span) => span.endMs)),
     hidden: hidden.args || hidden.result ? hidden : undefined,
     marked: first("marked"),
+    missedMarker: first("missedMarker"),
     readOnly: first("readOnly"),
     snapshots: first("snapshots"),
     gate: first("gate"),

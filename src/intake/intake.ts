@@ -3,6 +3,7 @@ import type { Scope } from "../model/scope.js";
 import type { Span } from "../model/span.js";
 import type { Redactor } from "../redaction/redact.js";
 import type { Sql } from "../store/db.js";
+import { packed } from "./packed.js";
 import type { IntakeSettings } from "./settings.js";
 
 /** Where spans go, whichever way they came. */
@@ -23,8 +24,16 @@ export function createIntake(
     scopeOf,
     async ingest(scope, spans) {
       if (spans.length === 0) return;
-      await insertSpans(db, scope, spans.map(redactor.span));
+      await insertSpans(db, scope, redactor.spans(spans, packed)).catch(withoutValues);
       onStored();
     },
   };
+}
+
+/** A driver's error can carry the statement's parameters and the failing row, and whoever catches it logs it whole. */
+function withoutValues(error: unknown): never {
+  if (error instanceof Error) {
+    for (const field of ["params", "detail", "where", "internalQuery"]) Reflect.deleteProperty(error, field);
+  }
+  throw error;
 }

@@ -1,103 +1,124 @@
 // Reads an ExportTraceServiceRequest in OTLP's JSON encoding.
 
-import { InputError, messageOf } from "../lib/errors.js";
-import { exactNumber, isRow, type Json, nestsDeeperThan, type Row } from "../lib/json.js";
-import { type Attributes, isUnread, type RawSpan, type SpanSink, STATUS_ERROR, textOf } from "./raw-span.js";
+import { InputError } from "../lib/errors.js";
+import { exactNumber, isRow, type Json } from "../lib/json.js";
+import { Budget, TOO_MANY_ITEMS } from "./budget.js";
+import { fieldOf, isObject, itemsOf, LargeJson, measureJson, type Piece, syntaxProblem } from "./json-text.js";
+import { type Attributes, isUnread, type RawSpan, type SpanEvent, type SpanSink, STATUS_ERROR } from "./raw-span.js";
+import type { IntakeSettings } from "./settings.js";
 import { dig } from "./values.js";
 
 /** The levels of JSON around an event's attribute, and those that each level of its value adds. */
 const ENVELOPE_LEVELS = 13;
 const LEVELS_PER_VALUE = 4;
+/** The most items of JSON that one item of a structured value takes: a field, its key, its value and its list. */
+const JSON_ITEMS_PER_ITEM = 5;
 
 /** An integer that the parser would round. It cannot match inside a string, where the quote would be escaped. */
 const LONG_INTEGER = /("intValue"\s*:\s*)(-?\d{16,})(?=\s*[,}])/g;
 
 const SPAN_KINDS = ["UNSPECIFIED", "INTERNAL", "SERVER", "CLIENT"].map((kind) => `SPAN_KIND_${kind}`);
 
-export function decodeJson(body: Buffer, maxDepth: number, sink: SpanSink): void {
-  for (const resourceSpans of listAt(parse(body, maxDepth), "resourceSpans")) {
-    const resource = attributesOf(dig(resourceSpans, "resource", "attributes"));
-    for (const scopeSpans of listAt(resourceSpans, "scopeSpans")) {
-      const scope = stringOf(dig(scopeSpans, "scope", "name"));
-      for (const span of listAt(scopeSpans, "spans")) {
-        sink(isRow(span) ? readSpan(span, scope, resource) : "it is not an object");
+export function decodeJson(body: Buffer, settings: IntakeSettings, sink: SpanSink): void {
+  try {
+    for (const resourceSpans of listAt(parse(body, settings), "resourceSpans")) {
+      const resource = attributesOf(fieldOf(resourceSpans, "resource"), new Budget(settings));
+      for (const scopeSpans of listAt(resourceSpans, "scopeSpans")) {
+        const scope = stringOf(fieldOf(fieldOf(scopeSpans, "scope"), "name"));
+        for (const span of listAt(scopeSpans, "spans")) sink(spanOrReason(span, scope, resource, new Budget(settings)));
       }
     }
+  } catch (error) {
+    if (error instanceof SyntaxError) throw new InputError(`the body is not JSON: ${syntaxProblem(error)}`);
+    throw error instanceof RangeError ? new InputError(`the body is too large: ${error.message}`) : error;
   }
 }
 
-function parse(body: Buffer, maxDepth: number): Json {
-  const text = new TextDecoder().decode(body);
-  if (nestsDeeperThan(ENVELOPE_LEVELS + LEVELS_PER_VALUE * maxDepth, text)) {
+function parse(body: Buffer, { maxDepth, maxItems, maxSpans }: IntakeSettings): Piece {
+  const text = new TextDecoder().decode(body).trim() || "{}";
+  const { items, depth } = measureJson(text);
+  if (depth > ENVELOPE_LEVELS + LEVELS_PER_VALUE * maxDepth) {
     throw new InputError(`the body nests deeper than ${maxDepth} levels of values`);
   }
-  try {
-    return text === "" ? {} : JSON.parse(text.replace(LONG_INTEGER, '$1"$2"'));
-  } catch (cause) {
-    throw new InputError(`the body is not JSON: ${messageOf(cause)}`, { cause });
-  }
+  const atOnce = Math.max(maxItems * JSON_ITEMS_PER_ITEM, maxSpans);
+  return LargeJson.or(text, items, atOnce, (piece) => JSON.parse(piece.replace(LONG_INTEGER, '$1"$2"')));
 }
 
-function listAt(parent: Json, key: string): Json[] {
-  const list = isRow(parent) ? (parent[key] ?? []) : undefined;
-  if (!Array.isArray(list)) throw new InputError(`the body is not OTLP: expected an object with the list "${key}"`);
+function listAt(parent: Piece, key: string): Iterable<Piece> {
+  const list = isObject(parent) ? itemsOf(fieldOf(parent, key) ?? []) : undefined;
+  if (!list) throw new InputError(`the body is not OTLP: expected an object with the list "${key}"`);
   return list;
 }
 
-function readSpan(span: Row, scope: string, resource: Attributes): RawSpan | string {
-  if (!Array.isArray(span.attributes ?? [])) return "its attributes are not a list";
-  const code = dig(span, "status", "code");
-  const failed = Number(stringOf(code)) === STATUS_ERROR || code === "STATUS_CODE_ERROR";
+function spanOrReason(span: Piece, scope: string, resource: Attributes, budget: Budget): RawSpan | string {
+  if (!isObject(span)) return "it is not an object";
+  try {
+    return readSpan(span, scope, resource, budget);
+  } catch (error) {
+    if (error instanceof RangeError) return error.message;
+    throw error;
+  }
+}
+
+function readSpan(span: Piece, scope: string, resource: Attributes, budget: Budget): RawSpan | string {
+  if (!itemsOf(fieldOf(span, "attributes") ?? [])) return "its attributes are not a list";
+  const text = (name: string): string => stringOf(fieldOf(span, name));
+  const [status, kind] = [fieldOf(span, "status"), fieldOf(span, "kind")];
+  const code = stringOf(fieldOf(status, "code"));
   return {
-    traceId: stringOf(span.traceId).toLowerCase(),
-    spanId: stringOf(span.spanId).toLowerCase(),
-    parentId: stringOf(span.parentSpanId).toLowerCase(),
-    name: stringOf(span.name),
-    kind: typeof span.kind === "number" ? span.kind : SPAN_KINDS.indexOf(stringOf(span.kind)),
-    startMs: Number(stringOf(span.startTimeUnixNano)) / 1e6,
-    endMs: Number(stringOf(span.endTimeUnixNano)) / 1e6,
-    failed,
-    message: stringOf(dig(span, "status", "message")) || lastException(span.events),
-    attributes: attributesOf(span.attributes),
+    traceId: text("traceId").toLowerCase(),
+    spanId: text("spanId").toLowerCase(),
+    parentId: text("parentSpanId").toLowerCase(),
+    name: text("name"),
+    kind: typeof kind === "number" ? kind : SPAN_KINDS.indexOf(stringOf(kind)),
+    startMs: Number(text("startTimeUnixNano")) / 1e6,
+    endMs: Number(text("endTimeUnixNano")) / 1e6,
+    failed: Number(code) === STATUS_ERROR || code === "STATUS_CODE_ERROR",
+    message: stringOf(fieldOf(status, "message")),
+    attributes: attributesOf(span, budget),
+    events: Array.from(itemsOf(fieldOf(span, "events")) ?? [], (event) => eventOf(event, budget)),
+    budget,
     scope,
     resource,
   };
 }
 
-function lastException(events: Json | undefined): string {
-  const messages = itemsOf(events).map((event) => textOf(attributesOf(dig(event, "attributes")), "exception.message"));
-  return messages.findLast(Boolean) ?? "";
+function eventOf(event: Piece, budget: Budget): SpanEvent {
+  budget.countEntry();
+  return { name: stringOf(fieldOf(event, "name")), attributes: attributesOf(event, budget) };
 }
 
-function attributesOf(list: Json | undefined): Attributes {
+function attributesOf(owner: Piece | undefined, budget: Budget): Attributes {
   const attributes: Attributes = new Map();
-  for (const item of itemsOf(list)) {
-    if (!isRow(item) || typeof item.key !== "string" || isUnread(item.key)) continue;
-    const value = anyValue(item.value);
-    if (value !== null) attributes.set(item.key, value);
+  for (const item of itemsOf(fieldOf(owner, "attributes")) ?? []) {
+    budget.countEntry();
+    const key = fieldOf(item, "key");
+    if (typeof key !== "string" || isUnread(key, budget.settings.messages)) continue;
+    const given = fieldOf(item, "value");
+    const count = { items: 0 };
+    const value = given instanceof LargeJson ? TOO_MANY_ITEMS : anyValue(given, count);
+    const fits = count.items <= budget.room;
+    if (fits) budget.spent += count.items;
+    if (value !== null) attributes.set(key, fits ? value : TOO_MANY_ITEMS);
   }
   return attributes;
 }
 
-function anyValue(value: Json | undefined): Json {
+function anyValue(value: Json | undefined, count: { items: number }): Json {
   if (!isRow(value)) return null;
   if (typeof value.stringValue === "string") return value.stringValue;
   if (typeof value.boolValue === "boolean") return value.boolValue;
   const number = value.intValue ?? value.doubleValue;
   if (typeof number === "number") return number;
   if (typeof number === "string") return Number.isFinite(Number(number)) ? exactNumber(number) : number;
-  if (value.arrayValue) return itemsOf(dig(value.arrayValue, "values")).map(anyValue);
-  if (value.kvlistValue) {
-    const items = itemsOf(dig(value.kvlistValue, "values"));
-    return Object.fromEntries(items.map((item) => [stringOf(dig(item, "key")), anyValue(dig(item, "value"))]));
-  }
-  return typeof value.bytesValue === "string" ? value.bytesValue : null;
+  if (!value.arrayValue && !value.kvlistValue) return typeof value.bytesValue === "string" ? value.bytesValue : null;
+  const values = dig(value.arrayValue || value.kvlistValue, "values");
+  const items = Array.isArray(values) ? values : [];
+  count.items += items.length;
+  if (value.arrayValue) return items.map((item) => anyValue(item, count));
+  return Object.fromEntries(items.map((item) => [stringOf(dig(item, "key")), anyValue(dig(item, "value"), count)]));
 }
 
-function itemsOf(list: Json | undefined): Json[] {
-  return Array.isArray(list) ? list : [];
-}
-
-function stringOf(value: Json | undefined): string {
+function stringOf(value: Piece | undefined): string {
   return typeof value === "string" || typeof value === "number" ? String(value) : "";
 }

@@ -3,14 +3,19 @@
 import protobuf from "protobufjs/minimal.js";
 import { InputError, messageOf } from "../lib/errors.js";
 import { exactNumber, type Json } from "../lib/json.js";
-import { type Attributes, isUnread, type RawSpan, type SpanSink, STATUS_ERROR, textOf } from "./raw-span.js";
+import { Budget, TOO_MANY_ITEMS } from "./budget.js";
+import { type Attributes, isUnread, type RawSpan, type SpanEvent, type SpanSink, STATUS_ERROR } from "./raw-span.js";
+import type { IntakeSettings } from "./settings.js";
 
 const varint = (field: number): number => field << 3;
 const fixed64 = (field: number): number => (field << 3) | 1;
 const sized = (field: number): number => (field << 3) | 2;
 
-export function decodeProtobuf(body: Buffer, maxDepth: number, sink: SpanSink): void {
+export function decodeProtobuf(body: Buffer, settings: IntakeSettings, sink: SpanSink): void {
+  const { maxDepth } = settings;
   const reader = protobuf.Reader.create(body);
+  /** The items that the attribute being read may still have. Below zero, the rest of it is skipped. */
+  let room = 0;
 
   /** Reads a field's length, and gives the offset of its end. */
   function endOfField(limit: number): number {
@@ -48,7 +53,7 @@ export function decodeProtobuf(body: Buffer, maxDepth: number, sink: SpanSink): 
   function anyValue(end: number, depth: number): Json {
     if (depth > maxDepth) throw new InputError(`an attribute nests deeper than ${maxDepth} levels`);
     let value: Json = null;
-    while (reader.pos < end) {
+    while (reader.pos < end && room >= 0) {
       const tag = reader.uint32();
       if (tag === sized(1)) value = text(end);
       else if (tag === varint(2)) value = reader.bool();
@@ -58,31 +63,51 @@ export function decodeProtobuf(body: Buffer, maxDepth: number, sink: SpanSink): 
         value = Number.isFinite(double) ? double : String(double);
       } else if (tag === sized(5)) {
         const list: Json[] = [];
-        each(1, endOfField(end), (itemEnd) => list.push(anyValue(itemEnd, depth + 1)));
+        each(1, endOfField(end), (itemEnd) => --room >= 0 && list.push(anyValue(itemEnd, depth + 1)));
         value = list;
-      } else if (tag === sized(6)) value = Object.fromEntries(keyValues(1, endOfField(end), depth + 1));
-      else if (tag === sized(7)) value = text(end, "base64");
+      } else if (tag === sized(6)) {
+        const fields: [string, Json][] = [];
+        each(1, endOfField(end), (itemEnd) => --room >= 0 && fields.push(keyValue(itemEnd, depth + 1)));
+        value = Object.fromEntries(fields);
+      } else if (tag === sized(7)) value = text(end, "base64");
       else skip(tag);
     }
     return value;
   }
 
-  function keyValue(end: number, depth: number, into: Attributes): void {
+  function keyValue(end: number, depth: number): [string, Json] {
     let key = "";
     let value: Json = null;
     while (reader.pos < end) {
       const tag = reader.uint32();
       if (tag === sized(1)) key = text(end);
-      else if (tag === sized(2) && !(depth === 0 && isUnread(key))) value = anyValue(endOfField(end), depth);
-      else skip(tag);
+      else if (tag === sized(2) && !(depth === 0 && isUnread(key, settings.messages))) {
+        const valueEnd = endOfField(end);
+        value = anyValue(valueEnd, depth);
+        reader.pos = valueEnd;
+      } else skip(tag);
     }
-    if (value !== null || depth > 0) into.set(key, value);
+    return [key, value];
   }
 
-  function keyValues(field: number, end: number, depth = 0): Attributes {
-    const attributes: Attributes = new Map();
-    each(field, end, (itemEnd) => keyValue(itemEnd, depth, attributes));
-    return attributes;
+  function attribute(end: number, into: Attributes, budget: Budget): void {
+    budget.countEntry();
+    room = budget.room;
+    const [key, value] = keyValue(end, 0);
+    if (room >= 0) budget.spent += budget.room - room;
+    if (value !== null) into.set(key, room < 0 ? TOO_MANY_ITEMS : value);
+  }
+
+  function event(end: number, budget: Budget): SpanEvent {
+    budget.countEntry();
+    const read: SpanEvent = { name: "", attributes: new Map() };
+    while (reader.pos < end) {
+      const tag = reader.uint32();
+      if (tag === sized(2)) read.name = text(end);
+      else if (tag === sized(3)) attribute(endOfField(end), read.attributes, budget);
+      else skip(tag);
+    }
+    return read;
   }
 
   function timeMs(): number {
@@ -110,13 +135,14 @@ export function decodeProtobuf(body: Buffer, maxDepth: number, sink: SpanSink): 
       failed: false,
       message: "",
       attributes: new Map(),
+      events: [],
+      budget: new Budget(settings),
       scope,
       resource,
     };
-    let exception = "";
     while (reader.pos < end) {
       const tag = reader.uint32();
-      if (tag === sized(9)) keyValue(endOfField(end), 0, span.attributes);
+      if (tag === sized(9)) attribute(endOfField(end), span.attributes, span.budget);
       else if (tag === sized(1)) span.traceId = text(end, "hex");
       else if (tag === sized(2)) span.spanId = text(end, "hex");
       else if (tag === sized(4)) span.parentId = text(end, "hex");
@@ -124,12 +150,11 @@ export function decodeProtobuf(body: Buffer, maxDepth: number, sink: SpanSink): 
       else if (tag === varint(6)) span.kind = reader.int32();
       else if (tag === fixed64(7)) span.startMs = timeMs();
       else if (tag === fixed64(8)) span.endMs = timeMs();
-      else if (tag === sized(11)) exception = textOf(keyValues(3, endOfField(end)), "exception.message") ?? exception;
+      else if (tag === sized(11)) span.events.push(event(endOfField(end), span.budget));
       else if (tag === sized(15)) status(endOfField(end), span);
       else skip(tag);
     }
     if (reader.pos > end) throw new RangeError("a field runs past the end of its span");
-    span.message ||= exception;
     return span;
   }
 
@@ -138,7 +163,7 @@ export function decodeProtobuf(body: Buffer, maxDepth: number, sink: SpanSink): 
       return readSpan(end, scope, resource);
     } catch (error) {
       if (error instanceof InputError) throw error;
-      return `it is not valid protobuf: ${messageOf(error)}`;
+      return `it cannot be read as protobuf: ${messageOf(error)}`;
     }
   }
 
@@ -151,10 +176,9 @@ export function decodeProtobuf(body: Buffer, maxDepth: number, sink: SpanSink): 
 
   try {
     each(1, body.length, (resourceEnd) => {
-      let resource: Attributes = new Map();
-      header(resourceEnd, (end) => {
-        resource = keyValues(1, end);
-      });
+      const resource: Attributes = new Map();
+      const budget = new Budget(settings);
+      header(resourceEnd, (end) => each(1, end, (itemEnd) => attribute(itemEnd, resource, budget)));
       each(2, resourceEnd, (scopeEnd) => {
         let scope = "";
         header(scopeEnd, (end) =>

@@ -1,7 +1,13 @@
 import type { Json } from "../lib/json.js";
 import type { Span } from "../model/span.js";
+import type { Budget } from "./budget.js";
 
 export type Attributes = Map<string, Json>;
+
+export interface SpanEvent {
+  name: string;
+  attributes: Attributes;
+}
 
 /** A span as either encoding gives it, not yet checked. */
 export interface RawSpan {
@@ -13,9 +19,11 @@ export interface RawSpan {
   startMs: number;
   endMs: number;
   failed: boolean;
-  /** The status message, else that of the last exception. */
+  /** The status message. */
   message: string;
   attributes: Attributes;
+  events: SpanEvent[];
+  budget: Budget;
   scope: string;
   resource: Attributes;
 }
@@ -24,16 +32,24 @@ export interface RawSpan {
 export type SpanSink = (span: RawSpan | string) => void;
 
 /** Reads what a span says in one convention, or gives undefined where the span is not written in it. */
-export type Dialect = (span: RawSpan, maxDepth: number) => Partial<Span> | undefined;
+export type Dialect = (span: RawSpan) => Partial<Span> | undefined;
 
 export const STATUS_ERROR = 2;
 
-const UNREAD =
-  /^(?:llm\.(?:input_messages|tools|prompt|invocation|token)|ai\.(?:prompt|usage)|gen_ai\.(?:input|prompt|system_|usage|request|tool\.definitions)|exception\.stacktrace)/;
+const NEVER_READ =
+  /^(?:llm\.(?:tools|prompt|invocation|token)|ai\.(?:prompt\.tool|usage)|gen_ai\.(?:system_|usage|request|tool\.definitions)|exception\.stacktrace)/;
+const HISTORY = /^(?:llm\.input_messages|ai\.prompt|gen_ai\.(?:input|prompt)|gcp\.vertex\.agent\.llm_request)/;
 
-/** Prompts and histories are most of a request's bytes, and no dialect needs them. */
-export function isUnread(key: string): boolean {
-  return UNREAD.test(key);
+/** Prompts and histories are most of a request's bytes, and only the conversation needs them. */
+export function isUnread(key: string, keepsMessages: boolean): boolean {
+  return NEVER_READ.test(key) || (!keepsMessages && HISTORY.test(key));
+}
+
+/** An attribute of the last event that has it. */
+export function fromEvents({ events }: RawSpan, key: string, eventName?: string): Json | undefined {
+  return events
+    .findLast(({ name, attributes }) => attributes.has(key) && (eventName === undefined || name === eventName))
+    ?.attributes.get(key);
 }
 
 export function textOf(attributes: Attributes, key: string): string | undefined {

@@ -1,15 +1,20 @@
 import { createHash } from "node:crypto";
 import type { Span } from "../model/span.js";
+import { googleAdk } from "./dialects/adk.js";
+import { claudeCode } from "./dialects/claude.js";
 import { genAi } from "./dialects/genai.js";
+import { mastra } from "./dialects/mastra.js";
 import { mcp } from "./dialects/mcp.js";
 import { openInference } from "./dialects/openinference.js";
+import { strands } from "./dialects/strands.js";
 import { traceloop } from "./dialects/traceloop.js";
 import { vercel } from "./dialects/vercel.js";
 import { addOwnAttributes } from "./dialects/writewatch.js";
 import { type Dialect, type RawSpan, textOf } from "./raw-span.js";
+import { isPause } from "./tool-call.js";
 
 /** The others set some GenAI attributes too, so that dialect comes last. */
-const DIALECTS: Dialect[] = [openInference, traceloop, vercel, mcp, genAi];
+const DIALECTS: Dialect[] = [openInference, traceloop, vercel, mcp, googleAdk, strands, claudeCode, mastra, genAi];
 
 const TRACE_ID = /^(?!0+$)[0-9a-f]{32}$/;
 const SPAN_ID = /^(?!0+$)[0-9a-f]{16}$/;
@@ -23,11 +28,12 @@ const CHOSEN_UNDER = ["ai.telemetry.metadata.", "ai.settings.context.", "tracelo
 const CONVERSATION_KEYS = [
   "gen_ai.conversation.id",
   "session.id",
+  "gcp.vertex.agent.session_id",
   ...CHOSEN_UNDER.flatMap((prefix) => CHOSEN_KEYS.map((key) => prefix + key)),
 ];
 
 /** What is kept of a span, or the reason why it is refused. */
-export function readSpan(raw: RawSpan, maxDepth: number): Span | string {
+export function readSpan(raw: RawSpan): Span | string {
   if (/^0*$/.test(raw.parentId)) raw.parentId = "";
   const startMs = raw.startMs || raw.endMs;
   if (!TRACE_ID.test(raw.traceId)) return "its trace id is not 16 bytes (in JSON, 32 hex digits), or is all zeros";
@@ -38,7 +44,7 @@ export function readSpan(raw: RawSpan, maxDepth: number): Span | string {
   }
 
   let said: Partial<Span> | undefined;
-  for (const dialect of DIALECTS) said ??= dialect(raw, maxDepth);
+  for (const dialect of DIALECTS) said ??= dialect(raw);
   const span: Span = {
     traceId: raw.traceId,
     spanId: raw.spanId,
@@ -48,10 +54,10 @@ export function readSpan(raw: RawSpan, maxDepth: number): Span | string {
     service: nameOf(textOf(raw.resource, "service.name")),
     conversationId: nameOf(conversationOf(raw, said !== undefined)),
     agentVersion: nameOf(textOf(raw.attributes, "gen_ai.agent.version") ?? textOf(raw.resource, "service.version")),
-    failed: raw.failed || undefined,
+    failed: (raw.failed && !isPause(raw)) || undefined,
     ...said,
   };
-  addOwnAttributes(raw, span, maxDepth);
+  addOwnAttributes(raw, span);
   span.runId = nameOf(span.runId);
   span.agent = nameOf(span.agent);
   span.schema = nameOf(span.schema);

@@ -1,7 +1,8 @@
-import type { Span, TracePart } from "../model/span.js";
-import { withAnnouncements } from "./announcements.js";
+import type { Span, TalkingSpan, TracePart } from "../model/span.js";
+import { withAnnouncements, withOutcomes } from "./announcements.js";
+import { answersBefore } from "./answers.js";
 import { callOfGroup, groupCalls, isWrapper, type ToolSpan } from "./calls.js";
-import { byStart, encloses, groupKnown, type Tree, treeOf } from "./tree.js";
+import { byStart, CLOCK_SLACK_MS, countLeading, encloses, groupKnown, type Tree, treeOf } from "./tree.js";
 
 type Naming = Pick<TracePart, "name" | "namedBy">;
 
@@ -10,7 +11,8 @@ interface Trace {
   groups: Map<Span, ToolSpan[]>;
   /** The spans of the call that each span is, or lies under. */
   enclosingCall: Map<Span, ToolSpan[] | undefined>;
-  linked: Span[];
+  /** Graphs in other traces, by the id of the last call of their turn. */
+  graphs: Map<string, Span[]>;
 }
 
 /**
@@ -20,9 +22,10 @@ interface Trace {
 export function splitTrace(spans: Span[], linked: Span[] = []): TracePart[] {
   if (!spans.some(showsAgent)) return [];
   const distinct = [...new Map(spans.map((span) => [span.spanId, span])).values()];
-  const tree = treeOf(withAnnouncements(distinct, linked));
+  const tree = treeOf(withOutcomes(withAnnouncements(distinct, linked)));
   const groups = groupCalls(tree);
-  const trace: Trace = { tree, groups, enclosingCall: tree.inherit((span) => groups.get(span)), linked };
+  const graphs = groupKnown(linked, (span) => (span.reply ? (span.announces?.[0]?.toolCallId ?? "") : undefined));
+  const trace: Trace = { tree, groups, enclosingCall: tree.inherit((span) => groups.get(span)), graphs };
   const parts: TracePart[] = [];
   let rest = tree.spans;
   for (const [namedBy, key] of [
@@ -54,7 +57,7 @@ function namesOf(trace: Trace, spans: Span[], key: "runId" | "conversationId"): 
   const inherited = tree.inherit((span) => span[key]);
   const ends = groupKnown(spans, (span) => (span.end ? inherited.get(span) : undefined));
   const stillOpen = [...all].filter((name) => !ends.has(name));
-  const endSpans = [...ends.values()].flat();
+  const runsAround = enclosingRuns(ends);
   // Children arrive before their parents, and the children of a missing parent belong together.
   const missingParent = tree.inherit((span) => (tree.parentOf(span) ? undefined : span.parentId));
   const kin = groupKnown(spans, (span) => (inherited.get(span) === undefined ? undefined : missingParent.get(span)));
@@ -68,17 +71,37 @@ function namesOf(trace: Trace, spans: Span[], key: "runId" | "conversationId"): 
     if (known) return known;
     const subject = call?.[0] ?? span;
     if (all.size === 1 && !call) return [...all][0];
-    const around = endSpans.filter((end) => encloses(end, subject)).map((end) => inherited.get(end));
-    const possible = new Set([...stillOpen.slice(0, 2), ...around]);
+    const possible = new Set([...stillOpen.slice(0, 2), ...runsAround(subject)]);
     const likely = possible.size > 1 ? namesOfKin.get(missingParent.get(subject) ?? "") : possible;
     return likely?.size === 1 ? [...likely][0] : undefined;
   }
   return new Map(spans.map((span) => [span, nameOf(span)]));
 }
 
-function partOf({ groups, enclosingCall, linked }: Trace, spans: Span[], naming: Naming): TracePart {
+/** Finds the ended runs within whose time a span lies: all of them, or two where there are more. */
+function enclosingRuns(ends: Map<string, Span[]>): (span: Span) => string[] {
+  const runs = [...ends].flatMap(([name, spans]) => spans.map((span) => ({ name, span })));
+  runs.sort((a, b) => byStart(a.span, b.span));
+  // For each run, the two names that end last among it and those that started before it.
+  let lastTwo: typeof runs = [];
+  const longest = runs.map((run) => {
+    const byEnd = [...lastTwo, run].sort((a, b) => b.span.endMs - a.span.endMs);
+    lastTwo = byEnd.filter(({ name }, at) => at === 0 || name !== byEnd[0]?.name).slice(0, 2);
+    return lastTwo;
+  });
+  return (inner) => {
+    const started = countLeading(runs, ({ span }) => span.startMs - CLOCK_SLACK_MS <= inner.startMs);
+    return (longest[started - 1] ?? []).filter(({ span }) => encloses(span, inner)).map(({ name }) => name);
+  };
+}
+
+function partOf(trace: Trace, spans: Span[], naming: Naming): TracePart {
+  const { tree, groups, enclosingCall } = trace;
+  const answerBefore = answersBefore(spans, (span) =>
+    enclosingCall.get(span.call ? (tree.parentOf(span) as Span) : span),
+  );
   const groupsHere = new Set(spans.flatMap((span) => (span.call ? [groups.get(span) as ToolSpan[]] : [])));
-  const calls = new Map([...groupsHere].map((group) => [group, callOfGroup(group)]));
+  const calls = new Map([...groupsHere].map((group) => [group, callOfGroup(group, answerBefore(group))]));
   const callOfSpan = new Map<string, string | null>();
   for (const span of spans) {
     const group = enclosingCall.get(span);
@@ -95,7 +118,7 @@ function partOf({ groups, enclosingCall, linked }: Trace, spans: Span[], naming:
   const tools = spans.filter((span) => span.call);
   // A wrapped run may go on after the framework's turn, and will say when it is over.
   const awaitsSignal = signals.length === 0 && tools.some((span) => isWrapper(span) && span.runId);
-  const graphs = linked.filter((span) => span.reply && tools.some((tool) => endsTurn(span, tool))).sort(byStart);
+  const graphs = [...new Set(tools.flatMap((tool) => graphsEndingWith(trace, tool)))].sort(byStart);
   const replies = [...graphs, ...byEnd, ...agents, ...signals].filter((span) => span.reply !== undefined);
 
   // Spans of the application around the agent arrive last, and must not change who the agent is or when it ran.
@@ -114,14 +137,27 @@ function partOf({ groups, enclosingCall, linked }: Trace, spans: Span[], naming:
     callOfSpan,
     agentEnded: last !== undefined && !awaitsSignal && tools.every((span) => span.startMs <= last.endMs),
     end: signals.length > 0 ? { calls: signals.flatMap((span) => span.end?.calls ?? []) } : undefined,
+    verifies: spans.some((span) => span.verifies) || undefined,
     failed: last?.failed === true,
     reply: replies.at(-1)?.reply,
+    talks: talksAmong([...graphs, ...byEnd]),
     expectation: spans.findLast((span) => span.expectation)?.expectation,
     gaps: gaps.length > 0 ? gaps : undefined,
   };
 }
 
-/** Whether a graph in another trace names this call as the last of its turn. */
-function endsTurn(graph: Span, tool: Span): boolean {
-  return encloses(graph, tool) && graph.announces?.[0]?.toolCallId === tool.call?.toolCallId;
+/** The graphs in other traces that name this call as the last of their turn. */
+function graphsEndingWith({ graphs }: Trace, tool: Span): Span[] {
+  return graphs.get(tool.call?.toolCallId ?? "")?.filter((graph) => encloses(graph, tool)) ?? [];
+}
+
+/** Layers repeat each other, so only the best one counts: the application's word, else the model's, else the agent's. */
+function talksAmong(spans: Span[]): TalkingSpan[] | undefined {
+  const talking = spans.flatMap(({ traceId, startMs, endMs, isModel, talk }) =>
+    talk ? [{ traceId, startMs, endMs, isModel, talk }] : [],
+  );
+  const models = talking.filter(({ isModel }) => isModel);
+  const modelsShowText = models.some(({ talk }) => talk.input.length + talk.output.length > 0);
+  const layers = [talking.filter(({ talk }) => talk.stated), modelsShowText ? models : [], talking];
+  return layers.find((layer) => layer.length > 0);
 }

@@ -46,6 +46,9 @@ export function treeOf(arrived: Span[]): Tree {
 /** Instrumentations read their clocks apart from each other, some to the whole millisecond. */
 export const CLOCK_SLACK_MS = 10;
 
+/** How many spans that do not fit are tried for one span. It keeps the work linear where thousands look alike. */
+export const MAX_CANDIDATES = 200;
+
 export function encloses(outer: Span, inner: Span): boolean {
   return outer.startMs - CLOCK_SLACK_MS <= inner.startMs && inner.endMs <= outer.endMs + CLOCK_SLACK_MS;
 }
@@ -55,4 +58,15 @@ export function groupKnown<T, Key>(items: Iterable<T>, keyOf: (item: T) => Key |
   const groups = groupBy(items, keyOf);
   groups.delete(undefined);
   return groups as Map<Key, T[]>;
+}
+
+/** How many items pass a test, in a list where all those that pass come first. */
+export function countLeading<T>(sorted: T[], passes: (item: T) => boolean): number {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (passes(sorted[middle] as T)) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }

@@ -1,8 +1,8 @@
 // Arguments, results and messages, as instrumentations write them into attributes.
 
-import { isRow, type Json, nestsDeeperThan, parseJson } from "../lib/json.js";
-import type { Span } from "../model/span.js";
-import type { RawSpan } from "./raw-span.js";
+import { isRow, type Json, parseJson, type Row } from "../lib/json.js";
+import { type Budget, TOO_MANY_ITEMS } from "./budget.js";
+import { measureJson } from "./json-text.js";
 
 /** A value, or the reason why it is not known. */
 export interface Content {
@@ -10,8 +10,7 @@ export interface Content {
   hidden?: string;
 }
 
-const NOT_RECORDED = "the span does not record it";
-const MAX_ERROR_CHARS = 2000;
+export const NOT_RECORDED = "the span does not record it";
 
 const MAY_BE_JSON = /^\s*(?:[[{"\d-]|true|false|null)/;
 const OPENS_AS_JSON = /^\s*(?:\{\s*(?:"|$)|\[\s*(?:[[{"]|-?[\d.]+\s*,|$)|"[^"]*$)/;
@@ -31,13 +30,33 @@ export function digText(value: Json | undefined, ...path: (string | number)[]): 
   return typeof found === "string" && found !== "" ? found : undefined;
 }
 
+export function listOf(value: Json | undefined): Json[] {
+  return Array.isArray(value) ? value : [];
+}
+
+/** Whether a value is an object with no fields but these. */
+export function hasOnly(value: Json | undefined, names: readonly string[]): value is Row {
+  if (!isRow(value)) return false;
+  for (const name in value) if (!names.includes(name)) return false;
+  return true;
+}
+
+export function tooManyItems(maxItems: number): string {
+  return `it has too many items (intake.maxItems is ${maxItems})`;
+}
+
 /** Reads a value that is structured, JSON text or plain text. */
-export function contentOf(value: Json | undefined, maxDepth: number): Content {
+export function contentOf(value: Json | undefined, budget: Budget): Content {
+  const { maxDepth, maxItems } = budget.settings;
   if (value === undefined || value === "") return { hidden: NOT_RECORDED };
+  if (value === TOO_MANY_ITEMS) return { hidden: tooManyItems(maxItems) };
   if (typeof value !== "string") return { value };
   if (REDACTED.test(value)) return { hidden: "the instrumentation redacted it" };
   if (!MAY_BE_JSON.test(value)) return { value };
-  if (nestsDeeperThan(maxDepth, value)) return { hidden: `it nests deeper than ${maxDepth} levels` };
+  const { items, depth } = measureJson(value);
+  if (depth > maxDepth) return { hidden: `it nests deeper than ${maxDepth} levels` };
+  if (items > budget.room) return { hidden: tooManyItems(maxItems) };
+  budget.spent += items;
   try {
     return { value: parseJson(value) };
   } catch {
@@ -51,43 +70,4 @@ export function messageText(content: Json | undefined): string | undefined {
   if (!Array.isArray(content)) return digText(content);
   const part = content.findLast((item) => dig(item, "type") === "text");
   return digText(part, "text") ?? digText(part, "content");
-}
-
-const MCP_RESULT_KEYS = new Set(["content", "structuredContent", "isError", "_meta"]);
-
-/** What an MCP tool answered, without the protocol's envelope. Any other result stays as it is. */
-function unwrapMcp(result: Content, maxDepth: number): Content & { failed?: boolean } {
-  const { value } = result;
-  if (!isRow(value) || !Array.isArray(value.content)) return result;
-  if (!Object.keys(value).every((key) => MCP_RESULT_KEYS.has(key))) return result;
-  const failed = value.isError === true;
-  if (value.structuredContent !== undefined) return { value: value.structuredContent, failed };
-  const text = value.content.length === 1 ? messageText(value.content) : undefined;
-  return { ...(text === undefined ? result : contentOf(text, maxDepth)), failed };
-}
-
-export interface CallFields {
-  tool: string | undefined;
-  toolCallId?: string;
-  args: Content;
-  result: Content;
-  /** The result says that the call failed, whatever the span's status. */
-  failed?: boolean;
-}
-
-export function callOf(span: RawSpan, fields: CallFields, maxDepth: number): NonNullable<Span["call"]> {
-  const { args } = fields;
-  const result = unwrapMcp(fields.result, maxDepth);
-  const ok = !(span.failed || fields.failed || result.failed || span.attributes.has("error.type"));
-  const hidden = { args: args.hidden, result: ok ? result.hidden : undefined };
-  const error = span.message || digText(result.value) || digText(span.attributes.get("error.type"));
-  return {
-    tool: fields.tool || span.name || "unknown",
-    toolCallId: fields.toolCallId,
-    args: args.value,
-    ok,
-    result: ok ? result.value : undefined,
-    error: ok ? undefined : error?.slice(0, MAX_ERROR_CHARS),
-    hidden: hidden.args || hidden.result ? hidden : undefined,
-  };
 }

@@ -35,6 +35,8 @@ export const Call = z.object({
   hidden: z.object({ args: z.string().optional(), result: z.string().optional() }).optional(),
   /** The span says that this call's writes carry a marker, so their absence proves something. */
   marked: z.boolean().optional(),
+  /** The span says that some of its writes went out with no marker, so their absence proves nothing. */
+  missedMarker: z.boolean().optional(),
   /** The span says that this tool never writes. */
   readOnly: z.boolean().optional(),
   /** The table of each snapshot that the call posts. */

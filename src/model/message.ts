@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Json } from "../lib/json.js";
 
 /** One turn of a run's conversation. */
 export const Message = z.object({
@@ -13,6 +14,8 @@ export type Message = z.infer<typeof Message>;
 export interface SpanMessage extends Pick<Message, "role" | "text"> {
   /** When it was said, where the span tells. */
   atMs?: number;
+  /** How many tool calls follow it in the list that it came in. */
+  callsAfter?: number;
   /** A keyed hash of the text before redaction, by which copies that were redacted differently are matched. */
   digest?: string;
 }
@@ -27,4 +30,14 @@ export interface Talk {
   skipped?: number;
   /** Some text was over a limit or could not be read. */
   cut?: boolean;
+  /** The application itself gave these messages, so they are what its user saw. */
+  stated?: boolean;
+  /** The tool calls and results in the history, from which redaction learns what to hide. It is never stored. */
+  toolUses?(): ToolUse[];
+}
+
+export interface ToolUse {
+  tool: string;
+  args?: Json;
+  result?: Json;
 }

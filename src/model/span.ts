@@ -19,6 +19,8 @@ export interface Span {
   agentVersion?: string;
   /** The database schema that this run's tables live in, where it is not `public`. */
   schema?: string;
+  /** The run will ask for its verdict before it ends, and may then put its writes right. */
+  verifies?: boolean;
   failed?: boolean;
   /** The span covers an agent's whole turn. */
   isAgent?: boolean;
@@ -27,6 +29,8 @@ export interface Span {
   reply?: string;
   talk?: Talk;
   call?: Omit<Call, "id" | "traceId" | "answerId" | "startMs" | "endMs">;
+  /** How a call ended whose own span does not say: the one with this id, else that of this span's parent. */
+  outcome?: Pick<Call, "toolCallId" | "paused" | "error">;
   /** Who reported the call. One call can have a span from each layer, and never two from the same. */
   layer?: string;
   /** What the call's span lost, and an announcement can give back: the tool's name, or the key of a lone argument. */
@@ -48,7 +52,7 @@ export interface Announcement {
   args?: Json;
 }
 
-export type TalkingSpan = Pick<Span, "startMs" | "endMs"> & { talk: Talk };
+export type TalkingSpan = Pick<Span, "traceId" | "startMs" | "endMs" | "isModel"> & { talk: Talk };
 
 /** The share of one trace that belongs to one run. */
 export interface TracePart {
@@ -66,6 +70,7 @@ export interface TracePart {
   /** The outermost agent span has arrived. */
   agentEnded: boolean;
   end?: { calls: string[] };
+  verifies?: boolean;
   failed: boolean;
   reply?: string;
   /** The spans that show the agent's conversation with its user. */

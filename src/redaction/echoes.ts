@@ -9,10 +9,12 @@ export function escapePattern(text: string): string {
   return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 }
 
-/** Remembers the values that were hidden in one span, to hide them wherever else that span repeats them. */
+/** Remembers the values that were hidden, to hide them wherever else they are repeated. */
 export class Echoes {
   /** By each way of writing a value, in lower case. */
   private readonly values = new Map<string, Json>();
+  /** Each value that is long enough to be looked for in text. */
+  readonly texts = new Set<string>();
   private readonly shortValues = new Set<string>();
   private readonly longTexts: string[] = [];
   private pattern: RegExp | undefined;
@@ -40,21 +42,29 @@ export class Echoes {
   inText(given: string): string {
     const text = this.longTexts.reduce((rest, long) => rest.replaceAll(long, String(this.hash(long))), given);
     if (this.values.size === 0) return text;
-    // Longest first, and never inside a longer word or number, nor inside a hash.
-    const forms = [...this.values.keys()].sort((one, other) => other.length - one.length);
-    this.pattern ??= new RegExp(`(?<![a-z0-9])(?:${forms.map(escapePattern).join("|")})(?![a-z0-9])`, "gi");
+    if (!this.pattern) {
+      // Longest first, and never inside a longer word or number, nor inside a hash.
+      const forms = [...this.values.keys()].sort((one, other) => other.length - one.length);
+      this.pattern = new RegExp(`(?<![a-z0-9])(?:${forms.map(escapePattern).join("|")})(?![a-z0-9])`, "gi");
+    }
     return text.replace(this.pattern, (found) => String(this.hash(this.values.get(found.toLowerCase()) ?? found)));
   }
 
-  private remember(value: Json, field: string): void {
+  remember(value: Json, field: string): void {
     if (value === null) return;
     if (typeof value === "object") {
       for (const [name, item] of Object.entries(value)) this.remember(item, Array.isArray(value) ? field : name);
       return;
     }
     const text = String(value);
-    if (typeof value === "boolean" || text.length < MIN_ECHO_LENGTH) this.shortValues.add(`${field}=${text}`);
-    else if (text.length > MAX_PATTERN_LENGTH) this.longTexts.push(text);
+    if (typeof value === "boolean" || text.length < MIN_ECHO_LENGTH) {
+      this.shortValues.add(`${field}=${text}`);
+      return;
+    }
+    if (this.texts.has(text)) return;
+    this.texts.add(text);
+    this.pattern = undefined;
+    if (text.length > MAX_PATTERN_LENGTH) this.longTexts.push(text);
     else {
       // An error often quotes the request: as JSON, or in a URL.
       const forms = [text, JSON.stringify(text).slice(1, -1), encodeURIComponent(Buffer.from(text).toString())];

@@ -88,3 +88,31 @@ test("any value hashes alike as argument and column, and only once", () => {
   });
   fc.assert(property, { seed: 5, numRuns: 300 });
 });
+
+test("what is sent for verification is redacted like the run's spans", () => {
+  const settings = { key: "a secret of some length", hashArgs: { save: ["name"] }, textPatterns: ["\\d{4}"] };
+  const own = createRedactor(RedactSettings.parse(settings));
+  const { traceId } = own.span(spanOf({ call: { tool: "save", ok: true, args: { name: "Ana Lima" } } }));
+  const request = { traceId, reply: "Saved Ana Lima.", messages: [{ role: "user", text: "PIN 1234", afterCalls: 0 }] };
+  expect(own.verifyRequest(request)).toMatchObject({
+    reply: expect.stringMatching(/^Saved redacted:\w{32}\.$/),
+    messages: [{ text: expect.stringMatching(/^PIN redacted:\w{32}$/) }],
+  });
+  expect(createRedactor(RedactSettings.parse({ dropReplies: true })).verifyRequest(request).reply).toBeUndefined();
+});
+
+test("the gate's findings quote no hashed or dropped column", () => {
+  const own = createRedactor(RedactSettings.parse({ dropColumns: { users: ["email"] } }));
+  const finding = (column, actual) => ({
+    rule: "r",
+    table: "users",
+    key: { id: 1 },
+    column,
+    actual,
+    message: `It is ${actual}.`,
+  });
+  const gate = { outcome: "blocked", findings: [finding("email", "ana@example.com"), finding("tier", "gold")] };
+  const { call } = own.span(spanOf({ call: { tool: "save", ok: false, error: "It is ana@example.com.", gate } }));
+  expect(JSON.stringify(call)).not.toContain("ana@");
+  expect(call.gate.findings[1]).toEqual(gate.findings[1]);
+});

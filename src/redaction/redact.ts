@@ -1,27 +1,36 @@
 import { createHmac } from "node:crypto";
-import { canonicalJson, isRow, type Json, type Row } from "../lib/json.js";
+import { canonicalJson, type Json, type Row } from "../lib/json.js";
 import type { Expectation } from "../model/expectation.js";
+import type { Finding } from "../model/finding.js";
 import { REDACTED_PREFIX } from "../model/protocol.js";
+import type { VerifyRequest } from "../model/requests.js";
 import type { Span } from "../model/span.js";
-import { Echoes } from "./echoes.js";
 import type { RedactSettings } from "./settings.js";
+import { createSpanRedactor } from "./spans.js";
 
 /** Takes secrets out of evidence before it is stored. Doing so twice changes nothing more. */
 export interface Redactor {
   /** A row image or key, less its dropped columns, with its redacted ones hashed. */
   row(table: string, row: Row): Row;
   span(span: Span): Span;
+  /** Also hides in each span's text what the others hash. `hold` gets each span as soon as its calls are done. */
+  spans(spans: Span[], hold?: (span: Span) => Span): Span[];
   /** Treats an expectation's values like the columns that they name. */
   expectation(expectation: Expectation): Expectation;
+  /** Treats its expectation, reply and messages like those of a span of its run. */
+  verifyRequest(request: VerifyRequest): VerifyRequest;
 }
 
 const REDACTED = new RegExp(`^${REDACTED_PREFIX}[0-9a-f]{32}$`);
 const DECIMAL = /^-?(0|[1-9]\d*)\.\d+$/;
 
 export function createRedactor(redact: RedactSettings): Redactor {
-  const { key = "", dropColumns, hashColumns, hashArgs, hashResults, dropReplies } = redact;
-  const listsNothing = [dropColumns, hashColumns, hashArgs, hashResults].every((by) => Object.keys(by).length === 0);
-  if (listsNothing && !dropReplies) return { row: (_table, row) => row, span: (span) => span, expectation: (it) => it };
+  const { key = "", dropColumns, hashColumns, hashArgs, hashResults, textPatterns = [], dropReplies } = redact;
+  const lists = [dropColumns, hashColumns, hashArgs, hashResults, textPatterns];
+  if (lists.every((list) => Object.keys(list).length === 0) && !dropReplies) {
+    const same = <T>(it: T): T => it;
+    return { row: (_table, row) => row, span: same, spans: same, expectation: same, verifyRequest: same };
+  }
 
   const droppedOf = columnsByTable(dropColumns);
   const hashedOf = columnsByTable(hashColumns);
@@ -44,11 +53,53 @@ export function createRedactor(redact: RedactSettings): Redactor {
       ...(change.after && { after: row(change.table, change.after) }),
     })),
   });
-  const calls = callRedactor(redact);
+  /** The gate judges rows before any redaction, and its findings quote them. */
+  const finding = (given: Finding): Finding => {
+    const { table, column, key: rowKey, expected, actual, rule } = given;
+    const secret = table ? [...droppedOf(table), ...hashedOf(table)] : [];
+    if (!table || secret.length === 0) return given;
+    // Without a column, the values may be whole rows.
+    const isPlain = column !== null && !secret.includes(column.split(".")[0] ?? "");
+    const keyIsPlain = Object.keys(rowKey ?? {}).every((name) => !secret.includes(name));
+    return {
+      ...given,
+      key: rowKey && row(table, rowKey),
+      expected: isPlain ? expected : undefined,
+      actual: isPlain ? actual : undefined,
+      message: isPlain && keyIsPlain ? given.message : `The write to ${table} breaks ${rule}. Its values are redacted.`,
+    };
+  };
+  const { calls, texts, hiderFor } = createSpanRedactor(redact, (value) => hashValue(key, value));
+  const values = (given: Span): Span => {
+    const span = calls(given);
+    const { call } = span;
+    if (call?.gate?.findings) {
+      const before = call.gate.findings;
+      const findings = before.map(finding);
+      call.gate.findings = findings;
+      // The error that the gate throws is made of its findings' messages.
+      if (call.error && findings.some(({ message }, at) => message !== before[at]?.message)) {
+        call.error = findings.map(({ message }) => message).join(" ");
+      }
+    }
+    span.expectation &&= expectation(span.expectation);
+    return span;
+  };
   return {
     row,
     expectation,
-    span: (span) => ({ ...calls(span), ...(span.expectation && { expectation: expectation(span.expectation) }) }),
+    verifyRequest(request) {
+      const hide = hiderFor(request);
+      const kept = request.messages?.filter(({ role }) => !dropReplies || role === "user");
+      return {
+        ...request,
+        expectation: request.expectation && expectation(request.expectation),
+        reply: dropReplies ? undefined : request.reply && hide(request.reply),
+        messages: kept?.map((message) => ({ ...message, text: hide(message.text) })),
+      };
+    },
+    span: (span) => texts(values(span)),
+    spans: (spans, hold = (span) => span) => spans.map((span) => hold(values(span))).map(texts),
   };
 }
 
@@ -70,56 +121,4 @@ function columnsByTable(settings: Record<string, string[]>): (table: string) => 
     const alias = dot === -1 ? `public.${table}` : table.slice(dot + 1);
     return [table, alias, "*"].flatMap((name) => columns.get(name) ?? []);
   };
-}
-
-function pathsByTool(settings: Record<string, string[]>): (tool: string) => string[][] {
-  const paths = new Map(Object.entries(settings).map(([tool, list]) => [tool, list.map((path) => path.split("."))]));
-  return (tool) => [tool, "*"].flatMap((name) => paths.get(name) ?? []);
-}
-
-function callRedactor({ key = "", hashArgs, hashResults, dropReplies }: RedactSettings): (span: Span) => Span {
-  const argPaths = pathsByTool(hashArgs);
-  const resultPaths = pathsByTool(hashResults);
-  return (given) => {
-    const echoes = new Echoes((value) => hashValue(key, value));
-    const hide = (value: Json, paths: string[][]): Json =>
-      paths.reduce((rest, path) => replaceAt(rest, path, "", (found, field) => echoes.hide(found, field)), value);
-
-    const span = { ...given, ...(given.call && { call: { ...given.call } }) };
-    const { call } = span;
-    if (call?.args !== undefined) call.args = hide(call.args, argPaths(call.tool));
-    if (call?.result !== undefined) call.result = hide(call.result, resultPaths(call.tool));
-    span.announces &&= span.announces.map((announced) =>
-      announced.args === undefined ? announced : { ...announced, args: hide(announced.args, argPaths(announced.tool)) },
-    );
-    // Other arguments stay as they are: contracts compare them with columns, which keep their text.
-    if (call?.result !== undefined) call.result = echoes.inValue(call.result);
-    if (call?.error) call.error = echoes.inText(call.error);
-    if (dropReplies) delete span.reply;
-    span.reply &&= echoes.inText(span.reply);
-    return span;
-  };
-}
-
-/** `*` is any field or item. A named step also looks into each item of a list. */
-function replaceAt(value: Json, path: string[], field: string, replace: (found: Json, field: string) => Json): Json {
-  const [step, ...rest] = path;
-  if (step === undefined) return replace(value, field);
-  if (Array.isArray(value)) {
-    return value.map((item, index) =>
-      replaceAt(item, step === "*" || step === `${index}` ? rest : path, field, replace),
-    );
-  }
-  if (isRow(value)) {
-    return Object.fromEntries(
-      Object.entries(value).map(([name, item]) => [
-        name,
-        step === "*" || step === name ? replaceAt(item, rest, name, replace) : item,
-      ]),
-    );
-  }
-  // Text that names the field where an object should be, such as JSON that was cut short, cannot be taken apart.
-  return typeof value === "string" && value.includes(path.findLast((name) => name !== "*") ?? "")
-    ? replace(value, field)
-    : value;
 }

@@ -1,5 +1,9 @@
 // Hand-made OTLP requests.
 import { ProtobufTraceSerializer } from "@opentelemetry/otlp-transformer";
+import { conversationOf } from "../../src/intake/conversation.js";
+import { IntakeSettings } from "../../src/intake/settings.js";
+import { splitTrace } from "../../src/intake/trace.js";
+import { groupBy } from "../../src/lib/group.js";
 
 export const TRACE = "ab".repeat(16);
 export const T0 = 1_800_000_000_000;
@@ -50,3 +54,19 @@ export function protobufBody(...spans) {
   }));
   return Buffer.from(ProtobufTraceSerializer.serializeRequest(readable));
 }
+
+/** Each run that these spans make once they are stored, with its parts, calls and conversation. */
+export function runsOf(spans) {
+  const stored = JSON.parse(JSON.stringify(spans));
+  const parts = [...groupBy(stored, (it) => it.traceId).values()].flatMap((trace) => splitTrace(trace));
+  parts.sort((a, b) => a.startMs - b.startMs);
+  return [...groupBy(parts, (part) => part.name)].map(([name, own]) => {
+    const calls = own.flatMap((part) => part.calls).sort((a, b) => a.startMs - b.startMs);
+    return { name, parts: own, calls, ...conversationOf(own, calls) };
+  });
+}
+
+export const KEEP_MESSAGES = IntakeSettings.parse({ messages: true });
+
+/** A conversation as lines such as "0 user: Hello", each with the number of calls before it. */
+export const linesOf = ({ messages = [] }) => messages.map((it) => `${it.afterCalls} ${it.role}: ${it.text}`);

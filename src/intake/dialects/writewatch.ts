@@ -7,6 +7,7 @@ import { ATTRIBUTE, SDK_SCOPE } from "../../model/protocol.js";
 import { SpanId } from "../../model/requests.js";
 import type { Span } from "../../model/span.js";
 import { type RawSpan, textOf } from "../raw-span.js";
+import { statedTalk } from "../talk.js";
 import { contentOf } from "../values.js";
 
 const CallIds = z.array(SpanId);
@@ -15,12 +16,12 @@ const Tables = z.array(z.string());
 /** Starts the layer of a wrapper that stands right around a tool's body. */
 export const WRAPPER_LAYER = "wrapper:";
 
-export function addOwnAttributes(raw: RawSpan, span: Span, maxDepth: number): void {
+export function addOwnAttributes(raw: RawSpan, span: Span): void {
   const { attributes } = raw;
 
   function read<T>(key: string, schema: z.ZodType<T>): T | undefined {
     if (!attributes.has(key)) return undefined;
-    const { value, hidden } = contentOf(attributes.get(key), maxDepth);
+    const { value, hidden } = contentOf(attributes.get(key), raw.budget);
     const { data, error } = schema.safeParse(value);
     const issue = error?.issues[0];
     if (issue) {
@@ -34,6 +35,7 @@ export function addOwnAttributes(raw: RawSpan, span: Span, maxDepth: number): vo
 
   span.runId = textOf(attributes, ATTRIBUTE.runId);
   span.schema = textOf(attributes, ATTRIBUTE.runSchema);
+  span.verifies = isSet(ATTRIBUTE.runVerifies);
   span.standInId = textOf(attributes, ATTRIBUTE.standIn);
   span.reply = textOf(attributes, ATTRIBUTE.runReply) ?? span.reply;
   span.expectation = read(ATTRIBUTE.runExpectation, Expectation);
@@ -41,12 +43,18 @@ export function addOwnAttributes(raw: RawSpan, span: Span, maxDepth: number): vo
   if (calls) span.end = { calls };
   if (attributes.has(ATTRIBUTE.runCalls)) span.isAgent = true;
 
+  if (raw.budget.settings.messages && attributes.has(ATTRIBUTE.runMessages)) {
+    const { value } = contentOf(attributes.get(ATTRIBUTE.runMessages), raw.budget);
+    span.talk = statedTalk(value, span, isSet(ATTRIBUTE.runMessagesCut));
+  }
+
   const isOwn = raw.scope.startsWith(SDK_SCOPE) || attributes.has(ATTRIBUTE.callMarked) || calls !== undefined;
   span.agent = textOf(attributes, ATTRIBUTE.agentName);
   if (isOwn || span.runId) span.agent ??= textOf(attributes, "gen_ai.agent.name");
   if (!span.call) return;
   if (isOwn) span.layer = WRAPPER_LAYER + span.layer;
   span.call.marked = isSet(ATTRIBUTE.callMarked);
+  span.call.missedMarker = isSet(ATTRIBUTE.callMissedMarker);
   span.call.readOnly = isSet(ATTRIBUTE.callReadOnly);
   span.call.snapshots = read(ATTRIBUTE.callSnapshots, Tables);
   span.call.gate = read(ATTRIBUTE.callGate, GateOutcome);
