@@ -35,5 +35,7 @@ export const LearnedSet = z.object({
   tools: z.array(LearnedTool),
   /** Digests of the sorts of stock finding that are a tool's habit, or were called a false alarm. */
   accepted: z.array(z.string()).default([]),
+  /** The stock checks that hold only for an agent that keeps to them, and that this one does keep to. */
+  customs: z.array(z.string()).default([]),
 });
 export type LearnedSet = z.infer<typeof LearnedSet>;

@@ -22,6 +22,8 @@ const HABIT_SHARE = 0.95;
 const RUNS_FOR_A_HABIT = 3;
 /** What held this often, and more often than not, is how the tool is meant to work, whatever it does later. */
 const TIMES_TO_PROVE = 5;
+const RUNS_FOR_A_CUSTOM = 10;
+const CUSTOM_SHARE = 0.7;
 
 interface Tally {
   held: number;
@@ -35,6 +37,8 @@ export class Learner {
   private readonly tools = new Map<string, ToolHistory>();
   /** By the digest of a like, in how many runs its check held and fired. */
   private readonly likes = new Map<string, Tally>();
+  /** By rule, the one like of each check that holds only for an agent that keeps to it. */
+  private readonly customs = new Map<string, string>();
   private agent: string | undefined;
 
   /** With the written rules, what they ignore is not learned. */
@@ -59,7 +63,7 @@ export class Learner {
       const history = this.historyOf(tool);
       let judged: Map<string | null, Finding[]> | undefined;
       for (const call of history ? ofTool : []) {
-        const likes = (fired.get(call) ?? []).filter(({ isConduct }) => !isConduct).map(({ like }) => digestOf(like));
+        const likes = (fired.get(call) ?? []).filter(({ about }) => about === "tool").map(({ like }) => digestOf(like));
         const facts = { run: run.id, rows: counts.get(call.id) ?? 0, likes, vouched: falseAlarm };
         history?.add(observe(call, inspection.rowsOf(call), facts), run.agentVersion, (contract) => {
           judged ??= groupBy(breachesOf(evaluation, tool, contract), (finding) => finding.call);
@@ -80,9 +84,13 @@ export class Learner {
       .sort((a, b) => (a.tool < b.tool ? -1 : 1))
       .map((history) => this.entryOf(history));
     const accepted = [...this.likes.keys()].filter((like) => this.isAccepted(like)).sort();
+    const customs = [...this.customs]
+      .filter(([, like]) => this.isCustom(like))
+      .map(([rule]) => rule)
+      .sort();
     // Parsing drops the comments, which hold the counts.
     const judging = tools.map(({ tool, profile, yaml }) => [tool, profile, yaml && parse(yaml)]);
-    return { version: digestOf(canonicalJson([judging, accepted])), tools, accepted };
+    return { version: digestOf(canonicalJson([judging, accepted, customs])), tools, accepted, customs };
   }
 
   private entryOf(history: ToolHistory): LearnedTool {
@@ -111,14 +119,21 @@ export class Learner {
     for (const [text, alike] of groupBy(sightings, ({ like }) => like)) {
       const like = digestOf(text);
       const fired = alike.some(({ breach }) => breach);
+      if (alike[0]?.about === "custom") this.customs.set(alike[0].rule, like);
       const isTold = fired && falseAlarm;
-      if (!isTold && (alike[0]?.isConduct || (!this.likes.has(like) && this.likes.size >= MAX_LIKES))) continue;
+      if (!isTold && (alike[0]?.about === "conduct" || (!this.likes.has(like) && this.likes.size >= MAX_LIKES)))
+        continue;
       const tally = this.likes.get(like) ?? { held: 0, fired: 0, proven: false, falseAlarm: false };
       this.likes.set(like, tally);
       tally[fired ? "fired" : "held"]++;
       tally.proven ||= tally.held >= TIMES_TO_PROVE && tally.held > tally.fired;
       tally.falseAlarm ||= isTold;
     }
+  }
+
+  private isCustom(like: string): boolean {
+    const { held = 0, fired = 0 } = this.likes.get(like) ?? {};
+    return held >= RUNS_FOR_A_CUSTOM && held >= (held + fired) * CUSTOM_SHARE;
   }
 
   private isAccepted(like: string): boolean {

@@ -128,10 +128,10 @@ export class ToolHistory {
 
   profile(): Profile {
     if (this.knownProfile) return this.knownProfile;
-    const actions = [...this.writing].flatMap(([action, { calls, wrote }]) => {
-      const writes = wrote >= calls * WRITING_SHARE;
-      return writes || calls >= CALLS_FOR_A_PROFILE ? [{ action, writes }] : [];
-    });
+    const actions = [...this.writing].map(([action, { calls, wrote }]) => ({
+      action,
+      writes: wrote >= calls * WRITING_SHARE,
+    }));
     const sound = [...this.vouched, ...this.calls.filter((call) => this.isSound(call))];
     const tables = [
       ...groupBy(

@@ -1,6 +1,7 @@
 // Whether a stored value bears out what a call said. It is lenient: a tool may tidy a value on its way in.
 
 import { isRow, type Json } from "../../lib/json.js";
+import { REDACTED_PREFIX } from "../../model/protocol.js";
 import { fingerprint, isNumeric, isRedacted } from "../cel/equality.js";
 import { microsOf } from "../cel/time.js";
 import { cell } from "../judge/net-changes.js";
@@ -76,7 +77,7 @@ function textAgrees(said: string, stored: string, earlier: Json | undefined): bo
   if (a !== undefined || b !== undefined || said === "") return undefined;
   if (letters(said) === letters(stored)) return true;
   // Part of a text may have been redacted on one side only.
-  if (/redacted/i.test(said + stored)) return undefined;
+  if ((said + stored).includes(REDACTED_PREFIX)) return undefined;
   return (
     typeof earlier === "string" &&
     earlier !== stored &&
@@ -104,5 +105,9 @@ function listAgrees(said: Json[], stored: Json[], earlier: Json | undefined, dep
   if (said.every((item) => holds(old, item) && !holds(stored, item))) return true;
   const wasAsked = (item: Json): boolean =>
     typeof item === "object" || holds(said, item) || (holds(old, item) && old.every((kept) => holds(stored, kept)));
-  return said.every((item) => holds(stored, item)) && stored.every(wasAsked);
+  if (!stored.every(wasAsked)) return false;
+  if (said.every((item) => holds(stored, item))) return true;
+  // A tool may pass over labels that it does not know.
+  const isFiltered = said.every((item) => typeof item === "string") && said.some((item) => holds(stored, item));
+  return isFiltered ? undefined : false;
 }

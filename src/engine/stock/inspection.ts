@@ -20,8 +20,11 @@ export interface Sighting {
   like: string;
   /** Absent where all was well. */
   breach?: Breach;
-  /** It speaks of what the agent did, not of how a tool works, so it is never taken for a tool's habit. */
-  isConduct?: boolean;
+  /**
+   * `tool`: how a tool works, which may turn out to be its habit. `conduct`: what the agent did, which never does.
+   * `custom`: what is wrong only in an agent that is seen to do otherwise.
+   */
+  about: "tool" | "conduct" | "custom";
 }
 
 export class Inspection {
@@ -43,14 +46,17 @@ export class Inspection {
     this.writingJobs = new Set(calls.filter((call) => this.wrote(call)).map(jobOf));
   }
 
-  note(rule: string, call: Call | undefined, sort: Json[], breach?: Breach): void {
+  note(rule: string, call: Call | undefined, sort: Json[], breach?: Breach, about: Sighting["about"] = "tool"): void {
     const like = JSON.stringify([rule, call ? jobOf(call) : "", ...sort]);
-    this.sightings.push({ rule, call, like, breach });
+    this.sightings.push({ rule, call, like, breach, about });
   }
 
   noteConduct(rule: string, call: Call | undefined, sort: Json[], breach: Breach): void {
-    this.note(rule, call, sort, breach);
-    (this.sightings.at(-1) as Sighting).isConduct = true;
+    this.note(rule, call, sort, breach, "conduct");
+  }
+
+  noteCustom(rule: string, breach: Breach | undefined): void {
+    this.note(rule, undefined, [], breach, "custom");
   }
 
   /** An update that left its row as it was counts. */
@@ -77,6 +83,13 @@ export class Inspection {
     if (known) return known.writes;
     const intent = intentOf(call);
     return intent === "writes" || (intent === undefined && this.writingJobs.has(jobOf(call)));
+  }
+
+  /** Whether all of the run's calls are there, and no write to a watched table can have gone unseen. */
+  showsEveryWrite(): boolean {
+    const { coverage, evidence } = this.evaluation;
+    if (!coverage.hasSource || coverage.callsMissing || evidence.coverage.unwatched?.length) return false;
+    return coverage.blindCalls.every((call) => intentOf(call) === "reads");
   }
 
   /** Whether a write by this call would have been seen. */

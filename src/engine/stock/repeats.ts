@@ -6,8 +6,9 @@ import { fingerprint, isNumeric } from "../cel/equality.js";
 import { microsOf } from "../cel/time.js";
 import { cell, type NetChange } from "../judge/net-changes.js";
 import { nameRow } from "../judge/wording.js";
+import { movesMoney } from "./amounts.js";
 import { type Inspection, leavesOf } from "./inspection.js";
-import { isBookkeeping, isIdentifier, plainName } from "./names.js";
+import { intentOf, isBookkeeping, isIdentifier, plainName, wordsOf } from "./names.js";
 
 const RULE = "stock.repeated-effect";
 const MAX_ROWS = 200;
@@ -92,4 +93,31 @@ function findTwins(inspection: Inspection, call: Call, rows: NetChange[]): void 
     return;
   }
   inspection.note(RULE, call, ["rows", rows.find(({ op }) => op === "insert")?.table ?? ""]);
+}
+
+/** What a run takes back or does over has often left a trace: a withdrawn row, or two entries on the books. */
+export function findUndoneWork(inspection: Inspection): void {
+  const madeBy = new Map<string, Call>();
+  const booked = new Set<string>();
+  for (const call of inspection.calls.filter(({ ok }) => ok)) {
+    for (const row of inspection.rowsOf(call).slice(0, MAX_ROWS)) {
+      const { id, op, table, key } = row;
+      const maker = madeBy.get(id);
+      if (op === "insert") madeBy.set(id, call);
+      if (op !== "update" || inspection.changedColumns(row).length === 0) continue;
+      const isBooked =
+        movesMoney(inspection, call, row) &&
+        intentOf(call) === "writes" &&
+        /^(update|modify|change|edit|set)$/.test(wordsOf(call.tool)[0] ?? "");
+      const isRedone = isBooked && booked.has(call.tool + id);
+      if (isBooked) booked.add(call.tool + id);
+      const isWithdrawn = maker && wordsOf(call.tool).some((word) => /^(cancel|void|delete)$/.test(word));
+      if (!isRedone && !isWithdrawn) continue;
+      const name = nameRow(inspection.evaluation.tables.shortName(table), key);
+      const message = isWithdrawn
+        ? `${call.tool} withdrew ${name}, which ${maker.tool} had made in the same run.`
+        : `${call.tool} changed ${name} a second time, and each change added an amount to it.`;
+      inspection.noteConduct("stock.undone-work", call, [table], { kind: "extra_effect", table, key, message });
+    }
+  }
 }

@@ -30,8 +30,9 @@ export function addSuspicions(evidence: Evidence, verdict: Verdict, options: Sus
   const tools = new Map(learned?.tools.map((entry) => [entry.tool, entry]));
   const accepted = new Set(learned?.accepted);
   const { report } = evaluation;
-  for (const { rule, call, like, breach } of inspect(evaluation, (tool) => tools.get(tool)?.profile).sightings) {
-    if (breach && !accepted.has(digestOf(like)))
+  for (const { rule, call, like, breach, about } of inspect(evaluation, (tool) => tools.get(tool)?.profile).sightings) {
+    if (!breach || accepted.has(digestOf(like))) continue;
+    if (about !== "custom" || learned?.customs.includes(rule))
       report.find({ id: rule, severity: "warning", shadow: false }, { call: call?.id, ...breach });
   }
   const unlearned = [...new Set(evidence.calls.map(({ tool }) => tool))].flatMap((tool) => {
