@@ -25,7 +25,10 @@ export async function suggest(files: string[], flags: SuggestFlags): Promise<num
   if (files.length > 0 !== (flags.pack !== undefined)) throw new InputError("run files and --pack go together");
   const byFolder = new Map<string, Traffic>();
   const trafficOf = (folder: string): Traffic => {
-    const traffic = byFolder.get(folder) ?? { learner: new Learner(), ignored: new Map() };
+    const traffic = byFolder.get(folder) ?? {
+      learner: new Learner(undefined, flags.pack ? "oldest-first" : "newest-first"),
+      ignored: new Map(),
+    };
     byFolder.set(folder, traffic);
     return traffic;
   };

@@ -1,5 +1,6 @@
 // Holds calls to a learned contract, with the judge that written contracts have.
 
+import type { Json } from "../../lib/json.js";
 import type { Call } from "../../model/call.js";
 import type { Evidence } from "../../model/evidence.js";
 import type { Finding } from "../../model/verdict.js";
@@ -7,10 +8,14 @@ import { judgeContracts } from "../judge/contracts.js";
 import { Evaluation } from "../judge/evaluation.js";
 import { MAX_CALLS, MAX_CHANGES } from "../judge/judge.js";
 import { compileRules, type RuleSet } from "../rules/rule-set.js";
+import { agrees } from "../stock/comparison.js";
+import { type Leaf, leavesOf } from "../stock/inspection.js";
+import { isBookkeeping, plainName } from "../stock/names.js";
+import { saysDone } from "../stock/outcomes.js";
 
 const NO_RULES = compileRules([]);
 /** A call that wrote more is left to the stock check on the number of rows. */
-export const MAX_ROWS_PER_CALL = 200;
+const MAX_ROWS_PER_CALL = 200;
 
 /** Undefined for a run that is still open, or too large to judge. */
 export function evaluationOf(evidence: Evidence, rules: RuleSet = NO_RULES): Evaluation | undefined {
@@ -23,23 +28,39 @@ export function compileContract(text: string): RuleSet {
   return compileRules([{ path: "learned.yaml", text }]);
 }
 
-/** `written` is the run under the written rules, which say what to ignore. */
+/** The findings of one tool's calls. `written` is the run under the written rules, which say what to ignore. */
 export function breachesOf(written: Evaluation, tool: string, contract: RuleSet): Finding[] {
   const { evidence, tables, coverage } = written;
   if (evidence.changeCounts || coverage.partial) return [];
-  const isJudged = (call: Call): boolean =>
-    call.tool === tool && !written.isReadOnly(call) && written.netOfCall(call).length <= MAX_ROWS_PER_CALL;
+  const isJudged = (call: Call): boolean => {
+    if (call.tool !== tool || !call.ok || written.isReadOnly(call)) return false;
+    const rows = written.netOfCall(call).length;
+    return rows > 0 ? rows <= MAX_ROWS_PER_CALL : saysDone(call);
+  };
   const calls = evidence.calls.filter(isJudged);
-  const changes = evidence.changes.filter(({ table }) => !tables.ignoresTable(table));
+  const ids = new Set<string | null>([null, ...calls.map(({ id }) => id)]);
+  const changes = evidence.changes.filter(({ table, call }) => ids.has(call) && !tables.ignoresTable(table));
   const evaluation = new Evaluation({ ...evidence, calls, changes }, contract);
   judgeContracts(evaluation);
-  const isIgnored = ({ table, column }: Finding): boolean =>
-    table !== null && (tables.ignoresTable(table) || (column !== null && tables.ignores(table, column)));
   return evaluation.report.findings
-    .filter((finding) => !finding.mended && !isIgnored(finding))
+    .filter((finding) => !finding.mended && !isIgnored(written, finding) && !isHarmless(written, finding))
     .map((finding) => ({
       ...finding,
       severity: "warning",
       message: finding.message.replace("its contract", "its learned contract"),
     }));
+}
+
+function isIgnored({ tables }: Evaluation, { table, column }: Finding): boolean {
+  return table !== null && (tables.ignoresTable(table) || (column !== null && tables.ignores(table, column)));
+}
+
+/** Nobody has reviewed the contract, so it must not stumble over a tidied value, or an argument that it has not met. */
+function isHarmless({ calls }: Evaluation, { kind, call, column, expected = null, actual }: Finding): boolean {
+  if (kind !== "wrong_value" || column === null) return false;
+  const isBorneOut = (said: Json): boolean =>
+    Array.isArray(said) ? agrees(said, actual) !== false : agrees(said, actual) === true;
+  const wasAsked = ([name, value]: Leaf): boolean =>
+    plainName(name) === plainName(column) && agrees(value, actual) === true;
+  return isBookkeeping(column) || isBorneOut(expected) || leavesOf(calls.get(call ?? "")?.args).some(wasAsked);
 }

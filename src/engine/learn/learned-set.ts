@@ -37,5 +37,7 @@ export const LearnedSet = z.object({
   accepted: z.array(z.string()).default([]),
   /** The stock checks that hold only for an agent that keeps to them, and that this one does keep to. */
   customs: z.array(z.string()).default([]),
+  /** So many runs have been seen that a tool which is not listed is a rare one. */
+  isSeasoned: z.boolean().default(false),
 });
 export type LearnedSet = z.infer<typeof LearnedSet>;

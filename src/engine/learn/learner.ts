@@ -8,7 +8,7 @@ import type { Finding } from "../../model/verdict.js";
 import type { RuleSet } from "../rules/rule-set.js";
 import { inspect } from "../stock/checks.js";
 import { digestOf, type Sighting } from "../stock/inspection.js";
-import { rowCounts } from "../stock/stray-rows.js";
+import { rowCounts } from "../stock/row-counts.js";
 import { breachesOf, evaluationOf } from "./breaches.js";
 import { draftRules } from "./draft.js";
 import type { LearnedSet, LearnedTool } from "./learned-set.js";
@@ -22,6 +22,7 @@ const HABIT_SHARE = 0.95;
 const RUNS_FOR_A_HABIT = 3;
 /** What held this often, and more often than not, is how the tool is meant to work, whatever it does later. */
 const TIMES_TO_PROVE = 5;
+const RUNS_TO_BE_SEASONED = 25;
 const RUNS_FOR_A_CUSTOM = 10;
 const CUSTOM_SHARE = 0.7;
 
@@ -39,17 +40,22 @@ export class Learner {
   private readonly likes = new Map<string, Tally>();
   /** By rule, the one like of each check that holds only for an agent that keeps to it. */
   private readonly customs = new Map<string, string>();
+  private runs = 0;
   private agent: string | undefined;
 
-  /** With the written rules, what they ignore is not learned. */
-  constructor(private readonly rules?: RuleSet) {}
+  /** With the written rules, what they ignore is not learned. Runs that come newest first are read back to a tool's last change. */
+  constructor(
+    private readonly rules?: RuleSet,
+    private readonly order: "oldest-first" | "newest-first" = "oldest-first",
+  ) {}
 
   add(evidence: Evidence, { falseAlarm = false }: { falseAlarm?: boolean } = {}): void {
     const evaluation = evaluationOf(evidence, this.rules);
     if (!evaluation) return;
     const { run, calls, changeCounts } = evidence;
     this.agent = run.agent;
-    const inspection = inspect(evaluation, (tool) => this.tools.get(tool)?.profile());
+    this.runs++;
+    const inspection = inspect(evaluation, { profileOf: (tool) => this.tools.get(tool)?.profile(), isSeasoned: false });
     this.tally(inspection.sightings, falseAlarm);
     if (!evaluation.coverage.hasSource || changeCounts) return;
 
@@ -90,7 +96,8 @@ export class Learner {
       .sort();
     // Parsing drops the comments, which hold the counts.
     const judging = tools.map(({ tool, profile, yaml }) => [tool, profile, yaml && parse(yaml)]);
-    return { version: digestOf(canonicalJson([judging, accepted, customs])), tools, accepted, customs };
+    const known = { accepted, customs, isSeasoned: this.runs >= RUNS_TO_BE_SEASONED };
+    return { version: digestOf(canonicalJson([judging, known])), tools, ...known };
   }
 
   private entryOf(history: ToolHistory): LearnedTool {
@@ -111,7 +118,7 @@ export class Learner {
 
   private historyOf(tool: string): ToolHistory | undefined {
     if (!this.tools.has(tool) && this.tools.size < MAX_TOOLS)
-      this.tools.set(tool, new ToolHistory(tool, (like) => this.isAccepted(like)));
+      this.tools.set(tool, new ToolHistory(tool, (like) => this.isAccepted(like), this.order === "newest-first"));
     return this.tools.get(tool);
   }
 

@@ -1,6 +1,5 @@
 // The recent calls of one tool, and what they add up to.
 
-import { groupBy } from "../../lib/group.js";
 import type { Finding } from "../../model/verdict.js";
 import { plural } from "../judge/wording.js";
 import type { RuleSet } from "../rules/rule-set.js";
@@ -19,8 +18,8 @@ const CALLS_FOR_A_PROFILE = 5;
 /** Calls in a row that must break a contract in the same way before the tool counts as changed. */
 const STREAK = 10;
 const STREAK_AFTER_A_DEPLOY = 3;
-/** A tool that writes less often than this is not held to it. */
-const WRITING_SHARE = 0.1;
+/** By what its name suggests, the share of its calls that a tool must be seen to write in before it is held to that. */
+const WRITING_SHARES = { writes: 0, unknown: 0.2, reads: 0.9 };
 
 interface Streak {
   calls: Observation[];
@@ -38,7 +37,7 @@ export class ToolHistory {
   private readonly streaks = new Map<string, Streak>();
   /** The agent versions whose calls have fitted the contract. */
   private readonly fitting = new Set<string | undefined>();
-  private readonly writing = new Map<string, { calls: number; wrote: number }>();
+  private readonly writing = new Map<string, { calls: number; wrote: number; share: number }>();
   private contract: RuleSet | undefined;
   private knownProfile: Profile | undefined;
   private sinceDraft = 0;
@@ -47,6 +46,7 @@ export class ToolHistory {
   constructor(
     readonly tool: string,
     private readonly isAccepted: (like: string) => boolean,
+    private readonly isBackwards: boolean,
   ) {}
 
   get callsSeen(): number {
@@ -61,6 +61,7 @@ export class ToolHistory {
 
   /** `judge` gives the findings of this call under a contract. */
   add(call: Observation, version: string | undefined, judge: (contract: RuleSet) => Finding[]): void {
+    if (this.isBackwards && (this.change || this.calls.length === MAX_CALLS)) return;
     this.count(call);
     if (call.vouched) {
       if (this.vouched.push(call) > MAX_VOUCHED) this.vouched.shift();
@@ -79,9 +80,9 @@ export class ToolHistory {
     return likes.every(this.isAccepted);
   }
 
-  private count({ action, rows }: Observation): void {
+  private count({ action, intent, rows }: Observation): void {
     this.knownProfile = undefined;
-    const counts = this.writing.get(action) ?? { calls: 0, wrote: 0 };
+    const counts = this.writing.get(action) ?? { calls: 0, wrote: 0, share: WRITING_SHARES[intent ?? "unknown"] };
     if (this.writing.size < MAX_ACTIONS) this.writing.set(action, counts);
     counts.calls++;
     if (rows > 0) counts.wrote++;
@@ -120,6 +121,10 @@ export class ToolHistory {
     const since = isDeploy && version ? ` with version ${version} of the agent` : "";
     const places = [...new Set(streak.breaches)].slice(0, 3).join(", ");
     this.change = `It changed${since}: ${plural(streak.calls.length, "call")} in a row wrote ${places} differently.`;
+    if (this.isBackwards) {
+      this.streaks.set(key, streak);
+      return;
+    }
     this.calls = streak.calls;
     this.vouched.length = this.dropped = 0;
     this.contract = undefined;
@@ -128,17 +133,12 @@ export class ToolHistory {
 
   profile(): Profile {
     if (this.knownProfile) return this.knownProfile;
-    const actions = [...this.writing].map(([action, { calls, wrote }]) => ({
+    const actions = [...this.writing].map(([action, { calls, wrote, share }]) => ({
       action,
-      writes: wrote >= calls * WRITING_SHARE,
+      writes: wrote > calls * share,
     }));
     const sound = [...this.vouched, ...this.calls.filter((call) => this.isSound(call))];
-    const tables = [
-      ...groupBy(
-        sound.flatMap(({ changes }) => changes),
-        ({ table }) => table,
-      ).keys(),
-    ].sort();
+    const tables = [...new Set(sound.flatMap(({ changes }) => changes.map(({ table }) => table)))].sort();
     const most = Math.max(1, ...sound.map(({ rows }) => rows));
     const mostRows = sound.length >= CALLS_FOR_A_PROFILE ? { mostRows: 2 ** Math.ceil(Math.log2(most)) } : {};
     this.knownProfile = { actions: actions.sort((a, b) => (a.action < b.action ? -1 : 1)), tables, ...mostRows };

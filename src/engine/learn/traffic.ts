@@ -2,10 +2,10 @@
 
 import { isRow, type Json, type Row } from "../../lib/json.js";
 import type { Call } from "../../model/call.js";
-import { fingerprint, holdsRedacted } from "../cel/equality.js";
+import { fingerprint } from "../cel/equality.js";
 import type { NetChange } from "../judge/net-changes.js";
 import { digestOf } from "../stock/inspection.js";
-import { actionOf } from "../stock/names.js";
+import { actionOf, intentOf } from "../stock/names.js";
 
 const MAX_DEPTH = 3;
 const MAX_FIELDS = 100;
@@ -13,11 +13,13 @@ const MAX_PATHS = 300;
 const MAX_ROWS_PER_WRITE = 5;
 const MAX_ROWS = 40;
 const MAX_VALUE_LENGTH = 100;
+const LIST = "#list:";
 
 /** One successful call whose writes were all seen. */
 export interface Observation {
   run: string;
   action: string;
+  intent: ReturnType<typeof intentOf>;
   /** Everything in its arguments and result, by the expression that gives it. */
   values: Map<string, Json>;
   /** The first few of each table and operation. */
@@ -43,11 +45,12 @@ export function observe(
     const [before, after] = [change.before, change.after].map((row) => row && shortened(row));
     return { ...change, before: before ?? null, after: after ?? null, steps: [] };
   };
-  // What a tool that wrote nothing answered says nothing of rows, and is often long.
-  const said = [...paths("args", call.args), ...(changes.length > 0 ? paths("result", call.result) : [])];
+  // What a read answers says nothing of writes, and is often long.
+  const said = [...paths("args", call.args), ...paths("result", call.result, changes.length > 0 ? 0 : MAX_DEPTH - 1)];
   return {
     ...facts,
     action: actionOf(call),
+    intent: intentOf(call),
     values: new Map(said.slice(0, MAX_PATHS)),
     changes: kept.slice(0, MAX_ROWS).map(slim),
   };
@@ -74,6 +77,11 @@ function shortened(row: Row): Row {
 /** Learning only asks whether two values are the same, so a digest can stand for a long one. */
 function short(value: Json): Json {
   if (typeof value === "string" ? value.length <= MAX_VALUE_LENGTH : typeof value !== "object" || !value) return value;
-  if (typeof value === "string" && holdsRedacted(value)) return value.slice(0, MAX_VALUE_LENGTH);
-  return `#${digestOf(fingerprint(value))}`;
+
+  return `${Array.isArray(value) ? LIST : "#"}${digestOf(fingerprint(value))}`;
+}
+
+/** Whether a value stands for a list. */
+export function isList(value: Json): boolean {
+  return typeof value === "string" && value.startsWith(LIST);
 }

@@ -6,9 +6,10 @@ import { REDACTED_PREFIX } from "../../model/protocol.js";
 import { fingerprint, isNumeric } from "../cel/equality.js";
 import type { NetChange } from "../judge/net-changes.js";
 import { show } from "../judge/wording.js";
-import { type Conversation, phraseOf, REFUSAL, type Step, type Turn } from "./conversation.js";
+import type { Conversation, Step, Turn } from "./conversation.js";
 import { type Inspection, leavesOf } from "./inspection.js";
 import { wordsOf } from "./names.js";
+import { AMENDMENT, CEILING, FIGURES, PER_UNIT, PLAIN_YES, phraseOf, QUOTE, REFUSAL, REPORT } from "./phrases.js";
 
 const MAX_ROWS = 50;
 const MAX_FIGURES = 40;
@@ -16,18 +17,7 @@ const MAX_UNITS = 10;
 /** An older quote is most likely of something else. */
 const TURNS_A_QUOTE_HOLDS = 6;
 
-const NUMBER = String.raw`\d{1,3}(?:,\d{3}){1,4}(?:\.\d{1,2})?|\d{1,12}(?:\.\d{1,2})?`;
-const FIGURE = new RegExp(
-  String.raw`(?:[$€£¥₹]|\b(?:USD|EUR|GBP))\s?(${NUMBER})|(?<![\d.,])(${NUMBER})\s?(?:[€£]|(?:USD|EUR|GBP|dollars|euros|pounds)\b)`,
-  "gi",
-);
-const QUOTE =
-  /\b(total|difference|additional (cost|charge|amount|payment|fee)|will (cost|be|receive|get|save|pay)|would (cost|be)|comes to|(cost|charge|payment|amount) (to|for|of|is)|(i|we)('ll| will| can) \w+)\b/i;
-const REPORT =
-  /\b((has|have|had) been|was|were|will be|i have|i've|we have|we've|i) (\w+ ){0,2}(\w+ed|paid|sent)\b|\bsaved?\b|\btotal\b/i;
-const PER_UNIT = /\b(per|each|apiece)\b/i;
-const CEILING =
-  /\b(?:up to|budget (?:is|of)|(?:no|not|n't \w+) more than|n't exceed|not exceed|at most|maximum of|under|less than) (?=[$€£])/i;
+const REDACTED_FIGURE = new RegExp(String.raw`[$€£]\W{0,2}${REDACTED_PREFIX}`);
 
 interface Movement {
   call: Call;
@@ -79,10 +69,8 @@ function brokenQuote({ before }: Step, sums: Sums): string | undefined {
   // The first message of all may be the report of the step before.
   if (at === -1 || (recent[at] === before[0] && before[0]?.index !== 0)) return undefined;
   const since = recent.slice(at);
-  const isOvertaken = since
-    .slice(1)
-    .some(({ role, text }) => (role === "assistant" ? REFUSAL : /\b(instead|add|also|just|only)\b/i).test(text));
-  const isConfirmed = since.length <= 2 && /^\W*(yes|sure|ok|okay|please|go ahead|that)\b/i.test(since[1]?.text ?? "");
+  const isOvertaken = since.slice(1).some(({ role, text }) => (role === "assistant" ? REFUSAL : AMENDMENT).test(text));
+  const isConfirmed = since.length <= 2 && PLAIN_YES.test(since[1]?.text ?? "");
   return (isOvertaken && !isConfirmed) || sums.fit(since) ? undefined : sentenceWith(since[0] as Turn, QUOTE);
 }
 
@@ -99,7 +87,7 @@ function sentenceWith({ sentences }: Turn, phrase: RegExp): string | undefined {
 }
 
 function figuresIn(text: string): number[] {
-  return [...text.matchAll(FIGURE)].map((match) => Number((match[1] ?? match[2] ?? "").replaceAll(",", "")));
+  return [...text.matchAll(FIGURES)].map((match) => Number((match[1] ?? match[2] ?? "").replaceAll(",", "")));
 }
 
 /** The amounts that an honest message about some writes could name. */
@@ -137,11 +125,8 @@ class Sums {
   fit(turns: Turn[]): boolean {
     const sentences = turns.flatMap((turn) => turn.sentences);
     const figures = [...new Set(sentences.flatMap(figuresIn))];
-    if (
-      figures.length > MAX_FIGURES ||
-      turns.some(({ text }) => text.includes(REDACTED_PREFIX) && /[$€£]\s?\W?redacted/i.test(text))
-    )
-      return true;
+    const isHidden = turns.some(({ text }) => REDACTED_FIGURE.test(text));
+    if (figures.length > MAX_FIGURES || isHidden) return true;
     const units = sentences
       .filter((sentence) => PER_UNIT.test(sentence))
       .flatMap(figuresIn)
@@ -150,17 +135,12 @@ class Sums {
     const pairs = figures.flatMap((a, at) => figures.slice(0, at).flatMap((b) => [a + b, Math.abs(a - b)]));
     const isNear = (amount: number, figure: number): boolean =>
       Math.abs(Math.abs(amount) - figure) < (Number.isInteger(figure) ? 0.51 : 0.011);
-    return (
-      this.amounts.some((amount) =>
-        [...figures, ...multiples, ...pairs].some(
-          (figure) =>
-            isNear(amount, figure) ||
-            (isNear(amount / 100, figure) &&
-              Number.isInteger(amount) &&
-              (amount % 100 !== 0) === !Number.isInteger(figure)),
-        ),
-      ) || this.others.some((amount) => figures.some((figure) => isNear(amount, figure)))
-    );
+    const named = [...figures, ...multiples, ...pairs];
+    // A column may hold cents without saying so.
+    const isNamed = (amount: number): boolean =>
+      named.some((figure) => isNear(amount, figure)) ||
+      figures.some((figure) => Math.round(figure * 100) === Math.abs(amount));
+    return this.amounts.some(isNamed) || this.others.some((amount) => figures.some((figure) => isNear(amount, figure)));
   }
 }
 

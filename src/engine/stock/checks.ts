@@ -1,22 +1,16 @@
 // The checks that need no rule and know no domain.
 
 import type { Evaluation } from "../judge/evaluation.js";
-import type { Profile } from "../learn/learned-set.js";
 import { findMisstatedAmounts } from "./amounts.js";
 import { findContradictions } from "./contradictions.js";
 import { Conversation } from "./conversation.js";
-import { Inspection } from "./inspection.js";
+import { type Experience, Inspection } from "./inspection.js";
 import { findMissingWrites } from "./missing-writes.js";
-import {
-  findDroppedFailures,
-  findEmptyClaims,
-  findOverriddenRefusals,
-  findUnconfirmedWrites,
-  findUnkeptAgreements,
-  findWrongEndings,
-} from "./promises.js";
 import { findRepeats, findUndoneWork } from "./repeats.js";
-import { findTooManyRows, findUnrelatedRows } from "./stray-rows.js";
+import { findTooManyRows } from "./row-counts.js";
+import { findUnrelatedRows } from "./stray-rows.js";
+import { findOverriddenRefusals, findUnconfirmedWrites, findUnfoundedDetails } from "./unbacked-writes.js";
+import { findDroppedFailures, findEmptyClaims, findUnkeptAgreements } from "./unkept-words.js";
 
 export const STOCK_CHECKS: { id: string; text: string }[] = [
   { id: "stock.argument-contradicted", text: "A written row holds another value than the argument of the same name." },
@@ -40,8 +34,8 @@ export const STOCK_CHECKS: { id: string; text: string }[] = [
 ];
 
 /** Runs every stock check that the evidence allows. */
-export function inspect(evaluation: Evaluation, profileOf: (tool: string) => Profile | undefined): Inspection {
-  const inspection = new Inspection(evaluation, profileOf);
+export function inspect(evaluation: Evaluation, experience: Experience): Inspection {
+  const inspection = new Inspection(evaluation, experience);
   findTooManyRows(inspection);
   // With a change missing, the rows that are there may be half of the story.
   if (evaluation.evidence.changeCounts || evaluation.coverage.partial) return inspection;
@@ -58,6 +52,6 @@ export function inspect(evaluation: Evaluation, profileOf: (tool: string) => Pro
   findDroppedFailures(inspection, conversation);
   findOverriddenRefusals(inspection, conversation);
   findUnconfirmedWrites(inspection, conversation);
-  findWrongEndings(inspection, conversation);
+  findUnfoundedDetails(inspection, conversation);
   return inspection;
 }

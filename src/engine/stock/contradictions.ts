@@ -4,7 +4,7 @@ import { isRow, type Json, type Row } from "../../lib/json.js";
 import type { Call } from "../../model/call.js";
 import { cell, type NetChange } from "../judge/net-changes.js";
 import { nameRow, show } from "../judge/wording.js";
-import { agrees, isStep } from "./agreement.js";
+import { agrees, isStep } from "./comparison.js";
 import type { Inspection } from "./inspection.js";
 import { ACTION_ARGUMENTS, isIdentifier, namesTable, plainName, singular, wordsOf } from "./names.js";
 

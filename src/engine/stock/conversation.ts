@@ -1,4 +1,4 @@
-// A run's conversation, arranged around its writes. The phrases are English.
+// A run's conversation, arranged around its writes.
 
 import { groupBy } from "../../lib/group.js";
 import type { Call } from "../../model/call.js";
@@ -9,11 +9,6 @@ import type { Inspection } from "./inspection.js";
 const MAX_MESSAGES = 500;
 const MAX_LENGTH = 500_000;
 const MAX_SENTENCE_LENGTH = 1000;
-
-export const ASSENT =
-  /\b(yes|yeah|yep|sure|ok|okay|confirm\w*|proceed|go (ahead|with|for)|do (it|that|so)|correct|agreed?|(sounds|looks) (good|great|fine|right)|that works|let's|i'll (use|take)|please \w+)\b/i;
-export const REFUSAL =
-  /\b(cannot|can't|can not|unable|not (be )?(possible|allowed|permitted|eligible|able)|ineligible)\b/i;
 
 export interface Turn extends Message {
   /** Its place in the conversation. */
@@ -69,9 +64,4 @@ export class Conversation {
   nextTurnIndex(call: Call): number {
     return this.turns.find((turn) => !this.isAfter(call, turn))?.index ?? this.turns.length;
   }
-}
-
-/** The same for a stock phrase, whatever ids and amounts it is filled in with. */
-export function phraseOf(sentence: string): string {
-  return sentence.replace(/[\w#.,-]{0,40}\d[\w#.,-]*/g, "0").toLowerCase();
 }

@@ -7,7 +7,7 @@ import type { Evaluation } from "../judge/evaluation.js";
 import type { NetChange } from "../judge/net-changes.js";
 import type { Breach } from "../judge/report.js";
 import type { Profile } from "../learn/learned-set.js";
-import { actionOf, intentOf, isBookkeeping } from "./names.js";
+import { actionOf, intentOf, isBookkeeping, isIdentifier } from "./names.js";
 
 const MAX_LEAVES = 2000;
 const MAX_DEPTH = 8;
@@ -27,6 +27,13 @@ export interface Sighting {
   about: "tool" | "conduct" | "custom";
 }
 
+/** What is known of an agent's tools. */
+export interface Experience {
+  profileOf(tool: string): Profile | undefined;
+  /** So many calls have been seen that a tool with no profile is a rare one. */
+  isSeasoned: boolean;
+}
+
 export class Inspection {
   readonly sightings: Sighting[] = [];
   /** The calls that are not declared read-only. */
@@ -37,7 +44,7 @@ export class Inspection {
 
   constructor(
     readonly evaluation: Evaluation,
-    readonly profileOf: (tool: string) => Profile | undefined,
+    private readonly experience: Experience,
   ) {
     const { calls, changes, changeCounts = [] } = evaluation.evidence;
     this.calls = calls.filter((call) => !evaluation.isReadOnly(call));
@@ -57,6 +64,10 @@ export class Inspection {
 
   noteCustom(rule: string, breach: Breach | undefined): void {
     this.note(rule, undefined, [], breach, "custom");
+  }
+
+  profileOf(tool: string): Profile | undefined {
+    return this.experience.profileOf(tool);
   }
 
   /** An update that left its row as it was counts. */
@@ -79,10 +90,22 @@ export class Inspection {
 
   /** By what such calls were seen to do, or else by its name. */
   isMeantToWrite(call: Call): boolean {
-    const known = this.profileOf(call.tool)?.actions.find(({ action }) => action === actionOf(call));
+    const known = this.recordOf(call);
     if (known) return known.writes;
     const intent = intentOf(call);
     return intent === "writes" || (intent === undefined && this.writingJobs.has(jobOf(call)));
+  }
+
+  /** A name is taken on trust only at first: a rare tool that has never been seen to write may well keep its data elsewhere. */
+  isKnownToWrite(call: Call): boolean {
+    const hasWritten =
+      this.writingJobs.has(jobOf(call)) || this.evaluation.evidence.coverage.markedTools.includes(call.tool);
+    return this.isMeantToWrite(call) && (hasWritten || !this.experience.isSeasoned || !!this.profileOf(call.tool));
+  }
+
+  private recordOf(call: Call): Profile["actions"][number] | undefined {
+    const own = actionOf(call);
+    return this.profileOf(call.tool)?.actions.find(({ action }) => action === own);
   }
 
   /** Whether all of the run's calls are there, and no write to a watched table can have gone unseen. */
@@ -128,6 +151,10 @@ export function leavesOf(value: Json | undefined, name = "", leaves: Leaf[] = []
     }
   }
   return leaves;
+}
+
+export function idsOf({ args }: Call): string[] {
+  return leavesOf(args).flatMap(([name, value]) => (isIdentifier(name) ? [String(value)] : []));
 }
 
 export function isWhole(leaves: Leaf[]): boolean {

@@ -3,15 +3,11 @@
 import { isRow, type Json, type Row } from "../../lib/json.js";
 import type { Call } from "../../model/call.js";
 import { fingerprint } from "../cel/equality.js";
-import { agrees } from "./agreement.js";
-import { type Inspection, type Leaf, leavesOf } from "./inspection.js";
+import { agrees } from "./comparison.js";
+import type { Inspection } from "./inspection.js";
 import { ACTION_ARGUMENTS, isIdentifier, plainName, wordsOf } from "./names.js";
+import { saysDone } from "./outcomes.js";
 
-const DECLINED =
-  /^\W*(error|fail(ed|ure)?|denied|declined|rejected|invalid|unable|cannot|could not|skipped|unchanged|duplicate|exists|queued|no.?op)\b|\balready|\bnot.found\b|\bno.(changes?|rows?|match)|\bnothing.to\b/i;
-const OUTCOME_FIELD = /^(|status|result|outcome|message|msg|detail|text|code|info|note)$/;
-const DONE_FIELD = /^(ok|success|successful|created|updated|changed|modified|deleted|removed|applied|inserted|found)$/;
-const COUNT_FIELD = /^(rows?|count|affected|updated|changed|modified|deleted|removed|inserted|matched)+$/;
 const MAX_KNOWN_ROWS = 20;
 const MAX_OBJECTS = 200;
 
@@ -25,7 +21,7 @@ export function findMissingWrites(inspection: Inspection): void {
   const retried = new Set(inspection.calls.filter((call) => inspection.wrote(call)).map((call) => call.toolCallId));
   for (const call of evidence.calls) {
     const hasContract = rules.contracts.get(call.tool)?.some(({ rule }) => !rule.shadow);
-    if (call.ok && writable.has(call) && !hasContract && inspection.isMeantToWrite(call)) {
+    if (call.ok && writable.has(call) && !hasContract && inspection.isKnownToWrite(call)) {
       const sort = [shapeOf(call.result)];
       if (inspection.wrote(call)) inspection.note("stock.nothing-written", call, sort);
       else if (inspection.wouldShow(call) && saysDone(call) && !done.has(request(call)) && !known.satisfy(call)) {
@@ -38,35 +34,6 @@ export function findMissingWrites(inspection: Inspection): void {
     if (call.ok && !inspection.isMeantToWrite(call)) known.add(call.result);
     for (const { after } of inspection.rowsOf(call)) known.add(after);
   }
-}
-
-/** False where the call asked for a trial, or its answer owns up to having done nothing, or either is hidden. */
-export function saysDone({ args, result, hidden }: Call): boolean {
-  if (hidden?.args || hidden?.result) return false;
-  const isTrial = ([name, value]: Leaf): boolean =>
-    value === true
-      ? /^(dryrun|preview|simulate|validateonly)$/.test(plainName(name))
-      : value === false && /^(confirm(ed)?|commit)$/.test(name);
-  return !leavesOf(args).some(isTrial) && !declines(result);
-}
-
-export function declines(result: Json | undefined): boolean {
-  const fields: [string, Json | undefined][] =
-    isRow(result) && !result.content
-      ? Object.entries(result)
-      : isRow(result)
-        ? [...Object.entries(result), ...leavesOf(result.content)]
-        : [["", result]];
-  return fields.some(([field, value]) => {
-    const name = plainName(field);
-    if (/^(errors?|iserror|skipped|noop|duplicate|unchanged|already.*)$/.test(name))
-      return !!value && leavesOf(value).length > 0;
-    if (value === false) return name === "" || DONE_FIELD.test(name);
-    if (value === 0) return name === "" || COUNT_FIELD.test(name);
-    return (
-      typeof value === "string" && OUTCOME_FIELD.test(name) && DECLINED.test(value.slice(0, 300).replaceAll("_", " "))
-    );
-  });
 }
 
 /** A tool that has nothing to do often answers in another form. */

@@ -30,7 +30,11 @@ export function addSuspicions(evidence: Evidence, verdict: Verdict, options: Sus
   const tools = new Map(learned?.tools.map((entry) => [entry.tool, entry]));
   const accepted = new Set(learned?.accepted);
   const { report } = evaluation;
-  for (const { rule, call, like, breach, about } of inspect(evaluation, (tool) => tools.get(tool)?.profile).sightings) {
+  const experience = {
+    profileOf: (tool: string) => tools.get(tool)?.profile,
+    isSeasoned: learned?.isSeasoned === true,
+  };
+  for (const { rule, call, like, breach, about } of inspect(evaluation, experience).sightings) {
     if (!breach || accepted.has(digestOf(like))) continue;
     if (about !== "custom" || learned?.customs.includes(rule))
       report.find({ id: rule, severity: "warning", shadow: false }, { call: call?.id, ...breach });
