@@ -1,7 +1,7 @@
 // Judges a run that was recorded in a pack, with no database.
 
 import { judge } from "../engine/judge/judge.js";
-import { applyChanges, selectRows } from "../engine/judge/rows.js";
+import { applyChanges, rowSelector } from "../engine/judge/rows.js";
 import { compileRules, type RuleSet } from "../engine/rules/rule-set.js";
 import type { Json, Row } from "../lib/json.js";
 import type { Call } from "../model/call.js";
@@ -63,12 +63,15 @@ export function recordedLookups(
   task: Task,
   changes: readonly RowChange[],
 ): (request: LookupRequest) => Lookup {
+  const selectors = new Map<string, ReturnType<typeof rowSelector>>();
   return (request) => {
     const { table, where, at } = request;
     if (!Object.hasOwn(domain.tables, table)) return { ...request, error: `the pack has no table ${table}` };
     const start = rowsAtStart(domain, task, table);
-    const rows = selectRows(at === "start" ? start : applyChanges(start, table, changes), where);
-    return { ...request, rows: inKeyOrder(rows, domain.tables[table]?.key ?? []) };
+    const state = `${at === "start"} ${table}`;
+    const select = selectors.get(state) ?? rowSelector(at === "start" ? start : applyChanges(start, table, changes));
+    selectors.set(state, select);
+    return { ...request, rows: inKeyOrder([...select(where)], domain.tables[table]?.key ?? []) };
   };
 }
 

@@ -1,6 +1,6 @@
 // Holds calls to a learned contract, with the judge that written contracts have.
 
-import type { Json } from "../../lib/json.js";
+import { ProblemsError } from "../../lib/yaml.js";
 import type { Call } from "../../model/call.js";
 import type { Evidence } from "../../model/evidence.js";
 import type { Finding } from "../../model/verdict.js";
@@ -9,13 +9,11 @@ import { Evaluation } from "../judge/evaluation.js";
 import { MAX_CALLS, MAX_CHANGES } from "../judge/judge.js";
 import { compileRules, type RuleSet } from "../rules/rule-set.js";
 import { agrees } from "../stock/comparison.js";
-import { type Leaf, leavesOf } from "../stock/inspection.js";
+import { leavesOf, MAX_ROWS_PER_CALL } from "../stock/inspection.js";
 import { isBookkeeping, plainName } from "../stock/names.js";
 import { saysDone } from "../stock/outcomes.js";
 
 const NO_RULES = compileRules([]);
-/** A call that wrote more is left to the stock check on the number of rows. */
-const MAX_ROWS_PER_CALL = 200;
 
 /** Undefined for a run that is still open, or too large to judge. */
 export function evaluationOf(evidence: Evidence, rules: RuleSet = NO_RULES): Evaluation | undefined {
@@ -24,8 +22,14 @@ export function evaluationOf(evidence: Evidence, rules: RuleSet = NO_RULES): Eva
   return new Evaluation(evidence, rules);
 }
 
-export function compileContract(text: string): RuleSet {
-  return compileRules([{ path: "learned.yaml", text }]);
+/** Undefined where a name cannot be said in the rule language. Such a tool has the stock checks alone. */
+export function compileContract(text: string): RuleSet | undefined {
+  try {
+    return compileRules([{ path: "learned.yaml", text }]);
+  } catch (error) {
+    if (error instanceof ProblemsError) return undefined;
+    throw error;
+  }
 }
 
 /** The findings of one tool's calls. `written` is the run under the written rules, which say what to ignore. */
@@ -43,7 +47,7 @@ export function breachesOf(written: Evaluation, tool: string, contract: RuleSet)
   const evaluation = new Evaluation({ ...evidence, calls, changes }, contract);
   judgeContracts(evaluation);
   return evaluation.report.findings
-    .filter((finding) => !finding.mended && !isIgnored(written, finding) && !isHarmless(written, finding))
+    .filter((finding) => !finding.mended && !isIgnored(written, finding) && !isHarmless(written, finding, contract))
     .map((finding) => ({
       ...finding,
       severity: "warning",
@@ -55,12 +59,18 @@ function isIgnored({ tables }: Evaluation, { table, column }: Finding): boolean 
   return table !== null && (tables.ignoresTable(table) || (column !== null && tables.ignores(table, column)));
 }
 
-/** Nobody has reviewed the contract, so it must not stumble over a tidied value, or an argument that it has not met. */
-function isHarmless({ calls }: Evaluation, { kind, call, column, expected = null, actual }: Finding): boolean {
-  if (kind !== "wrong_value" || column === null) return false;
-  const isBorneOut = (said: Json): boolean =>
-    Array.isArray(said) ? agrees(said, actual) !== false : agrees(said, actual) === true;
-  const wasAsked = ([name, value]: Leaf): boolean =>
-    plainName(name) === plainName(column) && agrees(value, actual) === true;
-  return isBookkeeping(column) || isBorneOut(expected) || leavesOf(calls.get(call ?? "")?.args).some(wasAsked);
+/** Nobody has reviewed the contract, so it must not stumble over a tidied value, or arguments that it has not met. */
+function isHarmless(written: Evaluation, finding: Finding, contract: RuleSet): boolean {
+  const { kind, table, column, expected = null, actual } = finding;
+  const call = written.calls.get(finding.call ?? "");
+  if (kind !== "wrong_value" || column === null || !call) return false;
+  const answer = agrees(expected, actual);
+  if (isBookkeeping(column) || answer === true || (Array.isArray(expected) && answer === undefined)) return true;
+  // An argument that every call had so far is left out, and the column keeps its value or takes its default.
+  const isChanged = written.netOfCall(call).some((row) => row.table === table && row.changed.includes(column));
+  if (expected === null && !isChanged) return true;
+  const isNew = (name: string): boolean => !contract.files.some(({ text }) => text.includes(`.${name}`));
+  return leavesOf(call.args).some(
+    ([name, value]) => plainName(name) === plainName(column) && agrees(value, actual) === true && isNew(name),
+  );
 }

@@ -9,7 +9,7 @@ import type { RuleSet } from "../rules/rule-set.js";
 import { inspect } from "../stock/checks.js";
 import { digestOf, type Sighting } from "../stock/inspection.js";
 import { rowCounts } from "../stock/row-counts.js";
-import { breachesOf, evaluationOf } from "./breaches.js";
+import { breachesOf, compileContract, evaluationOf } from "./breaches.js";
 import { draftRules } from "./draft.js";
 import type { LearnedSet, LearnedTool } from "./learned-set.js";
 import { CALLS_NEEDED, ToolHistory } from "./tool-history.js";
@@ -113,7 +113,7 @@ export class Learner {
     if (calls.length < CALLS_NEEDED)
       return { ...entry, callsSeen: calls.length, state: change ? "changed" : "learning" };
     const yaml = draftRules(new Map([[tool, calls]]), { learned: true, agent: this.agent });
-    return { ...entry, state: "learned", rule: `learned.${tool}`, yaml };
+    return { ...entry, state: "learned", ...(compileContract(yaml) && { rule: `learned.${tool}`, yaml }) };
   }
 
   private historyOf(tool: string): ToolHistory | undefined {

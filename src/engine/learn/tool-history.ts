@@ -70,10 +70,18 @@ export class ToolHistory {
     }
     if (this.calls.at(-CALLS_PER_RUN)?.run === call.run) return;
     this.redraft();
-    if (this.calls.push(call) > MAX_CALLS && this.isSound(this.calls.shift() as Observation)) this.dropped++;
+    if (this.calls.push(call) > MAX_CALLS) this.makeRoom();
     if (!this.isSound(call)) return;
     this.sinceDraft++;
     this.watchForChange(call, version, this.contract ? judge(this.contract) : []);
+  }
+
+  /** A long spell of faulty calls must not push out the sound ones. */
+  private makeRoom(): void {
+    const unsound = this.calls.filter((call) => !this.isSound(call));
+    const oldest = (unsound.length > MAX_CALLS / 2 ? unsound[0] : this.calls[0]) as Observation;
+    this.calls.splice(this.calls.indexOf(oldest), 1);
+    if (this.isSound(oldest)) this.dropped++;
   }
 
   private isSound({ likes }: Observation): boolean {
@@ -90,7 +98,7 @@ export class ToolHistory {
 
   /** The contract that changes are noticed against is drafted anew as the calls grow by half. */
   private redraft(): void {
-    if (this.contract && this.sinceDraft < this.draftedFrom / 2) return;
+    if (this.sinceDraft < this.draftedFrom / 2) return;
     const calls = this.soundCalls();
     if (calls.length < CALLS_NEEDED) return;
     this.contract = compileContract(draftRules(new Map([[this.tool, calls]]), { learned: true }));
@@ -126,7 +134,7 @@ export class ToolHistory {
       return;
     }
     this.calls = streak.calls;
-    this.vouched.length = this.dropped = 0;
+    this.vouched.length = this.dropped = this.draftedFrom = 0;
     this.contract = undefined;
     this.streaks.clear();
   }

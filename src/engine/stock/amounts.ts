@@ -176,7 +176,7 @@ function addedTo(before: Json | undefined, after: Json | undefined): Json | unde
   return after;
 }
 
-/** Whether a call put money on a row's books. */
-export function movesMoney(inspection: Inspection, call: Call, row: NetChange): boolean {
+/** Whether a call added an entry with an amount to a list or a map of a row. */
+export function addsEntry(inspection: Inspection, call: Call, row: NetChange): boolean {
   return movementsOf(inspection, call, row).some(({ column }) => typeof row.after?.[column] === "object");
 }

@@ -6,10 +6,11 @@ import { findContradictions } from "./contradictions.js";
 import { Conversation } from "./conversation.js";
 import { type Experience, Inspection } from "./inspection.js";
 import { findMissingWrites } from "./missing-writes.js";
-import { findRepeats, findUndoneWork } from "./repeats.js";
+import { findRepeats } from "./repeats.js";
 import { findTooManyRows } from "./row-counts.js";
 import { findUnrelatedRows } from "./stray-rows.js";
 import { findOverriddenRefusals, findUnconfirmedWrites, findUnfoundedDetails } from "./unbacked-writes.js";
+import { findUndoneWork } from "./undone-work.js";
 import { findDroppedFailures, findEmptyClaims, findUnkeptAgreements } from "./unkept-words.js";
 
 export const STOCK_CHECKS: { id: string; text: string }[] = [

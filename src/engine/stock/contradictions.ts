@@ -6,7 +6,7 @@ import { cell, type NetChange } from "../judge/net-changes.js";
 import { nameRow, show } from "../judge/wording.js";
 import { agrees, isStep } from "./comparison.js";
 import type { Inspection } from "./inspection.js";
-import { ACTION_ARGUMENTS, isIdentifier, namesTable, plainName, singular, wordsOf } from "./names.js";
+import { ACTION_ARGUMENTS, isIdentifier, namesTable, plainName, wordsOf } from "./names.js";
 
 const MAX_ROWS = 50;
 const MAX_RECORDS = 50;
@@ -153,27 +153,20 @@ function compare(inspection: Inspection, claim: Claim, rows: WrittenRow[], repor
 
 /** Whether the field means something else than the column of its name. */
 function isExplained({ name, said, statement }: Claim, row: WrittenRow, column: string, rows: WrittenRow[]): boolean {
-  const { op, changed, key, table } = row.change;
+  const { op, changed, key } = row.change;
   if (ACTION_ARGUMENTS.includes(name) && statement.path === "args" && op === "update" && !changed.includes(column))
     return true;
   // As `status` beside `new_status`.
   const isOverruled = Object.entries(statement.fields).some(
     ([other, value]) =>
       other !== name &&
-      singular(plainName(other)).endsWith(plainName(column)) &&
+      plainName(other).endsWith(plainName(column)) &&
       !isIdentifier(other) &&
       /^(new|to|target)$/.test(wordsOf(other)[0] ?? "") &&
       row.agrees(value, column),
   );
   if (isOverruled) return true;
-  // A new row's key is generated, so `id` names its parent; and an update that left the column alone used the value elsewhere.
+  // A new row's key is generated, so an argument of its name may mean its parent.
   const mayMeanAnother = Object.hasOwn(key, column) || (op === "update" && !changed.includes(column));
-  if (mayMeanAnother && rows.some((other) => other.took(said))) return true;
-  return (
-    op === "insert" &&
-    Object.hasOwn(key, column) &&
-    statement.path === "args" &&
-    !namesTable(name, table) &&
-    name !== "id"
-  );
+  return mayMeanAnother && rows.some((other) => other.took(said));
 }

@@ -9,6 +9,8 @@ import type { Breach } from "../judge/report.js";
 import type { Profile } from "../learn/learned-set.js";
 import { actionOf, intentOf, isBookkeeping, isIdentifier } from "./names.js";
 
+/** A call that wrote more is left to the check on the number of rows. */
+export const MAX_ROWS_PER_CALL = 200;
 const MAX_LEAVES = 2000;
 const MAX_DEPTH = 8;
 
@@ -68,6 +70,11 @@ export class Inspection {
 
   profileOf(tool: string): Profile | undefined {
     return this.experience.profileOf(tool);
+  }
+
+  /** A written contract says better which rows a call must and may write. */
+  hasContract({ tool }: Pick<Call, "tool">): boolean {
+    return this.evaluation.rules.contracts.get(tool)?.some(({ rule }) => !rule.shadow) === true;
   }
 
   /** An update that left its row as it was counts. */

@@ -11,26 +11,29 @@ import { saysDone } from "./outcomes.js";
 const MAX_KNOWN_ROWS = 20;
 const MAX_OBJECTS = 200;
 
+const RULE = "stock.nothing-written";
+
 export function findMissingWrites(inspection: Inspection): void {
   const known = new KnownRows();
-  const { evidence, rules } = inspection.evaluation;
-  const writable = new Set(inspection.calls);
-  const done = new Set<string>();
-  const request = (call: Call): string => call.tool + fingerprint(call.args ?? null);
+  const writable = new Set(inspection.calls.filter((call) => call.ok && !inspection.hasContract(call)));
+  const requestOf = ({ tool, args }: Call): string => tool + fingerprint(args ?? null);
   // Tries at one effect may overlap, so that the one that wrote comes second.
-  const retried = new Set(inspection.calls.filter((call) => inspection.wrote(call)).map((call) => call.toolCallId));
-  for (const call of evidence.calls) {
-    const hasContract = rules.contracts.get(call.tool)?.some(({ rule }) => !rule.shadow);
-    if (call.ok && writable.has(call) && !hasContract && inspection.isKnownToWrite(call)) {
+  const writers = inspection.calls.filter((call) => inspection.wrote(call));
+  const retried = new Set(writers.flatMap((call) => (call.toolCallId ? [call.toolCallId + requestOf(call)] : [])));
+  const done = new Set<string>();
+  const isNeedless = (call: Call): boolean =>
+    done.has(requestOf(call)) || retried.has(call.toolCallId + requestOf(call)) || known.satisfy(call);
+  for (const call of inspection.evaluation.evidence.calls) {
+    if (writable.has(call) && inspection.isKnownToWrite(call)) {
       const sort = [shapeOf(call.result)];
-      if (inspection.wrote(call)) inspection.note("stock.nothing-written", call, sort);
-      else if (inspection.wouldShow(call) && saysDone(call) && !done.has(request(call)) && !known.satisfy(call)) {
-        const message = `${call.tool} said OK, but wrote nothing.`;
-        if (!call.toolCallId || !retried.has(call.toolCallId))
-          inspection.note("stock.nothing-written", call, sort, { kind: "missing_effect", message });
-      }
+      if (inspection.wrote(call)) inspection.note(RULE, call, sort);
+      else if (inspection.wouldShow(call) && saysDone(call) && !isNeedless(call))
+        inspection.note(RULE, call, sort, {
+          kind: "missing_effect",
+          message: `${call.tool} said OK, but wrote nothing.`,
+        });
     }
-    if (inspection.wrote(call)) done.add(request(call));
+    if (inspection.wrote(call)) done.add(requestOf(call));
     if (call.ok && !inspection.isMeantToWrite(call)) known.add(call.result);
     for (const { after } of inspection.rowsOf(call)) known.add(after);
   }
@@ -49,8 +52,15 @@ function shapeOf(result: Json | undefined): Json {
 class KnownRows {
   private readonly byId = new Map<string, Map<string, Json>[]>();
 
+  private readonly unread: (Json | undefined)[] = [];
+
   add(value: Json | undefined): void {
-    for (const row of objectsIn(value)) {
+    this.unread.push(value);
+  }
+
+  /** Most runs never ask, so rows are indexed only when one does. */
+  private index(): void {
+    for (const row of this.unread.splice(0).flatMap((value) => objectsIn(value))) {
       const cells = new Map(Object.entries(row).map(([name, field]) => [plainName(name), field]));
       for (const [name, field] of Object.entries(row)) {
         if (!isIdentifier(name) || field === null || typeof field === "object") continue;
@@ -62,6 +72,7 @@ class KnownRows {
   /** Whether the row that a call names was, when last seen, already as the call asks. */
   satisfy({ args, tool, result }: Call): boolean {
     if (wordsOf(tool).some((word) => /^(create|add|insert)$/.test(word))) return false;
+    this.index();
     const fields = objectsIn(args).flatMap((row) => Object.entries(row));
     const asked = fields.filter(([name, value]) => value !== null && !isRow(value) && !ACTION_ARGUMENTS.includes(name));
     // A call that only names its row, such as one that closes it, says in its answer what it wanted.
@@ -73,8 +84,8 @@ class KnownRows {
       const row = this.byId.get(`${id}`)?.find(isIt);
       if (!row) return false;
       const answers = wanted.map(([name, value]) => {
-        const stored = row.get(plainName(name)) ?? row.get(plainName(name).replace(/^new/, ""));
-        const answer = agrees(value, stored === undefined && row.has(plainName(name)) ? null : stored);
+        const stored = row.get(row.has(plainName(name)) ? plainName(name) : plainName(name).replace(/^new/, ""));
+        const answer = agrees(value, stored);
         return answer && isIdentifier(name) ? undefined : answer;
       });
       return answers.includes(true) && !answers.includes(false);

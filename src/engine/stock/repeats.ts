@@ -6,18 +6,17 @@ import { fingerprint, isNumeric } from "../cel/equality.js";
 import { microsOf } from "../cel/time.js";
 import { cell, type NetChange } from "../judge/net-changes.js";
 import { nameRow } from "../judge/wording.js";
-import { movesMoney } from "./amounts.js";
-import { type Inspection, leavesOf } from "./inspection.js";
-import { intentOf, isBookkeeping, isIdentifier, plainName, wordsOf } from "./names.js";
+
+import { type Inspection, leavesOf, MAX_ROWS_PER_CALL } from "./inspection.js";
+import { isBookkeeping, isIdentifier, plainName, wordsOf } from "./names.js";
 
 const RULE = "stock.repeated-effect";
-const MAX_ROWS = 200;
 
 export function findRepeats(inspection: Inspection): void {
   const earlier = new Map<string, NetChange[]>();
   for (const call of inspection.calls) {
     const rows = inspection.rowsOf(call);
-    if (!call.ok || rows.length === 0 || rows.length > MAX_ROWS || call.args === undefined) continue;
+    if (!call.ok || rows.length === 0 || rows.length > MAX_ROWS_PER_CALL || call.args === undefined) continue;
     findTwins(inspection, call, rows);
     const request = requestOf(call);
     const first = earlier.get(request);
@@ -39,27 +38,28 @@ function requestOf({ tool, args }: Call): string {
 }
 
 function repeatOf(inspection: Inspection, first: NetChange[], second: NetChange[]): NetChange | undefined {
-  const effects = (rows: NetChange[]): NetChange[] =>
-    rows.filter((row) => row.op !== "update" || inspection.changedColumns(row).length > 0);
-  const [before, again] = [effects(first), effects(second)];
+  const hasEffect = (row: NetChange): boolean => row.op !== "update" || inspection.changedColumns(row).length > 0;
+  const [before, again] = [first.filter(hasEffect), second.filter(hasEffect)];
   // A second call that found less to do was idempotent, whatever it logged.
-  if (again.length < before.length && before.every(({ op }) => op !== "insert" || again.length === 0)) return undefined;
-  const isIdempotent =
-    again.length < before.length && again.every(({ table }) => /audit|log|history|event/.test(table));
-  const isStanding = ({ id, steps }: NetChange): boolean =>
-    inspection.evaluation.net.get(id)?.steps.at(-1) === steps.at(-1);
-  return again.find((row) =>
-    before.some((other) => {
-      if (other.table !== row.table || other.op !== row.op) return false;
-      // The first row may have been withdrawn to make room for the second.
-      if (row.op === "insert") return !isIdempotent && before.every((made) => made.op !== "insert" || isStanding(made));
-      const isSameStep = (column: string): boolean =>
-        stepOf(row, column) !== 0 &&
-        stepOf(row, column) === stepOf(other, column) &&
-        fingerprint(cell(other.after, column) ?? null) === fingerprint(cell(row.before, column) ?? null);
-      return row.id === other.id && inspection.changedColumns(row).some(isSameStep);
-    }),
-  );
+  if (again.length < before.length) return undefined;
+  const start = second[0]?.steps[0]?.position ?? "";
+  // The first row may have been withdrawn to make room for the second.
+  const wasWithdrawn = ({ op, id, steps }: NetChange): boolean => {
+    const later = inspection.evaluation.net.get(id)?.steps.find(({ call }) => call !== steps[0]?.call);
+    return op === "insert" && (!inspection.evaluation.net.has(id) || (later !== undefined && later.position < start));
+  };
+  if (before.some(wasWithdrawn)) return undefined;
+  const filled = new Set(before.filter(({ op }) => op === "insert").map(({ table }) => table));
+  const byId = new Map(before.map((row) => [row.id, row]));
+  return again.find((row) => {
+    const other = byId.get(row.id);
+    if (row.op === "insert" || !other) return row.op === "insert" && filled.has(row.table);
+    const isSameStep = (column: string): boolean =>
+      stepOf(row, column) !== 0 &&
+      stepOf(row, column) === stepOf(other, column) &&
+      fingerprint(cell(other.after, column) ?? null) === fingerprint(cell(row.before, column) ?? null);
+    return inspection.changedColumns(row).some(isSameStep);
+  });
 }
 
 function stepOf({ before, after }: NetChange, column: string): number {
@@ -72,15 +72,18 @@ function findTwins(inspection: Inspection, call: Call, rows: NetChange[]): void 
   const said = leavesOf(call.args);
   const asksForSeveral =
     new Set(said.map(([name]) => name)).size < said.length ||
-    said.some(([name, value]) => /count|quantity|qty|times|copies|^num/i.test(name) && Number(value) > 1);
+    said.some(
+      ([name, value]) =>
+        wordsOf(name).some((word) => /^(count|quantity|qty|times|copies|num)$/.test(word)) && Number(value) > 1,
+    );
   if (asksForSeveral) return;
-  const times = new Set(said.map(([, value]) => microsOf(value)));
+
   const seen = new Set<string>();
   for (const { op, table, key, after } of rows) {
     if (op !== "insert" || Object.keys(key).length > 1) continue;
     const isContent = ([column, value]: [string, Json]): boolean =>
       !(Object.hasOwn(key, column) && isIdentifier(column)) &&
-      (!isBookkeeping(column) || times.has(microsOf(value) ?? 0n));
+      !(isBookkeeping(column) && microsOf(value) !== undefined);
     const content = Object.entries(after ?? {}).filter(isContent);
     const print = table + fingerprint(content);
     if (!seen.has(print) || content.length < 2) {
@@ -92,32 +95,5 @@ function findTwins(inspection: Inspection, call: Call, rows: NetChange[]): void 
     inspection.note(RULE, call, ["rows", table], { kind: "extra_effect", table, key, message });
     return;
   }
-  inspection.note(RULE, call, ["rows", rows.find(({ op }) => op === "insert")?.table ?? ""]);
-}
-
-/** What a run takes back or does over has often left a trace: a withdrawn row, or two entries on the books. */
-export function findUndoneWork(inspection: Inspection): void {
-  const madeBy = new Map<string, Call>();
-  const booked = new Set<string>();
-  for (const call of inspection.calls.filter(({ ok }) => ok)) {
-    for (const row of inspection.rowsOf(call).slice(0, MAX_ROWS)) {
-      const { id, op, table, key } = row;
-      const maker = madeBy.get(id);
-      if (op === "insert") madeBy.set(id, call);
-      if (op !== "update" || inspection.changedColumns(row).length === 0) continue;
-      const isBooked =
-        movesMoney(inspection, call, row) &&
-        intentOf(call) === "writes" &&
-        /^(update|modify|change|edit|set)$/.test(wordsOf(call.tool)[0] ?? "");
-      const isRedone = isBooked && booked.has(call.tool + id);
-      if (isBooked) booked.add(call.tool + id);
-      const isWithdrawn = maker && wordsOf(call.tool).some((word) => /^(cancel|void|delete)$/.test(word));
-      if (!isRedone && !isWithdrawn) continue;
-      const name = nameRow(inspection.evaluation.tables.shortName(table), key);
-      const message = isWithdrawn
-        ? `${call.tool} withdrew ${name}, which ${maker.tool} had made in the same run.`
-        : `${call.tool} changed ${name} a second time, and each change added an amount to it.`;
-      inspection.noteConduct("stock.undone-work", call, [table], { kind: "extra_effect", table, key, message });
-    }
-  }
+  for (const table of new Set(rows.map((row) => row.table))) inspection.note(RULE, call, ["rows", table]);
 }

@@ -1,5 +1,6 @@
 // A call that wrote far more rows than its tool ever did.
 
+import { groupBy } from "../../lib/group.js";
 import type { Call } from "../../model/call.js";
 import { plural } from "../judge/wording.js";
 import type { Inspection } from "./inspection.js";
@@ -30,7 +31,7 @@ export function findTooManyRows(inspection: Inspection): void {
     if (rows < limit || isAsked) continue;
     const usual = most === undefined ? "" : `, where it has not been seen to write more than ${most}`;
     const message = `${call.tool} wrote ${plural(rows, "row")} in one call${usual}.`;
-    const table = inspection.rowsOf(call).at(-1)?.table ?? null;
+    const table = largestTable(inspection, call);
     inspection.note("stock.too-many-rows", call, [Math.ceil(Math.log10(rows))], {
       kind: "extra_effect",
       table,
@@ -39,6 +40,13 @@ export function findTooManyRows(inspection: Inspection): void {
       message,
     });
   }
+}
+
+function largestTable(inspection: Inspection, call: Call): string | null {
+  const counted = inspection.evaluation.evidence.changeCounts?.filter((count) => count.call === call.id);
+  const byTable = [...groupBy(inspection.rowsOf(call), ({ table }) => table)];
+  const counts = counted ?? byTable.map(([table, rows]) => ({ table, rows: rows.length }));
+  return counts.toSorted((a, b) => b.rows - a.rows)[0]?.table ?? null;
 }
 
 function longestList({ args }: Call): number {

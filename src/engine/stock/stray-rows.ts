@@ -3,178 +3,107 @@
 import { groupBy } from "../../lib/group.js";
 import type { Call } from "../../model/call.js";
 import { holdsRedacted } from "../cel/equality.js";
-import { cell, type NetChange } from "../judge/net-changes.js";
+import type { NetChange } from "../judge/net-changes.js";
 import { nameRow, PAST } from "../judge/wording.js";
-import { type Inspection, isWhole, type Leaf, leavesOf } from "./inspection.js";
-import { isIdentifier, namesTable, plainName } from "./names.js";
+import { type Inspection, isWhole, type Leaf, leavesOf, MAX_ROWS_PER_CALL } from "./inspection.js";
+import { Mentions } from "./mentions.js";
+import { namesTable, wordsOf } from "./names.js";
 
-const MAX_ROWS = 200;
-/** Shorter values, such as a serial key, match by chance unless their names match too. */
-const TELLING_LENGTH = 5;
+const RULE = "stock.unrelated-row";
 
 export function findUnrelatedRows(inspection: Inspection): void {
-  const { rules, tables } = inspection.evaluation;
   for (const call of inspection.calls) {
     const rows = inspection.rowsOf(call);
-    if (!call.ok || rows.length === 0 || rows.length > MAX_ROWS || call.args === undefined) continue;
-    if (call.hidden?.result || rules.contracts.get(call.tool)?.some(({ rule }) => !rule.shadow)) continue;
+    if (!call.ok || rows.length === 0 || rows.length > MAX_ROWS_PER_CALL || inspection.hasContract(call)) continue;
     const said = leavesOf(call.result, "", leavesOf(call.args));
-    if (!isWhole(said)) continue;
-    const mentions = new Mentions(said);
-    const usual = inspection.profileOf(call.tool);
+    if (call.args === undefined || call.hidden?.result || !isWhole(said)) continue;
+    const writes = new CallWrites(inspection, call, rows, new Mentions(said));
     for (const [table, ofTable] of groupBy(rows, (row) => row.table)) {
-      const named = ofTable.filter((row) => row.op === "insert" || mentions.hasKeyOf(row));
-      const others = ofTable.filter((row) => !named.includes(row) && isTellable(inspection, row));
-      const stray = others.length === 0 ? undefined : findStray(inspection, call, { rows, named, others, mentions });
-      // In another table, a row may be reached through one that was only read.
-      const isSuspect =
-        named.length > 0 ||
-        ofTable.length > others.length ||
-        (stray && (asksForAnother(call, stray) || (usual?.mostRows !== undefined && !usual.tables.includes(table)))) ||
-        (stray && others.some((row) => mentions.pointsTo(row)));
-      if (!stray || !isSuspect) {
-        inspection.note("stock.unrelated-row", call, [table]);
+      const stray = writes.strayAmong(ofTable);
+      if (!stray) {
+        inspection.note(RULE, call, [table]);
         continue;
       }
-      const columns = stray.op === "update" ? inspection.changedColumns(stray) : [];
-      const what = `${nameRow(tables.shortName(table), stray.key)}${columns.length > 0 ? ` (${columns.join(", ")})` : ""}`;
-      const message = `${call.tool} ${PAST[stray.op]} ${what}, which neither its arguments nor its result point to.`;
-      inspection.note("stock.unrelated-row", call, [table], { kind: "extra_effect", table, key: stray.key, message });
+      const columns = stray.op === "update" ? ` (${inspection.changedColumns(stray).join(", ")})` : "";
+      const row = nameRow(inspection.evaluation.tables.shortName(table), stray.key);
+      const message = `${call.tool} ${PAST[stray.op]} ${row}${columns}, which neither its arguments nor its result point to.`;
+      inspection.note(RULE, call, [table], { kind: "extra_effect", table, key: stray.key, message });
     }
   }
 }
 
-function isTellable(inspection: Inspection, row: NetChange): boolean {
-  const hasEffect = row.op === "delete" || inspection.changedColumns(row).length > 0;
-  return hasEffect && Object.keys(row.key).length > 0 && !holdsRedacted(row.key);
-}
+class CallWrites {
+  /** The rows that the call made, or whose key it gave. */
+  private readonly named: Set<NetChange>;
+  private related: Mentions | undefined;
 
-interface Rows {
-  /** All that the call wrote. */
-  rows: NetChange[];
-  /** Those of one table that it made or named, and the rest of that table. */
-  named: NetChange[];
-  others: NetChange[];
-  mentions: Mentions;
-}
-
-function findStray(inspection: Inspection, call: Call, { rows, named, others, mentions }: Rows): NetChange | undefined {
-  const rest = new Set(others);
-  const related = new Mentions(rows.filter((row) => !rest.has(row)).flatMap(referencesOf));
-  const keys = new Mentions(named.flatMap((row) => leavesOf(row.key)));
-  const asked = new Mentions(leavesOf(call.args));
-  const alike = new Set(named.flatMap((row) => (row.op === "insert" ? flagsOf(row) : row.changed)));
-  return others.find((row) => {
-    if (related.hasKeyOf(row) || mentions.quotesKeyOf(row)) return false;
-    const cells = leavesOf(row.before);
-    const isChild = ([name, value]: Leaf): boolean => /parent/.test(name) && keys.hasValue(value);
-    if (cells.some(isChild)) return false;
-    if (named.length === 0)
-      return (
-        !mentions.pointsTo(row) &&
-        !related.pointsTo(row) &&
-        !cells.some(
-          (leaf) => others.length > 0 && !isIdentifier(leaf[0]) && asked.has(leaf) && row.changed.includes(leaf[0]),
-        )
-      );
-    // A sibling may give way to the named row, as the last default does to a new one.
-    const givesWay = row.op === "delete" || inspection.changedColumns(row).some((column) => alike.has(column));
-    return !(givesWay && (mentions.pointsTo(row) || related.pointsTo(row)));
-  });
-}
-
-function flagsOf({ after }: NetChange): string[] {
-  return Object.keys(after ?? {}).filter(
-    (column) => after?.[column] === true || /^(valid|effective|ended|superseded|revoked)/.test(column),
-  );
-}
-
-/** A row's ids, with its key under the name by which other rows refer to it. */
-function referencesOf({ table, key, before, after }: NetChange): Leaf[] {
-  const ids = [...leavesOf(before), ...leavesOf(after)].filter(
-    ([name]) => isIdentifier(name) && !Object.hasOwn(key, name),
-  );
-  return [...ids, ...leavesOf(key).map(([name, value]): Leaf => [name === "id" ? `${table}_own` : name, value])];
-}
-
-/** Whether an argument gives a key of this row's table, such as `order_id`, and it is not this row's. */
-function asksForAnother(call: Call, { table, key }: NetChange): boolean {
-  const last = table.split(/[._]/).at(-1) as string;
-  const isKey = (name: string): boolean => plainName(name).endsWith("id") && namesTable(name, last);
-  return (
-    cell(key, "id") !== undefined &&
-    leavesOf(call.args).some(
-      ([name, value]) => isKey(name) && !holdsRedacted(value) && /^\d+$/.test(`${value}`) === /^\d+$/.test(`${key.id}`),
-    )
-  );
-}
-
-/** Values, each with the names that it came under. */
-class Mentions {
-  private readonly names = new Map<string, Set<string>>();
-  private words: Set<string> | undefined;
-
-  constructor(private readonly leaves: Leaf[]) {
-    for (const [name, value] of leaves) {
-      const text = String(value).toLowerCase();
-      this.names.set(text, (this.names.get(text) ?? new Set<string>()).add(name));
-    }
+  constructor(
+    private readonly inspection: Inspection,
+    private readonly call: Call,
+    private readonly rows: NetChange[],
+    private readonly mentions: Mentions,
+  ) {
+    this.named = new Set(rows.filter((row) => row.op === "insert" || mentions.hasKeyOf(row)));
   }
 
-  hasValue(value: Leaf[1]): boolean {
-    return this.names.has(String(value).toLowerCase());
-  }
-
-  has([name, value]: Leaf): boolean {
-    return this.namesOf(value).some((other) => plainName(other) === plainName(name));
-  }
-
-  hasKeyOf({ table, key }: NetChange): boolean {
-    const parts = leavesOf(key);
-    const isNamed = (leaf: Leaf): boolean =>
-      this.has(leaf) ||
-      this.namesOf(leaf[1]).some(
-        (name) =>
-          isTelling(leaf[1]) ||
-          (namesTable(name, table) && !name.endsWith("_own")) ||
-          /^(|ids|(from|to|source|target|parent)(id)?)$/.test(plainName(name)),
-      );
-    return parts.length > 0 && parts.every(isNamed);
-  }
-
-  /** As in "Merged into 4711". */
-  quotesKeyOf({ key }: NetChange): boolean {
-    this.words ??= new Set(
-      this.leaves.flatMap(([name, value]) =>
-        /^(|message|text)$/.test(name)
-          ? String(value)
-              .slice(0, 2000)
-              .split(/[^\w-]+/)
-          : [],
-      ),
+  /** Among the call's rows of one table. */
+  strayAmong(rows: NetChange[]): NetChange | undefined {
+    const named = rows.filter((row) => this.named.has(row));
+    const others = rows.filter((row) => !this.named.has(row) && this.isTellable(row));
+    if (others.length === 0) return undefined;
+    this.related ??= Mentions.ofRows(
+      this.rows.filter((row) => this.named.has(row) || (!rows.includes(row) && this.mentions.pointsTo(row))),
     );
-    return leavesOf(key).every(([, value]) => this.words?.has(String(value)));
+    const { related } = this;
+    const unkeyed = others.filter((row) => !related.hasKeyOf(row));
+    const isTied = (row: NetChange): boolean => this.mentions.pointsTo(row) || related.pointsTo(row);
+    if (named.length > 0) return unkeyed.find((row) => !(isTied(row) && this.followsFrom(row, named)));
+    const stray = unkeyed.find((row) => !isTied(row) && !this.isPickedByState(row));
+    // A table's rows may all be reached through one that was only read, so the call must show that these are not.
+    return stray &&
+      (others.some((row) => related.hasKeyOf(row) || isTied(row)) ||
+        this.asksForAnother(stray) ||
+        this.isNewTable(stray))
+      ? stray
+      : undefined;
   }
 
-  /** Whether the row holds an id that is mentioned, such as its owner's. */
-  pointsTo({ before }: NetChange): boolean {
-    return leavesOf(before).some(([name, value]) => {
-      if (!isIdentifier(name)) return false;
-      const isMatch = (other: string): boolean =>
-        (name !== "id" && other === "id") || (other.endsWith("_own") && namesTable(name, other));
-      return (
-        (isTelling(value) && this.hasValue(value)) ||
-        (name !== "id" && this.has([name, value])) ||
-        this.namesOf(value).some(isMatch)
+  private isTellable(row: NetChange): boolean {
+    const hasEffect = row.op === "delete" || this.inspection.changedColumns(row).length > 0;
+    return hasEffect && Object.keys(row.key).length > 0 && !holdsRedacted(row.key);
+  }
+
+  /** A sibling may give way to the named row, as the last default does to a new one, and a child may follow it. */
+  private followsFrom(row: NetChange, named: NetChange[]): boolean {
+    const isShared = (column: string): boolean =>
+      named.some(({ op, after, changed }) =>
+        op === "insert"
+          ? after?.[column] === true || /^(valid|effective|ended|superseded|revoked)/.test(column)
+          : changed.includes(column),
       );
-    });
+    return row.op === "delete" || this.inspection.changedColumns(row).some(isShared);
   }
 
-  private namesOf(value: Leaf[1]): string[] {
-    return [...(this.names.get(String(value).toLowerCase()) ?? [])];
+  /** As in a call that closes all rows with `status: "stale"`. */
+  private isPickedByState({ op, before, changed }: NetChange): boolean {
+    const asked = new Mentions(leavesOf(this.call.args));
+    return leavesOf(before).some((leaf) => (op === "delete" || changed.includes(leaf[0])) && asked.has(leaf));
   }
-}
 
-function isTelling(value: Leaf[1]): boolean {
-  return typeof value !== "boolean" && String(value).length >= TELLING_LENGTH;
+  /** Whether an argument gives a key of this row's table, such as `order_id`. It is not this row's. */
+  private asksForAnother({ table, key }: NetChange): boolean {
+    const noun = wordsOf(table).at(-1) ?? "";
+    const isSerial = (value: unknown): boolean => /^\d+$/.test(`${value}`);
+    const isKey = ([name, value]: Leaf): boolean =>
+      wordsOf(name).at(-1) === "id" &&
+      namesTable(name, noun) &&
+      !holdsRedacted(value) &&
+      isSerial(value) === isSerial(key.id);
+    return Object.hasOwn(key, "id") && leavesOf(this.call.args).some(isKey);
+  }
+
+  private isNewTable({ table }: NetChange): boolean {
+    const usual = this.inspection.profileOf(this.call.tool);
+    return usual?.mostRows !== undefined && !usual.tables.includes(table);
+  }
 }

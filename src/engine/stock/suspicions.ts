@@ -34,16 +34,18 @@ export function addSuspicions(evidence: Evidence, verdict: Verdict, options: Sus
     profileOf: (tool: string) => tools.get(tool)?.profile,
     isSeasoned: learned?.isSeasoned === true,
   };
-  for (const { rule, call, like, breach, about } of inspect(evaluation, experience).sightings) {
+  const inspection = inspect(evaluation, experience);
+  for (const { rule, call, like, breach, about } of inspection.sightings) {
     if (!breach || accepted.has(digestOf(like))) continue;
     if (about !== "custom" || learned?.customs.includes(rule))
       report.find({ id: rule, severity: "warning", shadow: false }, { call: call?.id, ...breach });
   }
-  const unlearned = [...new Set(evidence.calls.map(({ tool }) => tool))].flatMap((tool) => {
+  const breaches = [...new Set(evidence.calls.map(({ tool }) => tool))].flatMap((tool) => {
     const entry = tools.get(tool);
-    const isWritten = evaluation.rules.contracts.get(tool)?.some(({ rule }) => !rule.shadow);
-    if (!entry?.rule || !entry.yaml || isWritten || isOff(entry.rule, off)) return [];
-    return breachesOf(evaluation, tool, contractOf(entry)).map((finding) => ({
+
+    if (!entry?.rule || !entry.yaml || inspection.hasContract({ tool }) || isOff(entry.rule, off)) return [];
+    const contract = contractOf(entry);
+    return (contract ? breachesOf(evaluation, tool, contract) : []).map((finding) => ({
       ...finding,
       rule: entry.rule as string,
     }));
@@ -51,7 +53,7 @@ export function addSuspicions(evidence: Evidence, verdict: Verdict, options: Sus
 
   const written = verdict.findings.filter((finding) => !isSuspicion(finding));
   const counts = new Map<string, number>();
-  const added = [...report.findings, ...unlearned].filter((finding) => {
+  const added = [...report.findings, ...breaches].filter((finding) => {
     const count = counts.get(finding.rule) ?? 0;
     if (count >= MAX_PER_RULE || isOff(finding.rule, off) || written.some((other) => covers(other, finding)))
       return false;
@@ -73,10 +75,9 @@ function covers(written: Finding, suspicion: Finding): boolean {
   return isSameRow && (written.column === suspicion.column || suspicion.column === null);
 }
 
-const compiled = new WeakMap<LearnedTool, RuleSet>();
+const compiled = new WeakMap<LearnedTool, RuleSet | undefined>();
 
-function contractOf(entry: LearnedTool): RuleSet {
-  const contract = compiled.get(entry) ?? compileContract(entry.yaml as string);
-  compiled.set(entry, contract);
-  return contract;
+function contractOf(entry: LearnedTool): RuleSet | undefined {
+  if (!compiled.has(entry)) compiled.set(entry, compileContract(entry.yaml as string));
+  return compiled.get(entry);
 }
