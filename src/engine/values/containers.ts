@@ -4,6 +4,7 @@ import { compareLists, type Kind, type Reading, readAll } from "./kind.js";
 import { Exact } from "./numbers.js";
 
 const MAX_DIMENSIONS = 6;
+const MAX_ARRAY_TEXT_LENGTH = 20_000;
 const MAX_JSON_DEPTH = 200;
 const ARRAY_TOKEN = /"((?:[^"\\]|\\.)*)"|[{},]|[^\s{},"](?:[^{},"]*[^\s{},"])?/gs;
 
@@ -23,7 +24,7 @@ function parseOrUndefined(text: string): Json | undefined {
 
 /** Reads Postgres's own spelling, such as `{a,"b c",NULL}`. */
 function parseArray(text: string): Json | undefined {
-  if (!text.trimStart().startsWith("{")) return undefined;
+  if (text.length > MAX_ARRAY_TEXT_LENGTH || !text.trimStart().startsWith("{")) return undefined;
   const asJson = (token: string, quoted?: string): string => {
     if (quoted !== undefined) return JSON.stringify(quoted.replace(/\\(.)/gs, "$1"));
     if ("{},".includes(token)) return token === "{" ? "[" : token === "}" ? "]" : token;

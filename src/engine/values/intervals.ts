@@ -8,8 +8,6 @@ export interface Interval {
   months: bigint;
   days: bigint;
   micros: bigint;
-  /** A number with no unit, which `interval day` stores as days. */
-  bare?: string;
 }
 
 const MONTH = 30n * DAY;
@@ -85,10 +83,7 @@ function readPart(part: string[]): Interval | undefined {
 function readInterval(text: string): Interval | undefined {
   const infinity = readInfinity(text);
   if (infinity) return { ...ZERO, micros: infinity };
-  if (BARE.test(text)) {
-    const seconds = amountOf(new Exact(text).toFixed(6), "s") as Interval;
-    return { ...seconds, bare: text };
-  }
+  if (BARE.test(text)) return amountOf(new Exact(text).toFixed(6), "s");
   const iso = ISO.exec(text);
   if (iso) return total(ISO_UNITS.map((unit, place) => amountOf(iso[place + 1] ?? "0", unit)));
   const body = text.replace(/^@| ago$/g, "");
@@ -116,7 +111,7 @@ export function intervalKind({ name, scale = 6, unit }: ColumnType): Kind<Interv
       if (isInfinite(value.micros)) return value;
       const smallest = UNITS.get(unit ?? "");
       if (!smallest) return { ...value, micros: roundMicros(value.micros, scale) };
-      return truncated((value.bare && amountOf(value.bare, unit as string)) || value, smallest);
+      return truncated(value, smallest);
     },
     number: (value) =>
       isInfinite(value.micros) ? new Exact(Number(value.micros) * Infinity) : new Exact(String(spanOf(value))).div(1e6),

@@ -15,7 +15,7 @@ const BOUND = String.raw`((?:"(?:[^"\\]|\\.)*"|[^"\\,()[\]])*)`;
 const RANGE = String.raw`empty|([[(])${BOUND},${BOUND}([\])])`;
 const ONE_RANGE = new RegExp(`^(?:${RANGE})$`, "is");
 const EACH_RANGE = new RegExp(RANGE, "gis");
-const MAX_LENGTH = 100_000;
+const MAX_LENGTH = 10_000;
 
 /** The value after another, in the ranges that Postgres rewrites as `[a,b)`. Infinity has none. */
 function successor(name: string): ((value: unknown) => unknown) | undefined {
