@@ -19,6 +19,7 @@ export function compileCel(text: string, scope: Scope, site: Site, offset = 0): 
   try {
     return compileNode(parser.parse(text).ast, scope, site.shifted(offset));
   } catch (error) {
+    if (error instanceof RangeError) return site.fail("the expression is too long, or nests too deep");
     if (!(error instanceof ParseError)) return site.fail(messageOf(error));
     return site.shifted(offset).fail(`not a valid expression: ${error.summary}`, error.range?.start);
   }
