@@ -155,7 +155,10 @@ class Comparison {
       !identical(sorted(cell(before, column) ?? null), sorted(cell(after, column) ?? null));
     if (this.expectation.exact && op === "update" && before && !Object.keys(after ?? {}).some(alters)) return [];
     const hidden = this.hiddenKeys.has(table);
-    const doubt = this.evaluation.coverage.doubtOfRun(table) ?? (hidden && !holdsRedacted(key ?? {}) && REDACTED.why);
+    const doubt =
+      this.evaluation.coverage.doubtOfRun(table) ??
+      this.evaluation.whyHalted(table) ??
+      (hidden && !holdsRedacted(key ?? {}) && REDACTED.why);
     if (doubt) return [new NotKnown(doubt)];
     const message = `${nameRow(table, key)} should have been ${PAST[op]}, and was not.`;
     return [{ kind: "missing_effect", table, key, expected: after ?? undefined, message }];
