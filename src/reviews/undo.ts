@@ -2,6 +2,7 @@
 
 import { keyOf } from "../capture/assembler.js";
 import { quoteName, quoteText, withoutSchema } from "../capture/names.js";
+import { countOf } from "../engine/judge/listing.js";
 import { HttpError, InputError } from "../lib/errors.js";
 import { groupBy } from "../lib/group.js";
 import { canonicalJson, type Row } from "../lib/json.js";
@@ -9,7 +10,8 @@ import type { RunChange } from "../model/change.js";
 import { SNAPSHOTS } from "../model/change.js";
 import type { Scope } from "../model/scope.js";
 import { isSuspicion } from "../model/suspect.js";
-import type { Finding } from "../model/verdict.js";
+import { nameInSource } from "../model/table-names.js";
+import type { Finding, Verdict } from "../model/verdict.js";
 import { failsRun } from "../model/verdict.js";
 import { requireJudgement, requireRun } from "../runs/stored.js";
 import type { Sql } from "../store/db.js";
@@ -19,23 +21,32 @@ import { changedColumns, describeRow, isRedacted, requireUndoable, rowsOf, type 
  * One block per source, which changes nothing unless every row is still as the run left it.
  * With findings, it covers only the rows that they name. `schema` is the run's, in which its bare tables live.
  */
-export function undoSql(changes: RunChange[], findings?: Pick<Finding, "table" | "key">[], schema?: string): string {
+export function undoSql(
+  changes: RunChange[],
+  findings?: Pick<Finding, "table" | "key" | "moreKeys">[],
+  schema?: string,
+): string {
+  const named = new Set(
+    findings?.flatMap(({ table, key, moreKeys = [] }) => [key, ...moreKeys].map((one) => canonicalJson([table, one]))),
+  );
   const isNamed = ({ table, keys }: UndoRow): boolean =>
-    findings?.some(
-      (finding) => finding.table === table && keys.some((key) => canonicalJson(key) === canonicalJson(finding.key)),
-    ) ?? true;
+    !findings || keys.some((key) => named.has(canonicalJson([table, key])));
   const all = rowsOf(changes).filter(isNamed);
   const rows = all
     .filter(({ source }) => source !== SNAPSHOTS)
-    .map((row) =>
-      schema && withoutSchema(row.table) === row.table ? { ...row, table: `${schema}.${row.table}` } : row,
-    );
+    .map((row) => ({ ...row, table: qualified(row.table, schema) }));
   if (rows.length === 0) throw new InputError("there is no change to a database to undo");
   rows.forEach(requireUndoable);
   const blocks = [...groupBy(rows, ({ source }) => source)].map(([source, own]) => blockOf(source, own));
   if (all.length > rows.length)
     blocks.push("-- The run also changed records of another system. This leaves them as they are.");
   return `${blocks.join("\n\n")}\n`;
+}
+
+/** A session that works in a tenant's schema must not take a table of `public` for the tenant's. */
+function qualified(table: string, schema: string | undefined): string {
+  const name = nameInSource(table, schema);
+  return schema && withoutSchema(name) === name ? `public.${name}` : name;
 }
 
 function blockOf(source: string, rows: UndoRow[]): string {
@@ -135,7 +146,14 @@ export async function undoOfRun(sql: Sql, scope: Scope, id: string, onlyFindings
     throw new HttpError(409, `no reviewer has confirmed that run ${JSON.stringify(run.id)} is wrong. Review it first`);
   }
   const { evidence, verdict } = await requireJudgement(sql, run);
-  const failing = verdict.findings.filter(failsRun);
-  const wrong = failing.length > 0 ? failing : verdict.findings.filter(isSuspicion);
-  return undoSql(evidence.changes, onlyFindings ? wrong : undefined, evidence.run.schema);
+  return undoSql(evidence.changes, onlyFindings ? wrongRows(verdict) : undefined, evidence.run.schema);
+}
+
+/** The findings that name a run's wrong rows. A verdict that left some out cannot tell them all. */
+export function wrongRows({ findings, notes }: Pick<Verdict, "findings" | "notes">): Finding[] {
+  const [found] = notes.flatMap((note) => /^Only \d+ of (\d+) findings/.exec(note)?.[1] ?? []);
+  if (Number(found) > countOf(findings))
+    throw new InputError(`the verdict does not list all of its ${found} findings, so only the whole run can be undone`);
+  const failing = findings.filter(failsRun);
+  return failing.length > 0 ? failing : findings.filter(isSuspicion);
 }
