@@ -147,6 +147,19 @@ describe("on a pack", () => {
     ]);
   });
 
+  test("backtest shows what the gate would block, on the rows of that moment", async () => {
+    const capped = `policies:
+  - for: refunds
+    block: true
+    let: { all: { all: refunds, where: { order_id: after.order_id } } }
+    checks: [{ id: capped, require: "all.sum(r, r.amount) <= 10" }]`;
+    const twice = JSON.stringify({ id: "twice", task: "t", calls: [refundCall(1, 6), refundCall(2, 6)] });
+    const cwd = folderWith({ ...FILES, "draft/a.yaml": capped, "runs.jsonl": twice });
+    const { stdout, stderr } = await rules(["backtest", "draft", "--gate"], cwd);
+    expect(stdout).toMatch(/^twice, call-2 of refund: block\n {2}blocked \[capped\]/);
+    expect(stderr).toContain("2 writing calls of 1 run judged.\n  allow: 1\n  block: 1");
+  });
+
   test("a mistyped run is refused", async () => {
     expect(await rules(["show", "larg"])).toMatchObject({ status: 2, stderr: expect.stringContaining('mean "large"') });
   });

@@ -47,6 +47,8 @@ describe("names", () => {
 
   test.each([
     on("invoices", "expect: { status: [open] }"),
+    on("tickets", "expect: { details.address.city: [Oslo] }"),
+    "tables: { tickets: { ignore: ['stat*'] }, 'audit_*': { ignore: true } }",
     on("public.tickets"),
     on("tickets2", "require: has(after.anything)"),
     ofCall("close_ticket", "has(args.amounts) && args.amounts > 1"),

@@ -1,5 +1,6 @@
 // Checks the names in rules against a catalog.
 import { withoutSchema } from "../capture/names.js";
+import { namesColumn } from "../engine/rules/column-path.js";
 import type { RuleSet } from "../engine/rules/rule-set.js";
 import type { Comparand, Mention, Site } from "../engine/rules/site.js";
 import { groupBy } from "../lib/group.js";
@@ -65,10 +66,9 @@ function checkTable(
   if (column === undefined) return outsideWatchedSchemas(table, tables);
   if (tables.some(({ columns }) => columns.length === 0)) return undefined;
   const columns = tables.flatMap((each) => each.columns);
-  const found = columns.filter(({ name }) => name === column);
-  if (found.length === 0)
-    return ["missing", `${table} has no column "${column}".${didYouMean(column, namesOf(columns))}`];
-  return undefined;
+  if (columns.some(({ name }) => namesColumn(column, name))) return undefined;
+  const [start = column] = column.split(/[.[]/);
+  return ["missing", `${table} has no column "${start}".${didYouMean(start, namesOf(columns))}`];
 }
 
 /** A bare name for a schema that the settings do not list is more often a forgotten prefix than a tenant's table. */

@@ -1,5 +1,6 @@
 // What runs wrote that no rule looks at, and the rules that look at nothing.
 import type { Explained } from "../engine/judge/explain.js";
+import { namesColumn } from "../engine/rules/column-path.js";
 import type { RuleSet } from "../engine/rules/rule-set.js";
 import { columnUse } from "../engine/rules/usage.js";
 import type { Evidence } from "../model/evidence.js";
@@ -28,8 +29,6 @@ interface Column {
   tools: Set<string>;
   compared: boolean;
 }
-
-const namesColumn = (written: string, column: string): boolean => written === column;
 
 export class RuleCoverage {
   private runs = 0;

@@ -1,13 +1,15 @@
 // A working folder is handed to a coding agent, and may be committed. So its examples are redacted once more.
+import { randomUUID } from "node:crypto";
 import { isRow, type Json, type Row } from "../lib/json.js";
 import type { Call } from "../model/call.js";
 import type { Evidence } from "../model/evidence.js";
 import type { Span } from "../model/span.js";
-import type { Redactor } from "../redaction/redact.js";
+import { hashValue, type Redactor } from "../redaction/redact.js";
 
 const SECRET_NAME =
   /pass(word|phrase|code)|secret|token$|(api|private|access)_?key|authorization$|cookie|(^|_)(ssn|cvv|cvc|iban|pin)$|card_?number/i;
-const MASK = "[masked]";
+/** Equal secrets still look equal, and the key is never kept. */
+const KEY = randomUUID();
 
 function masked(value: Json): Json {
   if (Array.isArray(value)) return value.map(masked);
@@ -15,7 +17,7 @@ function masked(value: Json): Json {
   const isSecret = (name: string, inner: Json): boolean =>
     SECRET_NAME.test(name) && inner !== null && typeof inner !== "boolean";
   return Object.fromEntries(
-    Object.entries(value).map(([name, inner]) => [name, isSecret(name, inner) ? MASK : masked(inner)]),
+    Object.entries(value).map(([name, inner]) => [name, isSecret(name, inner) ? hashValue(KEY, inner) : masked(inner)]),
   );
 }
 
@@ -23,7 +25,7 @@ export function shownRow(redactor: Redactor, table: string, row: Row): Row {
   return masked(redactor.row(table, row)) as Row;
 }
 
-/** The settings' redaction, which recorded runs have not been through, and a mask on fields named like secrets. */
+/** The settings' redaction, which recorded runs have not been through, and a hash of fields that are named like secrets. */
 export function shownEvidence(redactor: Redactor, evidence: Evidence): Evidence {
   const shownCall = (given: Call): Call => {
     const { args, result, error } = redactor.span({ call: given } as unknown as Span).call ?? given;

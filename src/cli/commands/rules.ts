@@ -174,8 +174,10 @@ function addTrying(rules: Command): void {
       "Judge past runs by a draft, and print the verdicts that would change. It stores nothing and never alerts.",
     )
     .argument("<path>", "the draft: a whole rules folder, or one file")
+    .option("--gate", "print instead the calls that the gate would have blocked, or could with `block: true`")
     .action(async (path: string, flags: BacktestFlags) => {
       const { backtest } = await import("../rules/backtest.js");
-      await withRunSource(flags, (source) => backtest(source, path, flags));
+      const { backtestGate } = await import("../rules/backtest-gate.js");
+      await withRunSource(flags, (source) => (flags.gate ? backtestGate : backtest)(source, path, flags));
     });
 }

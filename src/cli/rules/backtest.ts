@@ -32,13 +32,9 @@ export async function backtest(source: RunSource, path: string, flags: BacktestF
   printer.end();
   const summary = [
     `${plural(total, "run")} judged, ${changed} would change.`,
-    ...countLines(moves),
-    ...(fired.size > 0 ? ["Runs with a finding, by rule:", ...countLines(fired)] : []),
+    ...moves.lines(),
+    ...(fired.size > 0 ? ["Runs with a finding, by rule:", ...fired.lines()] : []),
     ...(approximated > 0 ? [`Approximate, as rows were read as they are now: ${plural(approximated, "run")}.`] : []),
   ];
   console.error(summary.join("\n"));
-}
-
-export function countLines(counts: Counts): string[] {
-  return [...counts].sort().map(([name, runs]) => `  ${name}: ${runs}`);
 }

@@ -4,6 +4,7 @@ import { judge } from "../../engine/judge/judge.js";
 import { draftRules } from "../../engine/learn/draft.js";
 import { Learner } from "../../engine/learn/learner.js";
 import { compileRules, type RuleSet } from "../../engine/rules/rule-set.js";
+import type { Evidence } from "../../model/evidence.js";
 import type { PackTable } from "../../packs/format.js";
 import { Counts } from "./output.js";
 import type { SourcedRun } from "./run-source.js";
@@ -13,14 +14,15 @@ const MAX_FLAGGED_SHARE = 0.1;
 
 /** For the tools that have no contract yet. Undefined if there are none. */
 export function draftContracts(
-  runs: SourcedRun[],
+  runs: (SourcedRun & { shown: Evidence })[],
   existing: RuleSet | undefined,
   tables: Record<string, PackTable> = {},
 ): string | undefined {
   const learner = new Learner(existing);
   const sound = runs.filter(({ stored }) => stored?.verdict !== "fail");
   const oldestFirst = sound.toSorted((a, b) => a.evidence.run.startMs - b.evidence.run.startMs);
-  for (const { evidence } of oldestFirst) learner.add(evidence);
+  // A value that never varies is drafted as a literal, so secrets must be gone by then.
+  for (const { shown } of oldestFirst) learner.add(shown);
   const agents = [...new Set(runs.map(({ evidence }) => evidence.run.agent))];
   const hasContract = (tool: string): boolean =>
     existing !== undefined &&

@@ -56,7 +56,8 @@ async function gatherFiles(
   if (source && (flags.runs || !source.pack)) for await (const run of source.runs()) runs.push(run);
   const redactor = createRedactor(settings.redact);
   const survey = new Survey();
-  for (const { evidence } of runs) survey.add(shownEvidence(redactor, evidence));
+  const redacted = runs.map((run) => ({ ...run, shown: shownEvidence(redactor, run.evidence) }));
+  for (const { shown } of redacted) survey.add(shown);
   const name = source?.pack && onlyDomain(source.pack, flags.agent ? [flags.agent] : [...survey.agents]);
   const domain = name === undefined ? undefined : source?.pack?.domains.get(name);
   if (source?.pack && domain) surveyRows(survey, source.pack, domain, redactor);
@@ -67,7 +68,7 @@ async function gatherFiles(
     sourceFlags: source && sourceFlagsOf(flags, settings),
     recorded: domain !== undefined,
     policy: given ?? (domain && policyOf(domain)),
-    contracts: draftContracts(runs, existing, domain?.tables),
+    contracts: draftContracts(redacted, existing, domain?.tables),
   });
 }
 

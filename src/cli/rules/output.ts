@@ -30,4 +30,8 @@ export class Counts extends Map<string, number> {
   add(name: string): void {
     this.set(name, (this.get(name) ?? 0) + 1);
   }
+
+  lines(): string[] {
+    return [...this].sort().map(([name, count]) => `  ${name}: ${count}`);
+  }
 }
