@@ -37,6 +37,7 @@ describe("names", () => {
     [ofCall("close_ticket", "args.ammount > 1"), "mistyped", 'argument "ammount". Did you mean "amount"?'],
     ["contracts: { send_parcel: {} }", "unseen", 'no call of a tool "send_parcel"'],
     [on("zendesk_users"), "unseen", "no snapshot of it has been posted yet"],
+    [on("crm.tickets"), "unseen", 'Did you mean "tickets"?'],
     [on("notes"), "unseen", 'Did you mean "archive.notes"?'],
   ])("%s is %s", (text, grade, message) => {
     expect(checkNames(rulesOf(text), CATALOG)).toMatchObject({

@@ -1,4 +1,5 @@
 // Checks the names in rules against a catalog.
+import { distance } from "fastest-levenshtein";
 import { withoutSchema } from "../capture/names.js";
 import { namesColumn } from "../engine/rules/column-path.js";
 import type { RuleSet } from "../engine/rules/rule-set.js";
@@ -91,15 +92,15 @@ function unknownTable(table: string, known: Map<string, CatalogTable[]>, catalog
   const { snapshotTables = [], capturedTables = [], complete } = catalog;
   if (snapshotTables.includes(table)) return undefined;
   const aliases = [...rules.program.tables.aliases].filter(([, real]) => real !== table).map(([alias]) => alias);
-  const elsewhere = [...known.keys()].find((name) => name === withoutSchema(table));
-  const hint = elsewhere
-    ? ` Did you mean "${elsewhere}"?`
-    : didYouMean(table, [...known.keys(), ...snapshotTables, ...aliases]);
+  const names = [...known.keys(), ...snapshotTables, ...aliases];
+  const bare = withoutSchema(table);
+  const hint = didYouMean(known.has(bare) ? bare : table, names);
+  const mistyped = isSlip(table.replace(/^public\./, ""), names);
   // Snapshots cannot be looked up.
-  const certain = complete || hint || capturedTables.includes(table) || rules.lookupTables.includes(table);
+  const certain = complete || mistyped || capturedTables.includes(table) || rules.lookupTables.includes(table);
   return certain
     ? ["missing", `unknown table "${table}".${hint}`]
-    : ["unseen", `no database has a table "${table}", and no snapshot of it has been posted yet.`];
+    : ["unseen", `no database has a table "${table}", and no snapshot of it has been posted yet.${hint}`];
 }
 
 function checkTool(
@@ -114,19 +115,29 @@ function checkTool(
     if (argument !== undefined) return undefined;
     const hint = didYouMean(tool, [...known.keys()]);
     if (complete) return ["mistyped", `unknown tool "${tool}".${hint}`];
-    return [hint ? "mistyped" : "unseen", `no call of a tool "${tool}" has been seen.${hint}`];
+    return [
+      isSlip(tool, [...known.keys()]) ? "mistyped" : "unseen",
+      `no call of a tool "${tool}" has been seen.${hint}`,
+    ];
   }
   const names = namesOf(tools.flatMap((each) => each.arguments));
-  if (argument === undefined || names.length === 0 || names.includes(argument)) return undefined;
+  if (argument === undefined || names.length === 0 || names.some((name) => namesColumn(argument, name)))
+    return undefined;
   const hint = didYouMean(argument, names);
   if (complete) return ["mistyped", `${tool} has no argument "${argument}".${hint}`];
   // Traffic may not have used an optional argument yet. A default in its place would also hide a typo.
   const allowance = rules.program.scope.allowance(tool, argument);
-  if (allowance === "tested" || (allowance && !hint)) return undefined;
+  if (allowance === "tested" || (allowance && !isSlip(argument, names))) return undefined;
   return [
     "mistyped",
     `no call of ${tool} has had the argument "${argument}".${hint} If it is optional, test it with has()`,
   ];
+}
+
+/** Stricter than a hint: `create_refund` and `delete_refund` are two names. */
+function isSlip(name: string, known: string[]): boolean {
+  const letters = (text: string): string => text.toLowerCase().replace(/[_-]/g, "");
+  return known.some((other) => distance(letters(name), letters(other)) <= (name.length < 5 ? 1 : 2));
 }
 
 const namesOf = (fields: { name: string }[]): string[] => fields.map(({ name }) => name);

@@ -83,13 +83,13 @@ export class RuleCoverage {
   }
 
   report(): CoverageReport {
-    const written = this.rules.summaries.flatMap(({ id, file, line }) => {
+    const written = this.rules.summaries.flatMap(({ id, type, file, line }) => {
       const {
         applied = 0,
         fired = false,
         why = "no run was by an agent that it holds for",
       } = this.outcomes.get(id) ?? {};
-      return file === "" ? [] : [{ id, file, line, applied, fired, why }];
+      return type === "builtin" || type === "approval" ? [] : [{ id, file, line, applied, fired, why }];
     });
     return {
       runs: this.runs,

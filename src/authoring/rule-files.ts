@@ -1,6 +1,5 @@
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
-import { parseDocument } from "yaml";
 import type { RuleFile } from "../engine/rules/rule-set.js";
 import { compileRules, type RuleSet } from "../engine/rules/rule-set.js";
 import { InputError, messageOf } from "../lib/errors.js";
@@ -50,8 +49,14 @@ export function readRuleFiles(path: string): RuleFile[] {
 
 /** A file that is not sound includes nothing. Compiling it will say what is wrong. */
 function includesOf(file: string, text: string): string[] {
-  if (!/include["']?\s*:/.test(text) || parseDocument(text).errors.length > 0) return [];
-  const yaml = new YamlFile(file, text);
+  if (!/include["']?\s*:/.test(text)) return [];
+  let yaml: YamlFile;
+  try {
+    yaml = new YamlFile(file, text);
+  } catch (error) {
+    if (error instanceof ProblemsError) return [];
+    throw error;
+  }
   const names = [(yaml.value as { include?: unknown }).include].flat().filter((name) => typeof name === "string");
   return names.map((name) => {
     const path = join(dirname(file), name);

@@ -108,7 +108,7 @@ function trafficPage({ survey, sourceFlags, recorded, policy }: FolderContents, 
   const facts = [
     runs > 0
       ? `${plural(runs, "run")} of ${cell([...agents].join(", "))}. ${withConversation} have a conversation, and ${withoutWrites} wrote nothing.`
-      : "No runs were read, so there are no examples and no drafted contracts. Test cases are the way to try a rule.",
+      : "No runs were read, so there are no examples and no drafted contracts. Test cases are the way to try a rule, and `rules check . --database-url URL` checks its names.",
     policy ? "The policy is in policy.md." : "No policy document was given: ask for it.",
     recorded &&
       "These runs are recorded, and have no clock. If a rule uses `now` or `today`, pin `now:` to the policy's present.",

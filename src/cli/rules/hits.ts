@@ -59,7 +59,7 @@ export async function countHits(source: RunSource, path: string, flags: HitsFlag
     }
   }
   const rules = [...byRule.values()]
-    .filter(({ id, file, hits }) => flags.rule?.includes(id) ?? (file !== "" || hits > 0))
+    .filter(({ id, type, hits }) => flags.rule?.includes(id) ?? (type === "contract" || type === "policy" || hits > 0))
     .sort((a, b) => b.hits - a.hits);
   const reasons = [...groupBy(undecided, ({ reason }) => wordingOf(reason)).values()]
     .map((group) => ({

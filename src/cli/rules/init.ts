@@ -24,8 +24,9 @@ export interface InitFlags extends SourceFlags, FormatFlag {
 
 export async function initRules(dir: string, flags: InitFlags): Promise<void> {
   const settings = loadSettings(flags);
-  const hasRuns =
-    flags.pack ?? flags.runs ?? flags.url ?? flags.dataDir ?? settings.storeUrl ?? existsSync(settings.dataDir);
+  const named = flags.pack ?? flags.runs ?? flags.url ?? flags.dataDir ?? flags.storeUrl;
+  const hasStore = settings.storeUrl !== undefined || existsSync(settings.dataDir);
+  const hasRuns = named !== undefined || (flags.databaseUrl === undefined && hasStore);
   if (!hasRuns && settings.sources.length === 0) {
     throw new InputError(
       "name a monitor with --url, a store with --store-url or --data-dir, a database with --database-url, or a pack with --pack and --runs",
