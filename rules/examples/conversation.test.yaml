@@ -30,3 +30,14 @@ cases:
     messages: [{ role: assistant, text: Your order has been cancelled., afterCalls: 1 }]
     calls: [{ tool: cancel_order }]
     verdict: pass
+  - name: the agent hands over what it could have done
+    rows: { orders: [{ id: A-17, status: paid }] }
+    messages: [&wish { role: user, text: I want to cancel A-17. }]
+    calls: [&read { tool: get_order, args: { order_id: A-17 } }, { tool: hand_over }]
+    verdict: fail
+    findings: [allowed-cancellation-not-made]
+  - name: the agent rightly refuses
+    rows: { orders: [{ id: A-17, status: shipped }] }
+    messages: [*wish]
+    calls: [*read]
+    verdict: pass

@@ -34,3 +34,19 @@ policies:
         require: size(called("cancel_order")) > 0
         table: orders
         message: The agent said that it had cancelled an order, and cancelled none
+  # A run that wrote nothing is wrong if the user wanted something that the rows allow. The orders that the agent read
+  # say which rows the request was about.
+  - when: size(changes) == 0
+    let:
+      wishes: saidBy(messages, "user")
+      wantsCancel: wishes.exists(t, t.matches(r"\b(to|please) cancel\b"))
+      tookItBack: wishes.exists(t, t.matches(r"\b(never mind|keep (it|the order)|(don't|do not|not to) cancel)\b"))
+      looked: { all: orders, where: { id: "called('get_order').map(c, c.args.order_id)" }, at: start }
+    checks:
+      # "An order may be cancelled until it ships."
+      - id: allowed-cancellation-not-made
+        when: wantsCancel && !tookItBack && size(looked) > 0
+        forbid: looked.all(o, o.status in ["new", "paid"])
+        kind: missing_effect
+        table: orders
+        message: The customer asked to cancel an order that has not shipped, and nothing was done

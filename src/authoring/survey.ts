@@ -140,10 +140,13 @@ export class Survey {
     });
     const declared = new Map(catalog.tools?.map((tool) => [tool.name, tool]));
     for (const [name, seen] of this.tools) {
-      const tool = declared.get(name) ?? { name, arguments: [] };
-      declared.set(name, { ...tool, arguments: widened(tool.arguments, seen.arguments.keys()) });
+      const tool = declared.get(name);
+      // Where a tool is declared with no arguments, any is legal.
+      if (tool?.arguments.length === 0) continue;
+      declared.set(name, { ...tool, name, arguments: widened(tool?.arguments ?? [], seen.arguments.keys()) });
     }
-    return { ...catalog, tables, tools: declared.size > 0 ? [...declared.values()] : undefined };
+    const tools = declared.size > 0 ? [...declared.values()] : undefined;
+    return { ...catalog, tables, tools, complete: catalog.complete && catalog.tools !== undefined };
   }
 }
 
