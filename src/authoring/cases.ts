@@ -9,12 +9,13 @@ import type { RuleSet } from "../engine/rules/rule-set.js";
 import { InputError } from "../lib/errors.js";
 import type { Json, Row } from "../lib/json.js";
 import type { RowChange } from "../model/change.js";
-import type { ColumnType, ColumnTypes } from "../model/column-type.js";
+import type { ColumnTypes } from "../model/column-type.js";
 import type { Evidence } from "../model/evidence.js";
 import type { Finding } from "../model/verdict.js";
 import { keyOf } from "../packs/pack.js";
 import { inKeyOrder, recordedEvidence } from "../packs/recorded.js";
 import type { Case, CaseDocument, CaseType, CaseWrite } from "./case-format.js";
+import { typesOfTable } from "./case-types.js";
 
 /** What is wrong, a line each. None when the case holds. */
 export function runCase(testCase: Case, file: CaseDocument, rules: RuleSet): string[] {
@@ -59,18 +60,12 @@ function evidenceOf(testCase: Case, file: CaseDocument, database: CaseDatabase):
   const evidence = recordedEvidence({ id: name, calls, reply, messages }, testCase.agent ?? file.agent ?? "agent");
   const now = testCase.now ?? file.now;
   if (now) evidence.run.startMs = evidence.run.endMs = Date.parse(now);
-  return { ...evidence, expectation: testCase.expectation, columns: database.columns };
-}
-
-function columnTypeOf(column: string, type: CaseType): ColumnType {
-  if (Array.isArray(type)) return { name: `public.${column}`, labels: type };
-  if (typeof type !== "string") return type;
-  return type.endsWith("[]") ? { name: type.slice(0, -2), array: true } : { name: type };
+  return { ...evidence, expectation: testCase.expectation, columns: database.columns() };
 }
 
 /** A case's rows, over those of its file. */
 class CaseDatabase {
-  readonly columns: ColumnTypes | undefined;
+  private readonly types = new Map<string, Record<string, CaseType>>();
   private readonly keys = new Map<string, string[]>();
   private readonly start = new Map<string, readonly Row[]>();
   private readonly changes: RowChange[] = [];
@@ -82,11 +77,8 @@ class CaseDatabase {
   ) {
     for (const [name, key] of Object.entries({ ...file.keys, ...testCase.keys }))
       this.keys.set(this.resolve(name), key);
-    for (const [name, types] of [file, testCase].flatMap((source) => Object.entries(source.columns ?? {}))) {
-      const table = this.resolve(name);
-      const own = Object.entries(types).map(([column, type]) => [column, columnTypeOf(column, type)]);
-      this.columns = { ...this.columns, [table]: { ...this.columns?.[table], ...Object.fromEntries(own) } };
-    }
+    for (const [name, types] of [file, testCase].flatMap((source) => Object.entries(source.columns ?? {})))
+      this.types.set(this.resolve(name), { ...this.types.get(this.resolve(name)), ...types });
     for (const [name, rows] of [file, testCase].flatMap((source) => Object.entries(source.rows ?? {}))) {
       const table = this.resolve(name);
       const laid = rows.map(
@@ -94,6 +86,15 @@ class CaseDatabase {
       );
       this.start.set(table, applyChanges(this.start.get(table) ?? [], table, laid));
     }
+  }
+
+  /** Undefined where the case gives no types. */
+  columns(): ColumnTypes | undefined {
+    const tables = [...this.types].map(([table, given]) => {
+      const written = this.changes.filter((change) => change.table === table).map(({ after }) => after ?? {});
+      return [table, typesOfTable(table, given, [...(this.start.get(table) ?? []), ...written], this.rules)];
+    });
+    return tables.length > 0 ? Object.fromEntries(tables) : undefined;
   }
 
   commit({ insert, update, delete: remove, row, key, set }: CaseWrite): RowChange {
@@ -125,7 +126,7 @@ class CaseDatabase {
     const [row] = selectRows(
       applyChanges(this.start.get(table) ?? [], table, this.changes),
       where,
-      this.columns?.[table],
+      this.columns()?.[table],
     );
     if (!row) throw new InputError(`${table} has no row ${JSON.stringify(key)}: add it under \`rows\``);
     return row;

@@ -69,7 +69,8 @@ export async function tryRules<T extends Needs>(
     evidence = {
       ...evidence,
       lookups: [...evidence.lookups, ...lookups],
-      ...(columns && { columns: { ...columns, ...evidence.columns } }),
+      // Evidence with no types at all is judged by its values' looks.
+      ...(evidence.columns && { columns: { ...columns, ...evidence.columns } }),
     };
   }
 }
