@@ -8,7 +8,7 @@ import type { LookupRequest } from "../../model/evidence.js";
 import { PRODUCTION } from "../../model/scope.js";
 import type { Judgement, Outcome } from "../../model/verdict.js";
 import { loadSettings } from "../../node/load-settings.js";
-import { knownTools } from "../../runs/known-tools.js";
+import { knownTables, knownTools } from "../../runs/known-tools.js";
 import { listRuns, payloadsOf } from "../../runs/sql/lists.js";
 import { requireJudgement, requireRun } from "../../runs/stored.js";
 import { openStore } from "../../store/open.js";
@@ -134,7 +134,7 @@ async function storeOf(flags: SourceFlags): Promise<Keeper> {
       } while (cursor);
     },
     lookUp: async (_run, requests) => unanswered(requests, "only a running monitor (--url) can read it"),
-    catalog: async () => trafficCatalog(await knownTools(db), new Map()),
+    catalog: async () => trafficCatalog(await knownTools(db), await knownTables(db)),
     close: () => db.close(),
   };
 }
