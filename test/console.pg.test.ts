@@ -1,6 +1,8 @@
 import { readFileSync } from "node:fs";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { launchBrowser } from "./support/browser.js";
+import { folderWith } from "./support/cli.js";
+import { library } from "./support/library.js";
 import { needPostgres } from "./support/postgres.js";
 import { startReceiver } from "./support/receiver.js";
 import { TOKEN_AUTH, TOKENS } from "./support/requests.js";
@@ -121,5 +123,45 @@ describe.skipIf(!browser)("the console, in Chromium", () => {
 
     await page.goto(`${desk.url}/runs/nobody`);
     expect(await page.getByRole("alert").innerText()).toContain('There is no run "nobody"');
+  });
+
+  test("with no rule for its tool, a suspect and a spot check are reviewed, and a check is saved and turned off", async () => {
+    const rules = folderWith({
+      "dead.yaml": "contracts:\n  renew: { writes: [{ update: loans, where: { id: args.id } }] }",
+    });
+    const node = await library({ rules, spotChecks: { share: 1, perDay: 1 } });
+    await node.lend(12);
+    const page = await newPage(node);
+    await page.goto(`${node.url}/rules`);
+    await page.getByText("12 of 30 calls seen").waitFor();
+    await node.lend(20);
+    await node.lend(1, { wrote: { days: 99 } });
+    await page.getByRole("button", { name: "learned.lend", exact: true }).click();
+    const download = page.waitForEvent("download");
+    await page.getByRole("button", { name: "Save as a rule file" }).click();
+    expect(readFileSync(await (await download).path(), "utf8")).toContain("days: args.days");
+    await page.getByRole("button", { name: "Turn off stock.nothing-written" }).click();
+    await page.getByRole("button", { name: "Turn off", exact: true }).click();
+    await page.getByRole("button", { name: "Turn on stock.nothing-written" }).waitFor();
+
+    await page.goto(`${node.url}/runs`);
+    await page.getByRole("row").filter({ hasText: "Suspect" }).getByRole("link").click();
+    await page.getByText("stock check").waitFor();
+    await page.keyboard.press("c");
+    await page.getByRole("button", { name: "Record review" }).click();
+    await page.getByText(/DELETE FROM "loans"/).waitFor();
+
+    await page.goto(node.url);
+    await page.getByText("1 confirmed").waitFor();
+    await page.getByRole("link", { name: /spot checks? to review/ }).click();
+    await page.getByRole("row").filter({ hasText: "Spot check" }).getByRole("link").first().click();
+    await page.getByText("It was drawn at random").waitFor();
+    await page.getByRole("button", { name: "Right" }).click();
+    await page.getByRole("button", { name: "Record review" }).click();
+    await page.getByText("Right: 1 run.").waitFor();
+    await node.database.script("CREATE TABLE fines (id bigint PRIMARY KEY)");
+    await page.goto(node.url);
+    await page.getByText("for an estimate: 1 of the 20").waitFor();
+    await page.getByRole("note").filter({ hasText: "are not watched" }).getByText("fines", { exact: true }).waitFor();
   });
 });
