@@ -162,6 +162,6 @@ describe.skipIf(!browser)("the console, in Chromium", () => {
     await node.database.script("CREATE TABLE fines (id bigint PRIMARY KEY)");
     await page.goto(node.url);
     await page.getByText("for an estimate: 1 of the 20").waitFor();
-    await page.getByRole("note").filter({ hasText: "are not watched" }).getByText("fines", { exact: true }).waitFor();
+    await page.getByRole("note").getByText("fines is not watched").waitFor();
   });
 });

@@ -191,8 +191,8 @@ describe.skipIf(!(await needPostgres("checks that need no rules")))("checks that
     const missed = { share: 0.05, low: expect.closeTo(0.0089, 3), high: expect.closeTo(0.2361, 3) };
     expect(await spotChecks()).toMatchObject({ waiting: 0, wrong: 1, missed });
     await node.lend(40);
-    expect((await spotChecks()).waiting).toBeGreaterThan(0);
-    expect((await spotChecks()).waiting).toBeLessThan(10);
+    expect((await spotChecks()).waiting).toBeGreaterThan(10);
+    expect((await spotChecks()).waiting).toBeLessThan(30);
     expect(await node.learned()).toBeUndefined();
   });
 });

@@ -7,11 +7,16 @@ import { type Candidate, FIRST_RUNS, LATEST_RUNS } from "./sql/sample.js";
 
 /** Once a node has taken a sample's worth of a tool's runs, it takes one this often. */
 const TAKE_EVERY_MS = 5000;
+/** A tool that comes back after this long counts as new. What was learned of it may have expired. */
+const FORGET_AFTER_MS = 3_600_000;
 const MAX_TOOLS_OF_A_RUN = 100;
 
 export class Candidates {
   /** By agent, version and tool, so that a deploy is learned as promptly as a new agent. */
-  private readonly taken = new LRUCache<string, { count: number; lastMs: number }>({ max: 20_000 });
+  private readonly taken = new LRUCache<string, { count: number; lastMs: number }>({
+    max: 20_000,
+    ttl: FORGET_AFTER_MS,
+  });
 
   among(events: VerdictEvent[]): Candidate[] {
     return events

@@ -1,5 +1,6 @@
 // Learns one agent afresh from a sample of its stored runs. Nothing is kept in memory, so any node can do the next.
 import { hash } from "node:crypto";
+import { parse } from "yaml";
 import type { LearnedSet } from "../engine/learn/learned-set.js";
 import { Learner } from "../engine/learn/learner.js";
 import { pause } from "../lib/concurrency.js";
@@ -35,6 +36,9 @@ export async function learnNext(context: LearningContext, stop: AbortSignal): Pr
   return claimed.agent;
 }
 
+/** A contract without its comments, which hold the counts. */
+const termsOf = (yaml = ""): string => JSON.stringify(parse(yaml));
+
 async function learn(context: LearningContext, claimed: ClaimedAgent, stop: AbortSignal): Promise<void> {
   const { db, log, rules } = context;
   const { agent } = claimed;
@@ -46,7 +50,8 @@ async function learn(context: LearningContext, claimed: ClaimedAgent, stop: Abor
   const tools = set.tools.map(({ tool, state, callsSeen, callsNeeded, yaml, change }): ToolProgress => {
     const earlier = before.get(tool);
     // The sentence is worded from the sample, which moves on. It stands as first noticed until the tool changes again.
-    const isNews = change && change !== earlier?.change && (!earlier?.change || set.version !== claimed.version);
+    const changedAgain = earlier?.yaml && change !== earlier.change && termsOf(yaml) !== termsOf(earlier.yaml);
+    const isNews = change && (!earlier?.change || changedAgain);
     const last = isNews ? { change, changedAt: new Date().toISOString() } : earlier;
     return { tool, state, callsSeen, callsNeeded, yaml, change: last?.change, changedAt: last?.changedAt };
   });

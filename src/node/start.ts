@@ -17,7 +17,7 @@ import { drawSpotChecks } from "../reviews/spot-checks.js";
 import { reopenReviews } from "../reviews/sql.js";
 import { startCountingRules } from "../runs/applied-rules.js";
 import type { RunsContext } from "../runs/context.js";
-import { knownTools } from "../runs/known-tools.js";
+import { knownTables, knownTools } from "../runs/known-tools.js";
 import { startPipeline } from "../runs/pipeline.js";
 import { adoptRules } from "../runs/rules-in-force.js";
 import { scopeOf } from "../runs/scopes.js";
@@ -99,7 +99,7 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
   rules.checkAgainst({
     databases: () => sources.databases(),
     tools: () => knownTools(db),
-    tables: async () => new Map(),
+    tables: () => knownTables(db),
   });
   const intake = createIntake({
     settings: settings.intake,

@@ -7,7 +7,15 @@ import { PRODUCTION } from "../model/scope.js";
 import type { RedactSettings } from "../redaction/settings.js";
 import type { Db, Sql } from "../store/db.js";
 import { type Found, search } from "./erase-search.js";
-import { emptyRuns, eraseJournal, eraseText, eraseTraces, lockWithMerged } from "./sql/erasure.js";
+import {
+  emptyRuns,
+  eraseJournal,
+  eraseProblems,
+  eraseText,
+  eraseTraces,
+  lockWithMerged,
+  standInForKeyLocks,
+} from "./sql/erasure.js";
 import { blankPayloads, lockPayloads, tracesOfRuns } from "./sql/expiry.js";
 import { eraseLearned } from "./sql/learning.js";
 
@@ -27,6 +35,7 @@ export async function erase(
   const found = await search(db, redact, request);
   return db.transaction(async (tx) => {
     await tx.script("SAVEPOINT erasure");
+    await standInForKeyLocks(tx);
     const runs = await lockWithMerged(tx, [...found.runPks]);
     const pks = runs.map(({ pk }) => pk);
     const entries = await lockPayloads(tx, pks, [...found.entryIds]);
@@ -50,7 +59,12 @@ async function eraseCopies(tx: Sql, found: Found, pks: number[]): Promise<Record
   await forgetRuns(tx, pks);
   await emptyRuns(tx, pks);
   const text = found.needle && (await eraseText(tx, found.needle));
-  const learnedSets = found.needle && (await keepsLearnedSets(tx)) ? await eraseLearned(tx, found.needle) : 0;
+  let learnedSets = 0;
+  // The store of an earlier release has neither of these, and is erased from as it is.
+  if (found.needle && (await keepsLearnedSets(tx))) {
+    await eraseProblems(tx, found.needle);
+    learnedSets = await eraseLearned(tx, found.needle);
+  }
   // Late in the transaction, since capture waits for the lock that this takes on its source.
   const journal = await eraseJournal(tx, found.journal, traceIds);
   return { ...(await eraseTraces(tx, traceIds)), journal, ...text, ...(learnedSets > 0 && { learnedSets }) };

@@ -29,15 +29,19 @@ export async function drawSpotChecks(
 ): Promise<void> {
   const entrants = events.filter((event) => isUnflagged(event) && lotOf(event.runId) < share);
   if (entrants.length === 0) return;
-  const [lately] = await tx.query<{ count: number }>(
-    `SELECT count(*) FROM runs WHERE scope = $1 AND spot_weight IS NOT NULL AND judged_at > now() - interval '1 day'
+  // The weights of a day's draws add up to about the number of that day's runs, which would be costly to count.
+  const [lately] = await tx.query<{ runs: number | null }>(
+    `SELECT sum(spot_weight) AS runs FROM runs WHERE scope = $1 AND spot_weight IS NOT NULL AND judged_at > now() - interval '1 day'
        AND started_at > now() - interval '${ESTIMATE_DAYS} days'`,
     [PRODUCTION],
   );
+  let runsOfDay = lately?.runs ?? 0;
   const drawn: { pk: number; weight: number }[] = [];
   for (const { runId, runPk } of entrants) {
-    const chance = share / 2 ** Math.max(0, (lately?.count ?? 0) + drawn.length + 1 - perDay);
-    if (lotOf(runId) < chance) drawn.push({ pk: runPk, weight: 1 / chance });
+    const chance = Math.min(share, perDay / runsOfDay);
+    if (lotOf(runId) >= chance) continue;
+    drawn.push({ pk: runPk, weight: 1 / chance });
+    runsOfDay += 1 / chance;
   }
   if (drawn.length === 0) return;
   await tx.query(

@@ -7,7 +7,8 @@ import { isSuspicion } from "../model/suspect.js";
 import type { Judgement, Verdict, VerdictEvent } from "../model/verdict.js";
 import { label, type Sql } from "../store/db.js";
 import type { RunsContext } from "./context.js";
-import { evidenceVersion, measureRuns, type RunRow, type RunSize } from "./sql/runs.js";
+import type { RunRow } from "./sql/runs.js";
+import { evidenceVersion, measureRuns, type RunSize } from "./sql/sizes.js";
 import { lockRuns, noteBrokenRules, replaceFindings, updateRuns } from "./sql/verdicts.js";
 
 export interface Reached {
@@ -133,7 +134,7 @@ function described({ run, size, evidence, settled }: Reached): RunRow {
     ended_at: new Date(facts.endMs),
     tools: [...new Set(evidence.calls.map(({ tool }) => label(tool)))],
     call_count: evidence.calls.length,
-    change_count: evidence.changes.length,
+    change_count: evidence.changeCounts?.reduce((sum, { rows }) => sum + rows, 0) ?? evidence.changes.length,
     settled_version: settled ? evidenceVersion(size) : null,
   };
 }

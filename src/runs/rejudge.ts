@@ -25,7 +25,7 @@ export interface Rejudged {
 
 /** One page of the runs that started since a time. */
 export async function rejudge(context: RunsContext, actor: string, since: Date, afterPk: number): Promise<Rejudged> {
-  const page = await settledRuns(context.db, { since, afterPk, limit: PAGE });
+  const { runs: page, more } = await settledRuns(context.db, { since, afterPk, limit: PAGE });
   const stored = page.flatMap(({ payload, ...run }) => (payload ? [{ run, payload }] : []));
   let [judged, revised] = [0, 0];
   const rejudgeSome = async (some: typeof stored): Promise<void> => {
@@ -57,7 +57,7 @@ export async function rejudge(context: RunsContext, actor: string, since: Date, 
     judged,
     revised,
     skipped: page.length - judged,
-    next: page.length === PAGE ? (page.at(-1)?.pk ?? null) : null,
+    next: more ? (page.at(-1)?.pk ?? null) : null,
   };
 }
 

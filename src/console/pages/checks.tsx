@@ -135,8 +135,7 @@ function LearnedRows({ check, from }: { check: LearnedCheck; from: string }): Re
         <td className="fill">
           <button
             type="button"
-            className="link plain clip"
-            title={id}
+            className="link plain"
             aria-expanded={open}
             onClick={() => setQuery(open ? { rule: null, agent: null } : { rule: id, agent })}
           >

@@ -19,9 +19,7 @@ function Unwatched({ source: { name, unwatchedTables = [] } }: { source: SourceS
       Writes to {plural(unwatchedTables.length, "table")} of source <b>{name}</b> are not watched.
       <ul>
         {unwatchedTables.slice(0, MAX_TABLES).map(({ table, problem }) => (
-          <li key={table}>
-            <code>{table}</code>: {problem}
-          </li>
+          <li key={table}>{problem}</li>
         ))}
       </ul>
       {rest.length > 0 && `Also ${rest.join(", ")}.`}
@@ -35,9 +33,10 @@ export function OverviewNotices(): ReactNode {
   const sources = useApi<{ items: SourceStatus[] }>(apiUrl("/sources"), REFRESH_MS).data?.items;
   const refusals = useApi<{ items: Refusal[] }>(apiUrl("/refused-alerts"), REFRESH_MS).data?.items;
   const notices = open.filter(({ kind }) => kind === "notice");
+  const isRaised = (name: string): boolean => notices.some(({ rule }) => rule === name);
   return (
     <>
-      {stall && !notices.some(({ rule }) => rule === "judging-stalled") && <Notice tone="warn">{stall}</Notice>}
+      {stall && !isRaised("judging-stalled") && <Notice tone="warn">{stall}</Notice>}
       {notices.map(({ id, message }) => (
         <Notice key={id} tone="warn">
           {message} <a href={`/incidents/${id}`}>Incident {id}</a>
@@ -49,7 +48,8 @@ export function OverviewNotices(): ReactNode {
           {error && <code>{error}</code>}
         </Notice>
       ))}
-      {sources?.map((source) => !source.canary && <Unwatched key={source.name} source={source} />)}
+      {!isRaised("table-unwatched") &&
+        sources?.map((source) => !source.canary && <Unwatched key={source.name} source={source} />)}
     </>
   );
 }

@@ -48,6 +48,9 @@ function inOrder(steps: Step[], messages: Message[]): (Step | (Message & { place
   return [...steps, ...messages.map((message, place) => ({ ...message, place }))].sort((a, b) => rank(a) - rank(b));
 }
 
+const listsChanges = ({ changes, findings }: RunDetail): boolean =>
+  changes.length > 0 || !findings.some(({ rule }) => rule === "builtin.too-large");
+
 const findingsIn = (step: Step): Finding[] => [...step.unplaced, ...step.writes.flatMap(({ findings }) => findings)];
 
 /** The first few of a long list and all that matter, with a button for more. */
@@ -82,7 +85,9 @@ function Part({ label, value, hidden }: { label: string; value: Json | undefined
 }
 
 /** A call that went well and wrote nothing starts folded, which keeps the writes in sight. */
-function CallDetails({ call, step, unchecked }: { call: Call; step: Step; unchecked: boolean }): ReactNode {
+function CallDetails({ call, step, run }: { call: Call; step: Step; run: RunDetail }): ReactNode {
+  const unchecked = run.uncheckedCalls.includes(call.id);
+  const listed = listsChanges(run);
   const { writes, unplaced } = step;
   return (
     <details className="call" open={!call.ok || writes.length > 0 || unplaced.length > 0}>
@@ -92,7 +97,7 @@ function CallDetails({ call, step, unchecked }: { call: Call; step: Step; unchec
         {unchecked && <Badge tone="warn">Not checked</Badge>}
         <code className="gist clip muted">{isRecord(call.args) && keyText(call.args).slice(0, GIST_LENGTH)}</code>
         <small className="end nowrap">
-          {writes.length === 0 ? "no write seen" : plural(writes.length, "write")} ·{" "}
+          {listed && `${writes.length === 0 ? "no write seen" : plural(writes.length, "write")} · `}
           {duration(call.endMs - call.startMs)}
         </small>
         <ChevronDown size={14} />
@@ -119,11 +124,7 @@ function StepItem({ step, run }: { step: Step; run: RunDetail }): ReactNode {
         {call ? step.number : "?"}
       </span>
       <div className="stack">
-        {call ? (
-          <CallDetails call={call} step={step} unchecked={run.uncheckedCalls.includes(call.id)} />
-        ) : (
-          <h3>Writes with no known call</h3>
-        )}
+        {call ? <CallDetails call={call} step={step} run={run} /> : <h3>Writes with no known call</h3>}
         {writes.map((write) => (
           <ChangeDiff key={`${write.change.source} ${write.change.position}`} {...write} scope={run.scope} />
         ))}
@@ -160,7 +161,7 @@ export function Calls({ run }: { run: RunDetail }): ReactNode {
   return (
     <Card
       title={talks ? "Conversation and calls, in order" : "Calls, in order"}
-      aside={`${plural(calls.length, "call")} · ${plural(run.changes.length, "row change")}`}
+      aside={`${plural(calls.length, "call")} · ${listsChanges(run) ? plural(run.changes.length, "row change") : "too many row changes to list"}`}
     >
       {run.messagesCut && <p className="pad muted">Some of the conversation was over a limit, and is missing.</p>}
       {items.length === 0 && <Empty icon={Wrench} title="No tool call was seen" />}

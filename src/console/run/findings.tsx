@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from "react";
 import type { Finding } from "../../model/verdict.js";
-import { plural } from "../lib/format.js";
+import { keyText, plural } from "../lib/format.js";
 import { withQuery } from "../lib/location.js";
 import { Badge } from "../ui/badges.js";
 import { LongText, RowName, Value } from "../ui/values.js";
@@ -9,7 +9,7 @@ import { isMild, KIND_NAMES } from "./change.js";
 const FIRST_SHOWN = 4;
 
 function FindingItem({ finding, scope }: { finding: Finding; scope: string }): ReactNode {
-  const { table, column, expected, actual, runbook } = finding;
+  const { table, column, path, count = 1, moreKeys = [], expected, actual, runbook } = finding;
   const level = /^(stock|learned)\./.exec(finding.rule)?.[1];
   const tone = isMild(finding) ? "warn" : "bad";
   return (
@@ -26,7 +26,7 @@ function FindingItem({ finding, scope }: { finding: Finding; scope: string }): R
       </p>
       {column !== null && expected !== undefined && actual !== undefined && (
         <div className="contrast">
-          <code className="muted">{column}</code> is
+          <code className="muted">{path ?? column}</code> is
           <span className={`chip ${tone}`}>
             <Value value={actual} />
           </span>
@@ -35,6 +35,12 @@ function FindingItem({ finding, scope }: { finding: Finding; scope: string }): R
             <Value value={expected} />
           </span>
         </div>
+      )}
+      {count > 1 && (
+        <p className="muted">
+          It stands for {plural(count, "finding")} like it.{" "}
+          {moreKeys.length > 0 && <LongText text={`Other rows: ${moreKeys.map(keyText).join("; ")}`} />}
+        </p>
       )}
       <small className="cluster">
         <a href={withQuery("/rules", { rule: finding.rule })}>{finding.rule}</a>

@@ -13,7 +13,6 @@ const LATEST_NEWS = `greatest(${["review", "erasure", "rules"].map(latestEntry).
 
 export interface ClaimedAgent {
   agent: string;
-  version: string | null;
   tools: string | null;
   sample: string | null;
   /** The latest audit entry that bears on learning. */
@@ -24,20 +23,20 @@ export interface ClaimedAgent {
 export async function claimAgent(sql: Sql): Promise<ClaimedAgent | undefined> {
   await sql.query(
     `INSERT INTO learning (agent) SELECT DISTINCT agent FROM learning_runs r
-     WHERE urgent IS NOT NULL AND NOT EXISTS (SELECT FROM learning WHERE agent = r.agent) ORDER BY 1 ON CONFLICT DO NOTHING`,
+     WHERE urgent AND NOT EXISTS (SELECT FROM learning WHERE agent = r.agent) ORDER BY 1 ON CONFLICT DO NOTHING`,
   );
   const due = nextInQueue({
     select: "agent",
     from: "learning l",
     where: `due_at <= now() AND (seen_entry < ${LATEST_NEWS} OR EXISTS (
-      SELECT FROM learning_runs WHERE agent = l.agent AND urgent IS NOT NULL
-        AND (urgent OR learned_at < now() - interval '${SETTLED_EVERY}')))`,
+      SELECT FROM learning_runs WHERE agent = l.agent AND urgent) OR (learned_at < now() - interval '${SETTLED_EVERY}' AND EXISTS (
+      SELECT FROM learning_runs WHERE agent = l.agent AND NOT urgent)))`,
     orderBy: "due_at",
     limit: "1",
   });
   const [claimed] = await sql.query<ClaimedAgent>(
     `UPDATE learning SET leased_until = ${leaseEnd(LEASE_MS)}, seen_entry = -1 WHERE agent = (${due})
-     RETURNING agent, version, tools, sample, ${LATEST_NEWS} AS "newsEntry"`,
+     RETURNING agent, tools, sample, ${LATEST_NEWS} AS "newsEntry"`,
   );
   return claimed;
 }

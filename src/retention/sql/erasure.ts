@@ -106,6 +106,19 @@ export async function eraseText(tx: Sql, needle: Needle): Promise<Record<string,
   };
 }
 
+/** Blanks the errors that stuck work has met. */
+export async function eraseProblems(tx: Sql, needle: Needle): Promise<void> {
+  for (const table of ["dirty_traces", "run_queue"]) {
+    await tx.query(`UPDATE ${table} SET problem = '(erased)' WHERE ${holds("problem")}`, needle);
+  }
+}
+
+/** Leaving an incident locks its key, in a table that a store lacks until it is migrated. */
+export async function standInForKeyLocks(tx: Sql): Promise<void> {
+  if ((await tx.query("SELECT WHERE to_regclass('key_locks') IS NULL")).length === 0) return;
+  await tx.script("CREATE TEMPORARY TABLE key_locks (key bigint) ON COMMIT DROP");
+}
+
 /** Where a change lies in the journal. */
 export interface JournalPlace {
   source: string;

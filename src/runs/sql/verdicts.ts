@@ -68,16 +68,26 @@ export async function noteBrokenRules(tx: Sql, revised: Revised[]): Promise<void
   );
 }
 
+const MAX_PAGE_BYTES = 64 * 1024 * 1024;
+
 /** Settled production runs of a time range, after a cursor, with the payload of their latest verdict. */
-export function settledRuns(
+export async function settledRuns(
   sql: Sql,
   page: { since: Date; afterPk: number; limit: number },
-): Promise<(RunRow & { payload: string | null })[]> {
-  return sql.query(
-    `SELECT runs.*, (SELECT payload FROM audit_entries WHERE id = entry_id) FROM runs
-     WHERE scope = 'production' AND started_at >= $1 AND pk > $2 AND revision > 0 AND merged_into IS NULL
-       AND NOT EXISTS (SELECT FROM run_queue WHERE run_pk = pk)
-     ORDER BY pk LIMIT $3`,
+): Promise<{ runs: (RunRow & { payload: string | null })[]; more: boolean }> {
+  // Large payloads end the page early. Its first run is always in it.
+  const rows = await sql.query<RunRow & { payload: string | null; found: number }>(
+    `WITH next AS (
+       SELECT pk, coalesce((SELECT octet_length(payload) FROM audit_entries WHERE id = entry_id), 0) AS bytes FROM runs
+       WHERE scope = 'production' AND started_at >= $1 AND pk > $2 AND revision > 0 AND merged_into IS NULL
+         AND NOT EXISTS (SELECT FROM run_queue WHERE run_pk = pk)
+       ORDER BY pk LIMIT $3)
+     SELECT runs.*, (SELECT payload FROM audit_entries WHERE id = entry_id), found
+     FROM (SELECT pk, sum(bytes) OVER (ORDER BY pk) - bytes AS before, count(*) OVER () AS found FROM next) AS sized
+       JOIN runs USING (pk)
+     WHERE before < ${MAX_PAGE_BYTES} ORDER BY pk`,
     [page.since, page.afterPk, page.limit],
   );
+  const found = rows[0]?.found ?? 0;
+  return { runs: rows.map(({ found: _found, ...run }) => run), more: found === page.limit || rows.length < found };
 }

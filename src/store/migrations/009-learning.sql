@@ -18,7 +18,7 @@ CREATE TABLE learning_runs (
   PRIMARY KEY (agent, tool, run_pk)
 );
 CREATE INDEX learning_runs_by_run ON learning_runs (run_pk);
-CREATE INDEX learning_runs_unread ON learning_runs (agent, urgent) WHERE urgent IS NOT NULL;
+CREATE INDEX learning_runs_unread ON learning_runs (urgent, agent) WHERE urgent IS NOT NULL;
 INSERT INTO learning_runs
   SELECT DISTINCT agent, unnest(tools), pk, true FROM (
     SELECT * FROM runs WHERE scope = 'production' ORDER BY started_at DESC, pk DESC LIMIT 5000) AS latest
