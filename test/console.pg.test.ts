@@ -129,13 +129,17 @@ describe.skipIf(!browser)("the console, in Chromium", () => {
     const rules = folderWith({
       "dead.yaml": "contracts:\n  renew: { writes: [{ update: loans, where: { id: args.id } }] }",
     });
-    const node = await library({ rules, spotChecks: { share: 1, perDay: 1 } });
+    const node = await library({ rules, intake: { messages: true }, spotChecks: { share: 1, perDay: 1 } });
     await node.lend(12);
     const page = await newPage(node);
     await page.goto(`${node.url}/rules`);
     await page.getByText("12 of 30 calls seen").waitFor();
     await node.lend(20);
-    await node.lend(1, { wrote: { days: 99 } });
+    const said = { "writewatch.run.messages": [{ role: "user", text: MARKUP }], "writewatch.run.reply": "Enjoy it." };
+    await node.lend(1, { wrote: { days: 99 }, root: said });
+    await expect.poll(async () => (await node.get("/api/v1/rules")).items.at(-1)).toMatchObject({ applied: 0 });
+    await page.reload();
+    await page.getByRole("row").filter({ hasText: "contract.renew" }).getByText("Never").waitFor();
     await page.getByRole("button", { name: "learned.lend", exact: true }).click();
     const download = page.waitForEvent("download");
     await page.getByRole("button", { name: "Save as a rule file" }).click();
@@ -147,6 +151,7 @@ describe.skipIf(!browser)("the console, in Chromium", () => {
     await page.goto(`${node.url}/runs`);
     await page.getByRole("row").filter({ hasText: "Suspect" }).getByRole("link").click();
     await page.getByText("stock check").waitFor();
+    expect(await page.locator(".step :is(h3, p)").allInnerTexts()).toEqual([MARKUP, "lend", "Enjoy it."]);
     await page.keyboard.press("c");
     await page.getByRole("button", { name: "Record review" }).click();
     await page.getByText(/DELETE FROM "loans"/).waitFor();

@@ -124,6 +124,9 @@ describe.skipIf(!(await needPostgres("checks that need no rules")))("checks that
     const [right, failed] = [...(await node.lend(1)), ...(await node.lend(1, LOST))];
     expect(await node.get(`/api/v1/runs/${right}`)).toMatchObject({ verdict: "pass" });
     expect(await node.get(`/api/v1/runs/${failed}`)).toMatchObject({ verdict: "fail", suspect: false });
+    const applied = async () =>
+      (await node.get("/api/v1/rules")).items.find(({ id }) => id === "contract.lend").applied;
+    await expect.poll(applied).toBe(2);
   });
 
   test("a false alarm is not raised again, and a deploy that changes a tool is noticed", async () => {
@@ -158,7 +161,12 @@ describe.skipIf(!(await needPostgres("checks that need no rules")))("checks that
   });
 
   test("erasure and expiry reach what was learned and what was said", async () => {
-    const node = await learnedLibrary();
+    const node = await learnedLibrary({ intake: { messages: true } });
+    await node.lend(1, { root: { "writewatch.run.messages": [{ role: "user", text: "I am\nCy West." }] } });
+    expect(await tablesHolding(node.db, "Cy West")).toContain("audit_entries");
+    await postJson(node, "/api/v1/audit/erase", { value: "Cy West", reason: "Request 6" });
+    expect(await tablesHolding(node.db, "Cy West")).toEqual([]);
+
     const [kept] = await node.lend(1, { wrote: { desk: "Bo South" } });
     expect(await node.rulesOf(kept)).toEqual(["learned.lend"]);
     expect(await tablesHolding(node.db, "Ann North")).toContain("learned_sets");

@@ -141,12 +141,12 @@ function described({ run, size, evidence, settled }: Reached): RunRow {
 
 /** Changes with the verdict and with the run's own evidence, and not with the time or with others' spans. */
 function fingerprintOf({ verdict, evidence }: Reached): string {
-  const { run, calls, changes } = evidence;
+  const { run, calls, changes, messages } = evidence;
   // An open run's later calls are no news while its findings stay the same.
   const parts =
     run.ending === "open"
       ? [verdict.verdict, verdict.findings]
-      : [{ ...verdict, recheckAtMs: 0 }, run, calls.length, changes.length];
+      : [{ ...verdict, recheckAtMs: 0 }, run, calls.length, changes.length, ...(messages ? [messages.length] : [])];
   return hash("sha1", JSON.stringify(parts), "base64url");
 }
 

@@ -66,7 +66,7 @@ export function ChangeDiff({
             {shown.map((column) => {
               const marks = findings.filter((finding) => finding.column === column);
               const changed = op === "update" && changesColumn(change, column);
-              const expected = marks.find((mark) => mark.expected !== undefined)?.expected;
+              const { expected, path } = marks.find((mark) => mark.expected !== undefined) ?? {};
               return (
                 <tr key={column}>
                   <th scope="row">{column}</th>
@@ -81,7 +81,16 @@ export function ChangeDiff({
                       <Value value={cellOf(after, column)} />
                     </td>
                   )}
-                  {expects && <td className="expected">{expected !== undefined && <Value value={expected} />}</td>}
+                  {expects && (
+                    <td className="expected">
+                      {expected !== undefined && (
+                        <>
+                          {path && <code>{path}: </code>}
+                          <Value value={expected} />
+                        </>
+                      )}
+                    </td>
+                  )}
                 </tr>
               );
             })}

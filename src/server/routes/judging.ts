@@ -23,10 +23,11 @@ export const judgingRoutes = (
     body: VerifyRequest,
     reply: VerifyReply,
     handle: async ({ request, body }) =>
-      verifyRun(runs, await intake.scopeOf(request.get(SCOPE_HEADER)), {
-        ...body,
-        expectation: body.expectation && redactor.expectation(body.expectation),
-      }),
+      verifyRun(
+        runs,
+        await intake.scopeOf(request.get(SCOPE_HEADER)),
+        redactor.verifyRequest({ ...body, messages: intake.settings.messages ? body.messages : undefined }),
+      ),
   }),
   route({
     method: "post",
