@@ -105,4 +105,29 @@ describe.skipIf(!(await needPostgres("rules and stored runs")))("rules and store
     edit(policy("tickets", "state"));
     await page().toMatchObject({ reloadError: null, problems: [], warnings: [] });
   }, 120_000);
+
+  test("a monitor starts with a typo and pages, and a table of snapshots is no typo", async () => {
+    const policy = (table) => `policies: [{ for: ${table}, checks: [{ id: ${table}, require: true }] }]`;
+    const rules = folderWith({ "a.yaml": policy("ticket"), "b.yaml": policy("crm_contacts") });
+    const node = await watchedNode("CREATE TABLE tickets (id int PRIMARY KEY)", { rules });
+    const polled = (path) => expect.poll(() => node.get(path), { timeout: 30_000 });
+    await polled("/api/v1/rules").toMatchObject({ problems: [{ file: "a.yaml" }], warnings: [{ file: "b.yaml" }] });
+
+    const turn = trace();
+    const call = turn.call("add_contact");
+    const row = { key: { id: 1 }, before: null, after: { id: 1 }, takenAtMs: Date.now() };
+    await fetch(`${node.url}/api/v1/snapshots`, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify({
+        snapshots: [{ traceId: turn.traceId, spanId: call.span.spanId, table: "crm_contacts", ...row }],
+      }),
+    });
+    await send(node, [call, turn.end()]);
+    const cwd = folderWith();
+    await writewatch(["rules", "init", "--database-url", node.databaseUrl], { cwd });
+    expect(readFileSync(join(cwd, "writewatch-rules/tables.md"), "utf8")).toContain("| id | int4 |");
+    await polled("/api/v1/rules").toMatchObject({ problems: [{ file: "a.yaml" }], warnings: [] });
+    await polled("/api/v1/incidents").toMatchObject({ items: [{ rule: expect.stringContaining("rules-outdated") }] });
+  }, 120_000);
 });

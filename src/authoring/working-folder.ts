@@ -1,5 +1,5 @@
 // The files that `rules init` writes: an Agent Skill, with what it needs to know of one agent's traffic.
-import { existsSync, readdirSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { plural } from "../engine/judge/wording.js";
 import { readText } from "../lib/files.js";
@@ -48,13 +48,12 @@ export function workingFolder(contents: FolderContents): Map<string, string> {
   const { catalog, survey, policy, contracts } = contents;
   const declared = new Map(catalog.tools?.map((tool) => [tool.name, tool]));
   const pages = pagesOfTools([...new Set([...survey.tools.keys(), ...declared.keys()])].sort());
-  const references = REFERENCES.filter((page) => existsSync(ofPackage(`docs/${page}`)));
   const files = new Map([
     ["SKILL.md", readText(SKILL).replace(/^name: .*$/m, `name: "${skillName(contents.name)}"`)],
     ["traffic.md", trafficPage(contents, pages)],
     ["tables.md", tablesPage(catalog.tables ?? [], survey.tables)],
     ...[...pages].map(([tool, path]) => [path, toolPage(tool, declared.get(tool), survey.tools.get(tool))] as const),
-    ...references.map((page) => [`references/${page}`, referencePage(page)] as const),
+    ...REFERENCES.map((page) => [`references/${page}`, referencePage(page)] as const),
     ["references/examples.md", examplesPage()],
     ["policies.yaml", POLICIES],
     [".gitignore", GIT_IGNORE],
