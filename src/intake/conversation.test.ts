@@ -166,7 +166,7 @@ test.each([
 ])("%s give the user's and the agent's messages, and only when asked", (_name, attributes, events = []) => {
   const raw = [span(1, AGENT, { to: 9 }), span(2, attributes, { parent: 1, events })];
   expect(linesOf(runOf(...raw))).toEqual(["0 user: Hi", "0 assistant: Done."]);
-  expect(JSON.stringify(readOtlp(jsonBody(...raw), "json").spans)).not.toContain("Hi");
+  expect(JSON.stringify(readOtlp(jsonBody(...raw), "json").spans)).not.toMatch(/Hi|"talk"/);
 });
 
 test("the application's own messages come before the model's, and its reply ends them", () => {

@@ -41,10 +41,15 @@ function endOfString(text: string, start: number): number {
 /** Parsed JSON, or a list or object with too many items to parse at once. */
 export type Piece = Json | LargeJson;
 
+interface Member {
+  text: string;
+  items: number;
+}
+
 /** A list or object that stays text. Its members are parsed one at a time, as they are asked for. */
 export class LargeJson {
   readonly isList: boolean;
-  private fields: Map<string, string> | undefined;
+  private fields: Map<string, Member> | undefined;
 
   constructor(
     private readonly text: string,
@@ -70,16 +75,16 @@ export class LargeJson {
   }
 
   field(name: string): Piece | undefined {
-    const text = this.index().get(name);
-    return text === undefined ? undefined : LargeJson.or(text, measureJson(text).items, this.maxItems, this.parse);
+    const member = this.index().get(name);
+    return member && LargeJson.or(member.text, member.items, this.maxItems, this.parse);
   }
 
-  private index(): Map<string, string> {
+  private index(): Map<string, Member> {
     if (this.fields) return this.fields;
     this.fields = new Map();
     let name: string | undefined;
-    for (const { text } of this.isList ? [] : this.members()) {
-      if (name !== undefined) this.fields.set(name, text);
+    for (const { text, items } of this.isList ? [] : this.members()) {
+      if (name !== undefined) this.fields.set(name, { text, items });
       else if (!text.startsWith('"')) throw new SyntaxError("expected a field's name");
       name = name === undefined ? String(this.parse(text)) : undefined;
     }
@@ -87,7 +92,7 @@ export class LargeJson {
   }
 
   /** A list's items, or an object's names and values in turn. */
-  private *members(): Generator<{ text: string; items: number }> {
+  private *members(): Generator<Member> {
     const { text, maxItems } = this;
     for (let at = 1, count = 1; at < text.length; count++) {
       if (count > maxItems) throw new RangeError(`a list or object has more than ${maxItems} members`);

@@ -1,5 +1,8 @@
 import { expect, test } from "vitest";
-import { id, jsonBody, protobufBody, span, tool } from "../../test/support/otlp.js";
+import { id, jsonBody, protobufBody, span, tool, toolEvent } from "../../test/support/otlp.js";
+import { createRedactor } from "../redaction/redact.js";
+import { RedactSettings } from "../redaction/settings.js";
+import { createIntake } from "./intake.js";
 import { readOtlp } from "./otlp.js";
 import { readPlainEvent } from "./plain-event.js";
 import { IntakeSettings } from "./settings.js";
@@ -58,19 +61,8 @@ test("a span with a flood of events is rejected alone, and a flood in the envelo
 });
 
 test("a plain event's result with too many items is not known", () => {
-  const event = {
-    type: "tool_call",
-    traceparent: `00-${"a".repeat(32)}-${"b".repeat(16)}-01`,
-    runId: "r",
-    agent: "a",
-    startedAt: "2026-01-31T09:30:00Z",
-    endedAt: "2026-01-31T09:30:01Z",
-    tool: "t",
-    args: { a: 1 },
-    ok: true,
-    result: many(2000, {}),
-  };
-  expect(readPlainEvent(Buffer.from(JSON.stringify(event)), limits).call).toEqual({ tool: "t", ...TOO_LARGE });
+  const event = toolEvent({ args: { a: 1 }, result: many(2000, {}) });
+  expect(readPlainEvent(event, limits).call).toEqual({ tool: "t", ...TOO_LARGE });
 });
 
 test("an error about broken JSON quotes none of it", () => {
@@ -78,4 +70,12 @@ test("an error about broken JSON quotes none of it", () => {
   for (const read of [() => readOtlp(body, "json"), () => readPlainEvent(body, limits)]) {
     expect(read).toThrow(/JSON: unexpected text$/);
   }
+});
+
+test("the store's error loses the values that it was given, and keeps its code", async () => {
+  const failure = Object.assign(new Error("no space"), { code: "53100", params: ["secret"], detail: "Row (secret)" });
+  const db = { query: () => Promise.reject(failure) };
+  const intake = createIntake({ db, settings: limits, redactor: createRedactor(RedactSettings.parse({})) });
+  const error = await intake.ingest("production", readOtlp(jsonBody(span(1)), "json").spans).catch((it) => it);
+  expect({ ...error }).toEqual({ code: "53100" });
 });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { jsonBody, runsOf, span, tool } from "../../test/support/otlp.js";
+import { jsonBody, runsOf, span, tool, toolEvent } from "../../test/support/otlp.js";
 import { groupTries } from "../model/call.js";
 import { readOtlp } from "./otlp.js";
 import { readPlainEvent } from "./plain-event.js";
@@ -8,16 +8,6 @@ import { IntakeSettings } from "./settings.js";
 const spansOf = (...raw) => readOtlp(jsonBody(...raw), "json").spans;
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 const through = (attributes) => (value) => spansOf(span(1, attributes(asText(value))))[0].call;
-const event = {
-  type: "tool_call",
-  traceparent: `00-${"a".repeat(32)}-${"b".repeat(16)}-01`,
-  runId: "r",
-  agent: "a",
-  startedAt: "2026-01-31T09:30:00Z",
-  endedAt: "2026-01-31T09:30:01Z",
-  tool: "t",
-  ok: true,
-};
 
 const WAYS = {
   GenAI: through((text) => tool("t", {}, { "gen_ai.tool.call.result": text })),
@@ -26,8 +16,7 @@ const WAYS = {
   OpenInference: through((text) => ({ "openinference.span.kind": "TOOL", "tool.name": "t", "output.value": text })),
   Traceloop: through((text) => ({ "traceloop.span.kind": "tool", "traceloop.entity.output": text })),
   Vercel: through((text) => ({ "ai.operationId": "ai.toolCall", "ai.toolCall.result": text })),
-  "plain events": (result) =>
-    readPlainEvent(Buffer.from(JSON.stringify({ ...event, result })), IntakeSettings.parse({})).call,
+  "plain events": (result) => readPlainEvent(toolEvent({ result }), IntakeSettings.parse({})).call,
 };
 
 const REFUND = { refund_id: "R-1" };

@@ -43,6 +43,11 @@ export function readSpan(raw: RawSpan): Span | string {
     return "its start and end are not times in nanoseconds";
   }
 
+  // All the spans of a request may share one resource and scope, so a long name there must not cost each of them.
+  raw.scope = raw.scope.slice(0, MAX_NAME_CHARS);
+  for (const key of ["service.name", "service.version"])
+    raw.resource.set(key, nameOf(textOf(raw.resource, key)) ?? null);
+
   let said: Partial<Span> | undefined;
   for (const dialect of DIALECTS) said ??= dialect(raw);
   const span: Span = {
@@ -51,7 +56,7 @@ export function readSpan(raw: RawSpan): Span | string {
     parentId: raw.parentId || undefined,
     startMs: toMicrosecond(startMs),
     endMs: toMicrosecond(Math.max(startMs, raw.endMs)),
-    service: nameOf(textOf(raw.resource, "service.name")),
+    service: textOf(raw.resource, "service.name"),
     conversationId: nameOf(conversationOf(raw, said !== undefined)),
     agentVersion: nameOf(textOf(raw.attributes, "gen_ai.agent.version") ?? textOf(raw.resource, "service.version")),
     failed: (raw.failed && !isPause(raw)) || undefined,

@@ -70,3 +70,17 @@ export const KEEP_MESSAGES = IntakeSettings.parse({ messages: true });
 
 /** A conversation as lines such as "0 user: Hello", each with the number of calls before it. */
 export const linesOf = ({ messages = [] }) => messages.map((it) => `${it.afterCalls} ${it.role}: ${it.text}`);
+
+/** The bytes of a plain event for a call that succeeded. */
+export function toolEvent(fields) {
+  const [startedAt, endedAt] = [T0, T0 + 1].map((ms) => new Date(ms).toISOString());
+  const call = {
+    type: "tool_call",
+    traceparent: `00-${TRACE}-${id(1)}-01`,
+    runId: "r",
+    agent: "a",
+    tool: "t",
+    ok: true,
+  };
+  return Buffer.from(JSON.stringify({ ...call, startedAt, endedAt, ...fields }));
+}

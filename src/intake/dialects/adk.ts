@@ -64,5 +64,6 @@ function model(span: RawSpan): Partial<Span> {
     chatIn(attributes.get(`${OWN}.llm_request`), span, undefined, "contents")?.filter(
       ({ text }) => !text.startsWith("For context:"),
     );
-  return { isModel: true, reply: replyIn(output), talk: talkOf(span, history, output) };
+  const reply = output.some(({ calls }) => calls.length > 0) ? undefined : replyIn(output);
+  return { isModel: true, reply, talk: talkOf(span, history, output) };
 }

@@ -17,7 +17,11 @@ export const genAi: Dialect = (span) => {
   if (operation === "execute_tool" || (operation === undefined && isToolSpan(span))) {
     return { call: callOf(span, toolFields(span)), layer: "genai" };
   }
-  if (MODEL_OPERATIONS.has(operation)) return { isModel: true, ...messagesOn(span) };
+  if (MODEL_OPERATIONS.has(operation)) {
+    // Any of a model's answers may turn out to be the reply. The older forms give theirs only where messages are kept.
+    const isRead = span.budget.settings.messages || attributes.has("gen_ai.output.messages");
+    return { isModel: true, ...(isRead && messagesOn(span)) };
+  }
   if (operation === "invoke_agent" || operation === "invoke_workflow") return { isAgent: true, ...messagesOn(span) };
   // Before the conventions named operations, Pydantic AI told its runs by this alone.
   if (span.scope === "pydantic-ai" && span.name === "agent run") return { isAgent: true };

@@ -2,7 +2,7 @@
 import type { Span } from "../../model/span.js";
 import { type ChatMessage, readMessage } from "../chat.js";
 import type { Dialect, RawSpan } from "../raw-span.js";
-import { chatIn, replyIn, talkOf } from "../talk.js";
+import { chatIn, talkOf } from "../talk.js";
 import { callOf } from "../tool-call.js";
 import { contentOf, dig, digText } from "../values.js";
 import { messagesOn, toolFields } from "./genai.js";
@@ -52,7 +52,7 @@ function step(span: RawSpan): Partial<Span> {
   const text = digText(contentOf(attributes.get("mastra.model_step.output"), budget).value, "text");
   const output = text ? [readMessage({ text }, "assistant")] : [];
   const history = () => chatIn(attributes.get("mastra.model_step.input"), span)?.map(withoutMarks);
-  return { isModel: true, reply: replyIn(output), talk: talkOf(span, history, output) };
+  return { isModel: true, talk: talkOf(span, history, output) };
 }
 
 function withoutMarks(message: ChatMessage): ChatMessage {
