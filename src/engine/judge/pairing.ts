@@ -44,20 +44,31 @@ export class Pairing {
 
   /** Claims the row that fits best, or with `many` each that `where` picks. */
   take(promise: PromisedWrite): NetChange[] {
-    const search = this.searchFor(promise);
-    const candidates =
-      this.unkept.has(promise) && search.rows.length > MAX_COMPARED
-        ? this.likeliest(promise, search)
-        : [...search.find(promise.whereClues())].filter((change) => promise.picks(change));
+    const candidates = this.candidates(promise);
     if (promise.write.many || candidates.length < 2) return this.claim(candidates);
-    let [best, fewest] = [candidates[0] as NetChange, Infinity];
+    return this.claim([this.nearest(promise, candidates).change as NetChange]);
+  }
+
+  /** How many values the free row that fits best has wrong. */
+  distance(promise: PromisedWrite): number {
+    return this.nearest(promise, this.candidates(promise)).misses;
+  }
+
+  private candidates(promise: PromisedWrite): NetChange[] {
+    const search = this.searchFor(promise);
+    if (this.unkept.has(promise) && search.rows.length > MAX_COMPARED) return this.likeliest(promise, search);
+    return [...search.find(promise.whereClues())].filter((change) => promise.picks(change));
+  }
+
+  private nearest(promise: PromisedWrite, candidates: NetChange[]): { change?: NetChange; misses: number } {
+    let best: { change?: NetChange; misses: number } = { misses: Number.MAX_SAFE_INTEGER };
     for (const change of candidates) {
       // A row that may be right goes before one that is wrong, and after one that is right.
       const misses = this.countMisses(promise, change) ?? 0.5;
-      if (misses < fewest) [best, fewest] = [change, misses];
+      if (misses < best.misses) best = { change, misses };
       if (misses === 0) break;
     }
-    return this.claim([best]);
+    return best;
   }
 
   private likely(promise: PromisedWrite): Iterable<NetChange> {
@@ -66,7 +77,7 @@ export class Pairing {
     return sample ? search.find([...promise.whereClues(), ...promise.valueClues(sample)]) : [];
   }
 
-  /** A few rows that have all of the promised values, a few with each of them, and a few more. */
+  /** A few rows that may have all of the promised values, one with each of them, and any other. */
   private likeliest(promise: PromisedWrite, search: RowSearch): NetChange[] {
     const where = promise.whereClues();
     const clues = promise.valueClues(search.rows[0] as NetChange);
@@ -76,7 +87,7 @@ export class Pairing {
       for (const change of search.find([...where, ...some])) {
         if (!promise.picks(change)) continue;
         found.add(change);
-        if (++count === LIKELIEST) break;
+        if (some !== clues || ++count === LIKELIEST) break;
       }
     }
     return [...found];

@@ -17,6 +17,9 @@ import { PromisedWrite } from "./promised-write.js";
 import type { Breach } from "./report.js";
 import { nameRow, PAST, show } from "./wording.js";
 
+/** With more promises unkept than this, it matters little which row each finding names. */
+const MAX_RANKED = 16;
+
 export interface FramedWrite {
   write: CompiledWrite;
   frame: Frame;
@@ -55,9 +58,9 @@ export class Reconciliation {
     const byLooseness = groupBy(writes, ({ write }) => Number(!!write.optional) * 2 + Number(!!write.many));
     for (const [, tier] of [...byLooseness].sort(([a], [b]) => a - b)) {
       const promises = tier.flatMap((framed) => this.promisesOf(framed));
-      const exact = this.pairExactly(promises);
+      const paired = this.pairRivals(promises);
       for (const promise of promises) {
-        const taken = exact.get(promise);
+        const taken = paired.get(promise);
         if (taken) this.orExcuse(promise.write, () => this.keep(promise, taken));
       }
     }
@@ -87,18 +90,22 @@ export class Reconciliation {
    * Where promises compete for a table's rows, those that are kept get theirs first, so that one wrong row spoils no
    * other pair. A promise for which that cannot be worked out is left out.
    */
-  private pairExactly(promises: PromisedWrite[]): Map<PromisedWrite, NetChange[] | undefined> {
+  private pairRivals(promises: PromisedWrite[]): Map<PromisedWrite, NetChange[] | undefined> {
     const taken = new Map<PromisedWrite, NetChange[] | undefined>(promises.map((promise) => [promise, []]));
     for (const rivals of groupBy(promises, ({ table }) => table).values()) {
       if (rivals.length < 2 || rivals[0]?.write.many) continue;
       const ranked = rivals.map((promise) => {
         return { promise, rank: this.orExcuse(promise.write, () => this.pairing.strictness(promise)) ?? 0 };
       });
-      for (const { promise } of ranked.sort((a, b) => b.rank - a.rank))
-        taken.set(
-          promise,
-          this.orExcuse(promise.write, () => this.pairing.takeExact(promise)),
-        );
+      const pair = (promise: PromisedWrite, take: () => NetChange[]) => taken.set(promise, this.orExcuse(promise.write, take));
+      for (const { promise } of ranked.sort((a, b) => b.rank - a.rank)) pair(promise, () => this.pairing.takeExact(promise));
+      // A promise whose row is lost must not take the row that another has nearly right.
+      const left = rivals.filter((promise) => taken.get(promise)?.length === 0 && !promise.write.optional);
+      if (left.length < 2 || left.length > MAX_RANKED) continue;
+      const apart = left.map((promise) => {
+        return { promise, distance: this.evaluation.tentatively(() => this.pairing.distance(promise)) ?? 0 };
+      });
+      for (const { promise } of apart.sort((a, b) => a.distance - b.distance)) pair(promise, () => this.pairing.take(promise));
     }
     return taken;
   }
@@ -116,14 +123,14 @@ export class Reconciliation {
     return result;
   }
 
-  private keep(promise: PromisedWrite, exact: NetChange[]): true {
+  private keep(promise: PromisedWrite, paired: NetChange[]): true {
     const { evaluation, corrections, call, contract } = this;
     const { optional, many } = promise.write;
     const drift = promise.drift();
     if (drift) evaluation.report.breaks(contract.rule, drift);
     // A loose promise could take the row of a firm one that was not worked out.
-    if ((optional || many) && exact.length === 0 && this.isDoubted(promise.table)) return true;
-    const taken = exact.length > 0 ? exact : this.pairing.take(promise);
+    if ((optional || many) && paired.length === 0 && this.isDoubted(promise.table)) return true;
+    const taken = paired.length > 0 ? paired : this.pairing.take(promise);
     if (taken.length === 0 && !optional && !this.isEarly)
       reportMissing({ evaluation, corrections, call, rule: contract.rule, said: this.said }, promise);
     if (taken.length > 0 && promise.allows({ op: "insert" })) this.filled.add(promise.table);
