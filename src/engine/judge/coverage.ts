@@ -70,6 +70,7 @@ export class RunCoverage {
   }
 
   private isMarked(call: Call): boolean {
+    if (call.missedMarker) return false;
     return (
       call.marked === true ||
       wasStopped(call) ||
@@ -80,5 +81,6 @@ export class RunCoverage {
 }
 
 export function neverMarked(call: Call): string {
+  if (call.missedMarker) return `${call.tool} sent some of its writes with no marker`;
   return `${call.tool} has never been seen with a marker (if it never writes, list it under readOnly)`;
 }

@@ -53,7 +53,7 @@ export class Evaluation {
     this.rules = program.forAgent(evidence.run.agent);
     this.tables = program.tables;
     this.calls = new Map(evidence.calls.map((call) => [call.id, call]));
-    this.net = new Map(foldChanges(evidence.changes).map((change) => [change.id, change]));
+    this.net = new Map(foldChanges(evidence.changes, evidence.columns).map((change) => [change.id, change]));
     this.report = new Report(this.calls, trace);
     this.drift = new Drift(evidence, ruleSet);
     this.coverage = new RunCoverage(evidence, (call) => this.isReadOnly(call) || this.promisesNoWrite(call));
@@ -111,14 +111,17 @@ export class Evaluation {
   }
 
   netOfCall(call: Call): NetChange[] {
-    const net = this.netByCall.get(call) ?? foldChanges(this.byCall.get(call.id) ?? []);
+    const net = this.netByCall.get(call) ?? foldChanges(this.byCall.get(call.id) ?? [], this.evidence.columns);
     this.netByCall.set(call, net);
     return net;
   }
 
   /** What some tries did, taken together. */
   netOfCalls(calls: Call[]): NetChange[] {
-    return foldChanges(calls.flatMap(({ id }) => this.byCall.get(id) ?? []));
+    return foldChanges(
+      calls.flatMap(({ id }) => this.byCall.get(id) ?? []),
+      this.evidence.columns,
+    );
   }
 
   /** The run's net changes to one table. */

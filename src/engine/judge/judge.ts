@@ -11,7 +11,7 @@ import { judgeExpectation } from "./expectation.js";
 import { listFindings, MAX_FINDINGS } from "./listing.js";
 import type { Answer } from "./lookups.js";
 import { judgePolicies } from "./policies.js";
-import { reportTooLarge } from "./too-large.js";
+import { reportOverBudget, reportTooLarge } from "./too-large.js";
 import { judgeToolErrors } from "./tool-errors.js";
 import type { Trace } from "./trace.js";
 import { traceUnmarkedWrites } from "./unmarked.js";
@@ -58,6 +58,7 @@ export function judgeRun(evaluation: Evaluation, rules: RuleSet): Judged {
     judgeBuiltIns(evaluation, judgeContracts(evaluation));
     if (ended) judgePolicies(evaluation);
     judgeToolErrors(evaluation);
+    if (ended) reportOverBudget(evaluation);
     traceUnmarkedWrites(evaluation);
   }
   const failing = report.findings.filter(failsRun);

@@ -66,7 +66,7 @@ test("an item that says less does not take the row of one that says more", () =>
   expect(gist(verdictOf(added(rows, [{ sku: "a" }, { sku: "a", note: "gift" }]), COPY))).toEqual(["pass"]);
 });
 
-describe("running out of steps makes no finding", () => {
+describe("running out of steps blames no row", () => {
   const ENDLESS = "range(9999).all(a, range(9999).all(b, true))";
 
   test("of the items after the one that took too many", () => {
@@ -81,10 +81,11 @@ describe("running out of steps makes no finding", () => {
       "insert: lines, expect: { sku: 'size(range(9999) + range(9999) + range(9999)) > 0 ? item.sku : null' }",
     );
     const verdict = verdictOf(added(rowsOf(list), list), rules);
-    expect([gist(verdict), verdict.reasons]).toEqual([
-      ["inconclusive"],
-      [expect.stringContaining("too large for the rules")],
-    ]);
+    expect(verdict).toMatchObject({
+      verdict: "inconclusive",
+      findings: [{ rule: "builtin.too-large", severity: "warning" }],
+      reasons: [expect.stringContaining("too large for the rules")],
+    });
   });
 
   test("of a wrong value that a later call may have put right", () => {

@@ -97,15 +97,18 @@ export class Reconciliation {
       const ranked = rivals.map((promise) => {
         return { promise, rank: this.orExcuse(promise.write, () => this.pairing.strictness(promise)) ?? 0 };
       });
-      const pair = (promise: PromisedWrite, take: () => NetChange[]) => taken.set(promise, this.orExcuse(promise.write, take));
-      for (const { promise } of ranked.sort((a, b) => b.rank - a.rank)) pair(promise, () => this.pairing.takeExact(promise));
+      const pair = (promise: PromisedWrite, take: () => NetChange[]) =>
+        taken.set(promise, this.orExcuse(promise.write, take));
+      for (const { promise } of ranked.sort((a, b) => b.rank - a.rank))
+        pair(promise, () => this.pairing.takeExact(promise));
       // A promise whose row is lost must not take the row that another has nearly right.
       const left = rivals.filter((promise) => taken.get(promise)?.length === 0 && !promise.write.optional);
       if (left.length < 2 || left.length > MAX_RANKED) continue;
       const apart = left.map((promise) => {
         return { promise, distance: this.evaluation.tentatively(() => this.pairing.distance(promise)) ?? 0 };
       });
-      for (const { promise } of apart.sort((a, b) => a.distance - b.distance)) pair(promise, () => this.pairing.take(promise));
+      for (const { promise } of apart.sort((a, b) => a.distance - b.distance))
+        pair(promise, () => this.pairing.take(promise));
     }
     return taken;
   }

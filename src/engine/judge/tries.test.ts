@@ -115,6 +115,10 @@ describe("a missing write", () => {
     expect(judged([call("other", [remove("cards", open)]), drop], [open], [])).toEqual(["fail", [], false]);
   });
 
+  test("is not known to be missing where the call missed a marker", () => {
+    expect(gist(verdictOf(run([refund([], { missedMarker: true })]), RULES))).toEqual(["inconclusive"]);
+  });
+
   test("has its table journalled", () => {
     expect(rulesOf(RULES).lookupTables).toEqual(["cards", "refunds"]);
   });
