@@ -5,14 +5,14 @@ import { loadRules } from "../src/authoring/rule-files.js";
 import { evidenceAt, judgeCall } from "../src/engine/judge/gate.js";
 import { readAllJsonLines } from "../src/lib/files.js";
 import { RecordedRun } from "../src/packs/format.js";
-import { domainOf, readPack, taskOf } from "../src/packs/pack.js";
+import { domainOf, type Pack, readPack, taskOf } from "../src/packs/pack.js";
 import { recordedEvidence, recordedLookups } from "../src/packs/recorded.js";
 import { needShared, ROOT } from "./support/tools.js";
 
 const dir = await needShared("the gate's rules", "thinkingbox-bench");
 
 describe.skipIf(!dir)("the packs' contracts at the gate", () => {
-  let pack;
+  let pack: Pack;
   let runs = [];
 
   beforeAll(async () => {
