@@ -1,6 +1,8 @@
 import { canonicalJson, type Row } from "../lib/json.js";
 import type { Change, Marker, Op } from "../model/change.js";
 import type { Table } from "./catalog.js";
+import type { Batch, TableGap } from "./feed.js";
+import type { Images } from "./row-images.js";
 import { setColumn } from "./values.js";
 
 /** What is known of the table or partition that a row was written to. */
@@ -13,12 +15,13 @@ export interface Shape {
 
 export type Stamp = Pick<Change, "position" | "committedAtMs" | "marker">;
 
-/** A table that has been dropped since the write has only its name. */
-export function shapeOf(oid: number, table: Table | undefined, name: string): Shape {
+/** A table that has been dropped since the write has only its name. A key of columns that the row lacks is none. */
+export function shapeOf(oid: number, table: Table | undefined, name: string, columns: { name: string }[]): Shape {
+  const key = table?.root.key ?? null;
   return {
     oid,
     table: table?.name ?? name,
-    key: table?.root.key ?? null,
+    key: key?.every((part) => columns.some((column) => column.name === part)) ? key : null,
     partitionColumns: table?.relations.flatMap(({ partitionColumns }) => partitionColumns) ?? [],
   };
 }
@@ -40,21 +43,42 @@ export function parseMarker(text: string | null, via: Marker["via"]): Marker | n
   return traceId && spanId ? { traceId: traceId.toLowerCase(), spanId: spanId.toLowerCase(), via } : null;
 }
 
+const MAX_BATCH_CHANGES = 2000;
+const MAX_BATCH_BYTES = 2 * 1024 ** 2;
+
 /** Turns row events into changes. A move between partitions becomes one update, and their truncates one truncate. */
 export class Assembler {
   #changes: Change[] = [];
+  #gaps = new Map<string, TableGap>();
+  #bytes = 0;
   /** A change that the next event of its transaction may belong to. */
   #held: { change: Change; shape: Shape } | undefined;
 
   constructor(private readonly source: string) {}
 
   get size(): number {
-    return this.#changes.length;
+    return this.#changes.length + this.#gaps.size;
   }
 
-  add(shape: Shape, op: Op, before: Row | null, after: Row | null, stamp: Stamp): void {
+  get full(): boolean {
+    return this.#changes.length >= MAX_BATCH_CHANGES || this.#bytes >= MAX_BATCH_BYTES;
+  }
+
+  /** Notes a write that could not be read in full. */
+  miss(table: string, atMs: number, reason: string, lost: boolean): void {
+    const { fromMs = atMs, toMs = atMs } = this.#gaps.get(table + reason) ?? {};
+    this.#gaps.set(table + reason, { table, fromMs: Math.min(fromMs, atMs), toMs: Math.max(toMs, atMs), reason, lost });
+  }
+
+  add(shape: Shape, op: Op, { before, after, bytes, hidden }: Images, stamp: Stamp): void {
+    this.#bytes += bytes;
     const image = after ?? before;
-    const key = image ? keyOf(shape.key, image) : {};
+    // Part of a key would make different rows look like one.
+    const keyless = shape.key?.some((column) => [before, after].some((row) => row && !Object.hasOwn(row, column)));
+    const key = image && !keyless ? keyOf(shape.key, image) : {};
+    if (keyless || (hidden && stamp.marker)) {
+      this.miss(shape.table, stamp.committedAtMs, `A write to ${shape.table} has a value that cannot be read.`, false);
+    }
     const held = this.#held;
     if (held?.shape.table === shape.table && held.shape.oid !== shape.oid) {
       const { change } = held;
@@ -79,8 +103,11 @@ export class Assembler {
     this.#held = undefined;
   }
 
-  take(): Change[] {
-    return this.#changes.splice(0);
+  take(): Omit<Batch, "progress"> {
+    const gaps = [...this.#gaps.values()];
+    this.#gaps.clear();
+    this.#bytes = 0;
+    return { changes: this.#changes.splice(0), gaps };
   }
 }
 

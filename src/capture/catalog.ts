@@ -2,15 +2,26 @@
 
 import { coalesce } from "../lib/concurrency.js";
 import type { Sql } from "../store/db.js";
-import { msOf } from "./feed.js";
+import { digestSql, notesSql, overviewSql, relationsSql, TYPES } from "./catalog-sql.js";
+import { NOW_MS } from "./feed.js";
 import { ownName, quoteName, tableName, triggerNames } from "./names.js";
 import type { Watch } from "./settings.js";
-import { decoderOf, type Field, type ValueType } from "./values.js";
+import { decoderOf, type Field, isStructured, type ValueType } from "./values.js";
 
 export interface Column {
   name: string;
   typeOid: number;
   generated: "" | "s" | "v";
+}
+
+/** What set-up noted of a relation. The first release noted no name and no seal. */
+interface Note {
+  sinceMs: number;
+  /** The replica identity to put back. FULL where there is none. */
+  identity: string;
+  /** Of its table, as changes name it. */
+  name: string | null;
+  seal: string | null;
 }
 
 /** A table or a partition. */
@@ -22,6 +33,7 @@ export interface Relation {
   /** `r` holds rows, `p` holds partitions, `f` is foreign. */
   kind: "r" | "p" | "f";
   logged: boolean;
+  parents: number[];
   /** As ALTER TABLE ... REPLICA IDENTITY writes it. */
   identity: string;
   columns: Column[];
@@ -29,12 +41,16 @@ export interface Relation {
   partitionColumns: string[];
   /** `part` where the publication has a row filter or a column list. */
   published: "whole" | "part" | null;
-  publishedByOthers: boolean;
+  /** Those that have its updates or deletes. A `later` one took it in after the source was first set up. */
+  otherPublications: { name: string; later: boolean }[];
+  /** Why its updates would fail if it were published with a full identity. */
+  clash: string | null;
   /** Each trigger of the source, and whether it always fires. */
   triggers: Record<string, boolean>;
+  /** Stays the same for as long as nobody touches what captures it. */
+  seal: string;
   readable: boolean;
-  /** What set-up noted. */
-  noted?: { sinceMs: number; identity: string };
+  noted?: Note;
 }
 
 export interface Table {
@@ -49,11 +65,30 @@ export interface Table {
   sinceMs: number;
 }
 
+/** The source's own objects. */
+interface OwnObjects {
+  schema: boolean;
+  /** The record of what set-up granted, which the first release did not keep. */
+  grants: boolean;
+  log: boolean;
+  /** The log is as the first release made it. */
+  logSequence: boolean;
+  publishedLog: boolean;
+  publication: boolean;
+  wholePublication: boolean;
+  /** Someone has made the publication again, FOR ALL TABLES. */
+  allTables: boolean;
+  guard: boolean;
+  eventTrigger: boolean;
+}
+
 export interface Catalog {
   databaseOid: number;
   serverVersion: number;
-  /** The source's own objects. */
-  has: { schema: boolean; log: boolean; publication: boolean; wholePublication: boolean };
+  encoding: string;
+  /** By the database's clock, the latest time at which it is known to have been so. */
+  checkedAtMs: number;
+  has: OwnObjects;
   tables: Map<string, Table>;
   byOid: Map<number, Table>;
   types: Map<number, ValueType>;
@@ -66,83 +101,41 @@ export function fieldsOf(catalog: Catalog, columns: Column[]): Field[] {
   return columns.map(({ name, typeOid, generated }) => ({
     name,
     decode: generated ? undefined : decoderOf(catalog.types.get(typeOid)),
+    structured: isStructured(catalog.types.get(typeOid)),
   }));
 }
 
-const OVERVIEW = `
-  SELECT oid::int8 AS "databaseOid", current_setting('server_version_num')::int AS "serverVersion",
-    to_regclass($1 || '.tables') IS NOT NULL AS schema, to_regclass($1 || '.log') IS NOT NULL AS log,
-    (SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate FROM pg_publication WHERE pubname = $1) AS whole
-  FROM pg_database WHERE datname = current_database()`;
-
-// The key is the primary key, else a unique index on columns that cannot be NULL.
-const RELATIONS = `
-  SELECT c.oid::int8, coalesce(pg_partition_root(c.oid)::oid, c.oid)::int8 AS "rootOid", n.nspname::text AS schema,
-    c.relname::text AS name, c.relkind::text AS kind, c.relpersistence = 'p' AS logged,
-    CASE c.relreplident WHEN 'f' THEN 'FULL' WHEN 'd' THEN 'DEFAULT' ELSE coalesce((
-      SELECT 'USING INDEX ' || quote_ident(relname) FROM pg_index JOIN pg_class ON oid = indexrelid
-      WHERE indrelid = c.oid AND indisreplident), 'NOTHING') END AS identity,
-    (SELECT coalesce(json_agg(json_build_object('name', attname, 'typeOid', atttypid::int8, 'generated', attgenerated)
-       ORDER BY attnum), '[]') FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) AS columns,
-    (SELECT json_agg(attname ORDER BY place)
-     FROM pg_index, unnest(indkey::int2[]) WITH ORDINALITY k(number, place)
-       LEFT JOIN pg_attribute ON attrelid = c.oid AND attnum = number
-     WHERE indrelid = c.oid AND indisunique AND indisvalid AND indpred IS NULL AND place <= indnkeyatts
-     GROUP BY indexrelid, indisprimary HAVING bool_and(coalesce(attnotnull AND attgenerated = '', false))
-     ORDER BY indisprimary DESC, indexrelid LIMIT 1) AS key,
-    (SELECT coalesce(json_agg(attname), '[]') FROM pg_partitioned_table
-       JOIN pg_attribute ON attrelid = partrelid AND attnum = ANY (partattrs::int2[])
-     WHERE partrelid = c.oid) AS "partitionColumns",
-    (SELECT CASE WHEN coalesce(to_json(r) ->> 'prqual', to_json(r) ->> 'prattrs') IS NULL THEN 'whole' ELSE 'part' END
-     FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid WHERE prrelid = c.oid AND pubname = $1) AS published,
-    (n.nspname, c.relname) IN (SELECT schemaname, tablename FROM pg_publication_tables WHERE pubname <> $1)
-      AS "publishedByOthers",
-    (SELECT coalesce(json_object_agg(tgname, tgenabled = 'A'), '{}') FROM pg_trigger
-     WHERE tgrelid = c.oid AND tgname = ANY ($2::text[])) AS triggers,
-    has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE') AS readable
-  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-  WHERE (c.relkind IN ('r', 'p') OR c.relkind = 'f' AND c.relispartition)
-    AND n.nspname !~ '^(pg_|information_schema$|writewatch_)'
-    AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
-  ORDER BY n.nspname, c.relname`;
-
-const TYPES = `
-  WITH RECURSIVE walk(start, oid, is_array, cast_oid) AS (
-    SELECT oid, oid, false, oid FROM pg_type WHERE oid < 16384 OR oid = ANY ($1::int8[]::oid[])
-    UNION ALL
-    SELECT start, CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END, is_array OR typtype <> 'd',
-      CASE WHEN typtype = 'd' AND NOT is_array THEN typbasetype ELSE cast_oid END
-    FROM walk JOIN pg_type USING (oid)
-    WHERE typtype = 'd' OR typoutput = 'array_out'::regproc AND typdelim = ',' AND NOT is_array)
-  SELECT start::int8, oid::int8, is_array AS "array", format_type(cast_oid, -1) AS sql FROM walk JOIN pg_type USING (oid)
-  WHERE NOT (typtype = 'd' OR typoutput = 'array_out'::regproc AND typdelim = ',' AND NOT is_array)`;
-
 export async function readCatalog(database: Sql, watch: Watch): Promise<Catalog> {
   const own = ownName(watch);
-  type Overview = { databaseOid: number; serverVersion: number; schema: boolean; log: boolean; whole: boolean | null };
-  const [overview] = await database.query<Overview>(OVERVIEW, [own]);
-  const { databaseOid, serverVersion, schema, log, whole } = overview as Overview;
-  const relations = await database.query<Relation>(RELATIONS, [own, Object.values(triggerNames(watch))]);
-  const notes = schema
-    ? await database.query<{ oid: number; sinceMs: number; identity: string }>(
-        `SELECT relation::oid::int8 AS oid, ${msOf("since")} AS "sinceMs", identity
-         FROM ${own}.tables`,
-      )
-    : [];
+  type Overview = Pick<Catalog, "databaseOid" | "serverVersion" | "encoding" | "checkedAtMs"> &
+    OwnObjects & { whole: boolean | null };
+  const [overview] = await database.query<Overview>(
+    `SELECT *, ${NOW_MS} AS "checkedAtMs" FROM (${overviewSql(own)}) overview`,
+  );
+  const { databaseOid, serverVersion, encoding, checkedAtMs, whole, ...has } = overview as Overview;
+  const relations = await database.query<Relation>(relationsSql(watch, serverVersion));
+  const notes = has.schema ? await database.query<Note & { oid: number }>(notesSql(own)) : [];
   const typeOids = new Set(relations.flatMap(({ columns }) => columns.map(({ typeOid }) => typeOid)));
   const types = await database.query<ValueType & { start: number }>(TYPES, [[...typeOids]]);
 
   const catalog: Catalog = {
     databaseOid,
     serverVersion,
-    has: { schema, log, publication: whole !== null, wholePublication: whole === true },
+    encoding,
+    checkedAtMs,
+    has: { ...has, publication: whole !== null, wholePublication: whole === true },
     tables: new Map(),
     byOid: new Map(),
     types: new Map(types.map(({ start, ...type }) => [start, type])),
   };
+  const relationOf = new Map(relations.map((relation) => [relation.oid, relation]));
+  // A statement on a table also writes to those that inherit from it.
+  const selected = (relation: Relation | undefined): boolean =>
+    relation !== undefined &&
+    (isNamed(watch, relation) || relation.parents.some((oid) => selected(relationOf.get(oid))));
   for (const root of relations.filter(({ oid, rootOid }) => oid === rootOid)) {
     const name = tableName(root.schema, root.name);
-    const table: Table = { name, root, relations: [], selected: isSelected(watch, root), sinceMs: 0 };
+    const table: Table = { name, root, relations: [], selected: selected(root), sinceMs: 0 };
     catalog.tables.set(name, table);
     catalog.byOid.set(root.oid, table);
   }
@@ -154,77 +147,90 @@ export async function readCatalog(database: Sql, watch: Watch): Promise<Catalog>
     catalog.byOid.set(relation.oid, table);
     table.relations.push(relation);
     table.sinceMs = Math.max(table.sinceMs, relation.noted?.sinceMs ?? 0);
-    const fault = obstacleOf(catalog, watch, relation) ?? faultOf(catalog, watch, relation);
+    const fault = obstacleOf(relation) ?? faultOf(catalog, watch, relation);
     if (fault) table.fault ??= `${relation === table.root ? "it" : `its partition ${relation.name}`} ${fault}`;
   }
   return catalog;
 }
 
-function isSelected({ tables, schemas, canary }: Watch, { schema, name }: Relation): boolean {
+function isNamed({ tables, schemas, canary }: Watch, { schema, name }: Relation): boolean {
   if (!tables && !schemas) return canary || schema === "public";
   return Boolean(
     schemas?.includes(schema) || tables?.includes(tableName(schema, name)) || tables?.includes(`${schema}.${name}`),
   );
 }
 
+/** Those of the `tables` setting that the database does not have. */
+export function missingTables({ tables }: Catalog, watch: Watch): string[] {
+  return (watch.tables ?? [])
+    .filter((name) => !tables.has(name))
+    .map((name) => name.replace(/^public\./, ""))
+    .filter((name) => !tables.has(name));
+}
+
 /** Why no set-up could watch a relation. */
-export function obstacleOf(catalog: Catalog, watch: Watch, relation: Relation): string | undefined {
-  if (relation.kind === "f") return "is a foreign table";
-  if (watch.mode === "triggers" || relation.kind === "p") return undefined;
-  if (!relation.logged) return "is unlogged, which only triggers can watch";
-  // Postgres would refuse the application's updates to it.
-  if (catalog.serverVersion >= 180_000 && relation.columns.some(({ generated }) => generated === "v")) {
-    return "has a virtual generated column, which only triggers can watch";
-  }
-  return undefined;
+export function obstacleOf(relation: Relation): string | undefined {
+  return relation.kind === "f" ? "is a foreign table" : undefined;
+}
+
+/** Why a relation cannot be published. Triggers then copy its rows to the log, which is published in its place. */
+export function unpublishable({ kind, logged, clash }: Relation): string | undefined {
+  if (kind !== "r") return undefined;
+  return logged ? (clash ?? undefined) : "is unlogged";
+}
+
+/** One that has its triggers keeps them when the cause is gone, so that it is watched without a break. */
+export function usesTriggers(catalog: Catalog, watch: Watch, relation: Relation): boolean {
+  if (relation.kind !== "r") return false;
+  if (watch.mode === "triggers" || unpublishable(relation)) return true;
+  return catalog.has.publishedLog && triggerNames(watch).rows in relation.triggers;
 }
 
 /** What set-up has still to do before all of a relation's changes are seen. */
 export function faultOf(catalog: Catalog, watch: Watch, relation: Relation): string | undefined {
   const names = triggerNames(watch);
+  const { has } = catalog;
   if (!relation.noted) return "is not set up";
   if (watch.comments && !relation.triggers[names.comment]) return "has no comment trigger that always fires";
   if (relation.kind !== "r") return undefined;
-  if (watch.mode === "triggers") {
-    const fires = relation.triggers[names.rows] && relation.triggers[names.truncate];
-    return fires ? undefined : "has no capture trigger that always fires";
+  if (!usesTriggers(catalog, watch, relation)) {
+    if (relation.identity !== "FULL") return "lacks REPLICA IDENTITY FULL";
+    return relation.published === "whole" && has.wholePublication ? undefined : "is not published in full";
   }
-  if (relation.identity !== "FULL") return "lacks REPLICA IDENTITY FULL";
-  return relation.published === "whole" && catalog.has.wholePublication ? undefined : "is not published in full";
+  if (!relation.triggers[names.rows] || !relation.triggers[names.truncate]) {
+    const cause = watch.mode === "wal" && unpublishable(relation);
+    return cause ? `${cause}, so it needs capture triggers` : "has no capture trigger that always fires";
+  }
+  if (watch.mode === "triggers") return has.log ? undefined : "has no trigger log";
+  return has.publishedLog && has.wholePublication ? undefined : "has a trigger log that is not published";
 }
 
-/** Inside a transaction, give it `tx`: PGlite has no other connection. */
-export type CatalogReader = (tx?: Sql) => Promise<Catalog>;
+export interface CatalogReader {
+  /** Inside a transaction, give it `tx`: PGlite has no other connection. */
+  (tx?: Sql): Promise<Catalog>;
+  /** What it last gave. */
+  latest?: Catalog;
+}
 
 /** Gives the catalog as it is at the time of each call. It is read again only when a cheap digest of it has moved. */
 export function catalogReader(database: Sql, watch: Watch): CatalogReader {
-  const own = ownName(watch);
-  const digest = `
-    SELECT concat_ws(' ',
-      (SELECT sum(hashtext(concat_ws(' ', oid, relname, relnamespace, relreplident, relpersistence, relispartition, relacl)))
-       FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p', 'f') AND relpersistence <> 't'),
-      (SELECT sum(hashtext(nspname || oid)) FROM pg_namespace),
-      (SELECT sum(hashtext(xmin::text)) FROM pg_publication),
-      (SELECT sum(hashtext(xmin::text)) FROM pg_publication_rel),
-      (SELECT sum(hashtext(xmin::text)) FROM pg_trigger WHERE NOT tgisinternal),
-      (SELECT sum(indexrelid::int8) FROM pg_index WHERE indisunique AND indisvalid AND indrelid = ANY (noted)),
-      (SELECT sum(hashtext(attname || atttypid)) FROM pg_attribute WHERE attrelid = ANY (noted) AND attnum > 0),
-      latest) AS digest
-    FROM (SELECT array_agg(relation::oid) AS noted, extract(epoch FROM max(since)) AS latest FROM ${own}.tables) t`;
+  const digest = digestSql(ownName(watch));
   let known: { digest: string; catalog: Catalog } | undefined;
   async function read(sql: Sql): Promise<Catalog> {
-    const [now] = await sql.query<{ digest: string }>(digest).catch((error) => {
+    const [now] = await sql.query<{ digest: string; atMs: number }>(digest).catch((error) => {
       if (error.code === UNDEFINED_TABLE) return [];
       throw error;
     });
     if (!now) return readCatalog(sql, watch);
-    if (known?.digest === now.digest) return known.catalog;
-    const catalog = await readCatalog(sql, watch);
-    known = { digest: now.digest, catalog };
-    return catalog;
+    if (known?.digest !== now.digest) known = { digest: now.digest, catalog: await readCatalog(sql, watch) };
+    // A transaction's snapshot is older than its statement.
+    else if (sql === database) known.catalog.checkedAtMs = now.atMs;
+    reader.latest = known.catalog;
+    return known.catalog;
   }
   const shared = coalesce(() => read(database));
-  return (tx) => (tx ? read(tx) : shared());
+  const reader: CatalogReader = (tx) => (tx ? read(tx) : shared());
+  return reader;
 }
 
 export const UNDEFINED_TABLE = "42P01";

@@ -83,7 +83,7 @@ function* checkTables(hop: string, source: SourceSettings, catalog: Catalog): Ge
   const missing = selectionProblem(catalog, source);
   if (missing) yield fail(hop, missing);
   const tables = [...catalog.tables.values()].filter(
-    ({ selected, relations }) => selected && !relations.some((relation) => obstacleOf(catalog, source, relation)),
+    ({ selected, relations }) => selected && !relations.some(obstacleOf),
   );
   const faulty = tables.filter(({ fault }) => fault);
   for (const { name, fault } of faulty.slice(0, MAX_LISTED))

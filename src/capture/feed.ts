@@ -1,5 +1,6 @@
 // What WAL capture and trigger capture have in common.
 import type { Change } from "../model/change.js";
+import type { Db } from "../store/db.js";
 
 /** A point in a source: a WAL position or a log id, and the database's time. A restore can put either one back. */
 export interface Watermark {
@@ -13,8 +14,23 @@ export interface Progress extends Watermark {
   cursor: string;
 }
 
+/** A time in which changes of one table may have been missed. */
+export interface TableGap {
+  /** As changes name it, or EVERY_TABLE. */
+  table: string;
+  fromMs: number;
+  toMs: number;
+  reason: string;
+  /** Capture was in place and failed, so someone must be told. Set-up that comes after a new table is routine. */
+  lost: boolean;
+}
+
+export const EVERY_TABLE = "*";
+
 export interface Batch {
   changes: Change[];
+  /** Writes of the batch that could not be read in full. */
+  gaps: TableGap[];
   /** Every commit up to here is in this batch or an earlier one. A large transaction comes in several. */
   progress: Progress;
 }
@@ -40,10 +56,23 @@ export interface Feed {
   read(options: ReadOptions): Promise<never>;
   /** Commits something that capture will see. */
   heartbeat(): Promise<Watermark>;
+  /** Clears away in the source what reading leaves behind. */
+  tidy?(): Promise<void>;
 }
 
 export const msOf = (time: string): string => `floor(extract(epoch FROM ${time}) * 1000)::int8`;
 export const NOW_MS = msOf("clock_timestamp()");
+
+/**
+ * For statements on the log. Where the database's default is SERIALIZABLE, they would conflict with the application's
+ * transactions, which write to it, and make some of those fail.
+ */
+export function readCommitted<T>(database: Db, text: string, values?: unknown[]): Promise<T[]> {
+  return database.transaction(async (tx) => {
+    await tx.script("SET TRANSACTION ISOLATION LEVEL READ COMMITTED");
+    return tx.query<T>(text, values);
+  });
+}
 
 export function notSetUp(): Error {
   return new Error("it is not set up. Run `writewatch setup --apply`");

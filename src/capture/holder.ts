@@ -7,7 +7,7 @@ import { messageOf } from "../lib/errors.js";
 import { startLoop } from "../lib/loop.js";
 import type { Change } from "../model/change.js";
 import { holdLease } from "../store/lease.js";
-import type { Batch, Feed, Watermark } from "./feed.js";
+import { type Batch, EVERY_TABLE, type Feed, type Watermark } from "./feed.js";
 import { withoutSchema } from "./names.js";
 import type { Watch } from "./settings.js";
 import type { CaptureOptions } from "./sources.js";
@@ -24,6 +24,7 @@ import {
   saveProgress,
   takeLease,
 } from "./sql/sources.js";
+import { saveTableGaps } from "./sql/surveys.js";
 
 /** With the lease of 10 seconds, another node takes over within 12. */
 const RETRY_MS = 2000;
@@ -31,8 +32,6 @@ const RENEW_MS = 2500;
 /** Heartbeats move the slot and the watermark while the watched tables are idle. */
 const HEARTBEAT_MS = 5000;
 const PRUNE_MS = 60_000;
-
-const EVERY_TABLE = "*";
 
 export function gapBeforeCapture(source: string, toMs: number): Gap {
   return { fromMs: 0, toMs, reason: `Capture of source "${source}" had not begun.` };
@@ -46,6 +45,8 @@ export function journalStart(since: Record<string, number>, table: string): numb
 
 export interface Holder {
   readonly holding: boolean;
+  /** This node's last try at capture failed. */
+  readonly failing: boolean;
   /** Resolves when the first try has begun to capture, has failed, or has found another holder. */
   tried: Promise<void>;
   /** Tries again at once. */
@@ -56,7 +57,7 @@ export interface Holder {
 export function startHolder(
   watch: Watch,
   feed: Feed,
-  options: CaptureOptions & { alone: boolean; onWatermark(watermark: Watermark): void },
+  options: CaptureOptions & { alone: boolean; onBegin(): Promise<unknown>; onWatermark(watermark: Watermark): void },
 ): Holder {
   const { db, redactor } = options;
   const log = options.log.child({ source: watch.name });
@@ -96,14 +97,15 @@ export function startHolder(
       };
     }
 
-    async function store({ changes, progress }: Batch): Promise<void> {
+    async function store({ changes, gaps, progress }: Batch): Promise<void> {
       const redacted = changes.map(redact);
       const marked = redacted.filter((change): change is MarkedChange => change.marker !== null);
       const journalled = redacted.filter(({ table }) => journalStart(journalSince, table) !== undefined);
-      if (changes.length === 0) await saveProgress(db, lease, progress, journalSince);
+      if (changes.length + gaps.length === 0) await saveProgress(db, lease, progress, journalSince);
       else {
         await holderTransaction(db, async (tx) => {
           await saveProgress(tx, lease, progress, journalSince);
+          await saveTableGaps(tx, watch.name, gaps);
           await insertJournal(tx, watch.name, journalled);
           await insertChanges(tx, marked, watch.canary ? "canary" : "production");
         });
@@ -131,9 +133,16 @@ export function startHolder(
       if (state.progress) log.error({ gap }, "changes may have been lost");
     }
 
+    await options.onBegin();
+
     const chores = [
       // A source that is down also ends the reading, and is reported there.
-      startLoop("heartbeat", log, HEARTBEAT_MS, () => feed.heartbeat().catch(() => {})),
+      startLoop("heartbeat", log, HEARTBEAT_MS, () =>
+        feed
+          .heartbeat()
+          .then(feed.tidy)
+          .catch(() => {}),
+      ),
       startLoop("pruning the journal", log, Math.min(PRUNE_MS, watch.journal), () =>
         pruneJournal(db, watch.name, Math.floor(watermarkMs - watch.journal)),
       ),
@@ -180,6 +189,9 @@ export function startHolder(
   return {
     get holding() {
       return holding;
+    },
+    get failing() {
+      return lastProblem !== undefined;
     },
     tried,
     wake: () => notifier.notify(),

@@ -7,6 +7,8 @@ export const quoteText = pg.escapeLiteral;
 /** The comment trigger's marker, as a message prefix and a setting. It is apart from a tool's, which outranks it. */
 export const COMMENT_MARKER = "writewatch.comment";
 export const FENCE_PREFIX = "writewatch.fence";
+/** Set-up's message that the catalog must be read again. */
+export const CATALOG_PREFIX = "writewatch.catalog";
 
 /** Names the source's schema, publication and triggers, so that sources can share a database. */
 export function ownName(watch: Pick<Watch, "name">): string {

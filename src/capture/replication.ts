@@ -92,7 +92,8 @@ export function openReplication({
     async start(client: pg.Client): Promise<unknown> {
       socket = client.connection.stream;
       if (closed) return client.end();
-      const settings = [...TEXT_SETTINGS, "client_encoding = 'UTF8'", `application_name = '${applicationName}'`];
+      // SQL_ASCII asks for the bytes as they are stored. The server would stop for good at one that it cannot convert.
+      const settings = [...TEXT_SETTINGS, "client_encoding = 'SQL_ASCII'", `application_name = '${applicationName}'`];
       await client.query(settings.map((setting) => `SET ${setting}`).join(";"));
       const options = `proto_version '1', publication_names '${publication}', messages 'true'`;
       return client.query(`START_REPLICATION SLOT "${slot}" LOGICAL ${formatLsn(from)} (${options})`);
@@ -116,7 +117,8 @@ export function openReplication({
   return {
     async next() {
       while (queue.length === 0 && !failure) await new Promise<void>((resolve) => (wake = resolve));
-      if (failure) throw explain(failure);
+      // What came before the failure shows which transaction the server failed in.
+      if (failure && (queue.length === 0 || signal.aborted)) throw explain(failure);
       const messages = queue;
       queue = [];
       queuedBytes = 0;

@@ -1,11 +1,10 @@
 // `writewatch setup` and `writewatch doctor`, as a DBA would run them.
 import { execFile } from "node:child_process";
-import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { stringify } from "yaml";
-import { captureNode, dropSlots, newCall, storedChanges } from "../../test/support/capture.js";
+import { captureNode, dropSlots, newCall, roleUrl, storedChanges } from "../../test/support/capture.js";
 import { folderWith, writewatch } from "../../test/support/cli.js";
 import { freshDatabase, freshStore, needPostgres, sqlOnce } from "../../test/support/postgres.js";
 import { postgresBin, startPostgres } from "../../test/support/postgres-server.js";
@@ -30,12 +29,6 @@ async function shop() {
   onTestFinished(() => dropSlots(url));
   await sqlOnce(url, TABLES);
   return url;
-}
-
-async function roleUrl(url, attributes = "") {
-  const username = `r${randomBytes(6).toString("hex")}`;
-  await sqlOnce(url, `CREATE ROLE ${username} LOGIN ${attributes}`);
-  return Object.assign(new URL(url), { username });
 }
 
 const postgres = await needPostgres("setup and doctor");
@@ -109,7 +102,7 @@ describe.skipIf(!postgres)("setup", () => {
        INSERT INTO docs SELECT 1, string_agg(md5(g::text), '') FROM generate_series(1, 5000) g`,
     );
     const { stderr } = await writewatch(["setup", "--database-url", server.url]);
-    expect(stderr).toMatch(/cache cannot be watched.*max_slot_wal_keep_size.*docs has wide/s);
+    expect(stderr).toMatch(/cache is watched by triggers.*unlogged.*max_slot_wal_keep_size.*docs has wide/s);
     await sqlOnce(server.url, "ALTER SYSTEM SET wal_level = replica");
     await server.stop();
     await server.start();

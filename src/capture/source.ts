@@ -2,23 +2,28 @@
 
 import { coalesce } from "../lib/concurrency.js";
 import { messageOf } from "../lib/errors.js";
-import type { ColumnTypes } from "../model/column-type.js";
+import { type Loop, startLoop } from "../lib/loop.js";
 import type { Db } from "../store/db.js";
-import { type Catalog, type CatalogReader, catalogReader } from "./catalog.js";
-import { readColumnTypes } from "./column-types.js";
-import { NOW_MS } from "./feed.js";
+import { type CatalogReader, catalogReader } from "./catalog.js";
+import { EVERY_TABLE } from "./feed.js";
 import { Fence } from "./fence.js";
 import { gapBeforeCapture, type Holder, startHolder } from "./holder.js";
-import { slotName } from "./names.js";
+import { ownName, slotName } from "./names.js";
 import type { SourceSettings, Watch } from "./settings.js";
 import { applySetUp } from "./setup.js";
 import { readSlot } from "./slot.js";
 import type { CaptureOptions, SourceHealth, SourceView } from "./sources.js";
 import { type Gap, readSource, type SourceState } from "./sql/sources.js";
+import { reasonOf } from "./survey.js";
+import { type Look, surveyor } from "./surveyor.js";
 import { triggerFeed } from "./trigger-log.js";
 import { walFeed } from "./wal.js";
 
 const WATCH_TIMEOUT_MS = 60_000;
+/** A table's gap is known to within this time, and the guard runs this soon after a migration. */
+const SURVEY_MS = 1000;
+/** Nobody waits longer for a source that hangs. */
+const ANSWER_MS = 3000;
 
 export class Source {
   readonly catalog: CatalogReader;
@@ -26,8 +31,9 @@ export class Source {
   readonly fence: Fence;
   readonly holder: Holder;
   readonly #setUp: () => Promise<unknown>;
-  readonly #columns = new WeakMap<Catalog, ColumnTypes>();
-  #fencedCatalog: Catalog | undefined;
+  readonly #survey: () => Promise<Look>;
+  readonly #surveying: Loop;
+  #lastLook: Look | undefined;
 
   /** A database in this process has no URL. */
   constructor(
@@ -38,6 +44,7 @@ export class Source {
     this.catalog = catalogReader(database, settings);
     this.state = coalesce(() => readSource(options.db, settings.name));
     this.#setUp = coalesce(() => applySetUp(settings, database));
+    this.#survey = surveyor(settings, options.db, database, this.catalog);
     const feed =
       "url" in settings && settings.mode === "wal"
         ? walFeed(settings, database, this.catalog)
@@ -49,7 +56,24 @@ export class Source {
       ...options,
       alone: options.db.embedded || !("url" in settings),
       onWatermark: (watermark) => this.fence.advance(watermark),
+      onBegin: () => inTime(this.#look()).catch(() => {}),
     });
+    // Health reports a source that is down.
+    this.#surveying = startLoop("the survey", options.log, SURVEY_MS, () => inTime(this.#patrol()).catch(() => {}));
+  }
+
+  async #look(): Promise<Look> {
+    this.#lastLook = await this.#survey();
+    return this.#lastLook;
+  }
+
+  /** The guard comes first, as the application's updates must be mended also while the store is down. */
+  async #patrol(): Promise<void> {
+    if (this.settings.canary || !(this.holder.holding || this.holder.failing)) return;
+    const { has, tables } = await this.catalog();
+    if (has.guard && [...tables.values()].some(({ fault, relations }) => fault && relations.some(({ noted }) => noted)))
+      await this.database.script(`SELECT ${ownName(this.settings)}.guard()`).catch(() => {});
+    await this.#look();
   }
 
   async watchNewTables(): Promise<void> {
@@ -62,73 +86,80 @@ export class Source {
 
   /** A fence for verdicts. It also notes what is watched, as the database may be gone by the time of `view`. */
   async catchUp(timeoutMs: number): Promise<boolean> {
-    if (!(await this.fence.wait(timeoutMs))) return false;
-    const catalog = await this.catalog().catch(() => undefined);
-    if (!catalog || !(await this.#columnsOf(catalog).catch(() => undefined))) return false;
-    this.#fencedCatalog = catalog;
-    return true;
+    return (await this.fence.wait(timeoutMs)) && (await this.#look().catch(() => undefined)) !== undefined;
   }
 
-  async #columnsOf(catalog: Catalog): Promise<ColumnTypes> {
-    const known = this.#columns.get(catalog);
-    if (known) return known;
-    const tables = [...catalog.tables.values()].filter(({ selected }) => selected);
-    const types = await readColumnTypes(
-      this.database,
-      tables.map(({ root }) => root.oid),
-    );
-    const columns = Object.fromEntries(tables.map(({ name, root }) => [name, types.get(root.oid) ?? {}]));
-    this.#columns.set(catalog, columns);
-    return columns;
+  /** The source as it is or, where it does not answer, as it last was. */
+  async #latest(): Promise<Partial<Look> & { error?: unknown }> {
+    return inTime(this.#look()).catch(async (error) => ({ ...this.#lastLook, state: await this.state(), error }));
   }
 
   async view(): Promise<SourceView> {
-    const [catalog, state] = await Promise.all([this.catalog().catch(() => this.#fencedCatalog), this.state()]);
+    const { catalog, tables = [], columns = {}, state } = await this.#latest();
     const watched = [...(catalog?.tables.values() ?? [])].filter((table) => !table.fault);
     return {
       tables: watched.map(({ name }) => name),
       watchedSinceMs: Object.fromEntries(watched.map(({ name, sinceMs }) => [name, sinceMs])),
       gaps: gapsOf(this.settings.name, state),
-      unwatched: [...(catalog?.tables.values() ?? [])].flatMap(({ name, selected, fault }) =>
-        selected && fault ? [{ table: name, fromMs: 0, reason: `${name} is not watched: ${fault}.` }] : [],
+      unwatched: [
+        ...(state?.tableGaps ?? []).flatMap(({ lost: _, ...gap }) => (gap.table === EVERY_TABLE ? [] : [gap])),
+        ...tables.flatMap(({ name, lapse }) =>
+          lapse ? [{ table: name, fromMs: lapse.fromMs, reason: reasonOf(name, lapse) }] : [],
+        ),
+      ],
+      lostColumns: Object.fromEntries(
+        tables.filter(({ lostColumns }) => lostColumns.length > 0).map(({ name, lostColumns }) => [name, lostColumns]),
       ),
-      lostColumns: {},
-      columns: catalog ? await this.#columnsOf(catalog) : {},
+      columns,
     };
   }
 
   async health(): Promise<SourceHealth> {
     const { name, mode, canary } = this.settings;
-    const health: SourceHealth = { name, mode, canary };
-    const state = await this.state();
-    let nowMs = Date.now();
-    try {
-      const { tables, databaseOid } = await this.catalog();
-      const [clock] = await this.database.query<{ ms: number }>(`SELECT ${NOW_MS} AS ms`);
-      nowMs = clock?.ms ?? nowMs;
-      if (mode === "wal") {
-        health.retainedWalBytes = (await readSlot(this.database, slotName(this.settings, databaseOid)))?.retainedBytes;
-      }
-      health.unwatched = [...tables.values()].filter((table) => table.selected && table.fault).map(({ name }) => name);
-      health.unwatchedTables = health.unwatched.map((table) => ({
-        table,
-        problem: `${table} is not watched: ${tables.get(table)?.fault}. Run \`writewatch setup --apply\`.`,
-      }));
-      health.problem = state?.problem ?? undefined;
-    } catch (error) {
+    const { catalog, tables = [], state, error } = await this.#latest();
+    const health: SourceHealth = { name, mode, canary, problem: state?.problem ?? undefined };
+    if (error)
       health.problem = `cannot read the database: ${messageOf(error)}. Check its URL, or run \`writewatch doctor\``;
+    else if (catalog && mode === "wal") {
+      const slot = inTime(readSlot(this.database, slotName(this.settings, catalog.databaseOid)));
+      health.retainedWalBytes = (await slot.catch(() => undefined))?.retainedBytes;
     }
+    if (catalog) {
+      health.unwatchedTables = tables.flatMap(({ name, lapse }) =>
+        lapse ? [{ table: name, problem: `${reasonOf(name, lapse)} ${lapse.fix}` }] : [],
+      );
+      health.unwatched = health.unwatchedTables.map(({ table }) => table);
+    }
+    const nowMs = error || !catalog ? Date.now() : catalog.checkedAtMs;
     if (state?.progress) health.lagMs = Math.max(0, nowMs - state.progress.atMs);
-    health.lastGap = state?.gaps.findLast((gap) => gap.fromMs > 0);
+    health.lastGap = state && lastLoss(state);
     return health;
   }
 
-  stop(): Promise<void> {
+  async stop(): Promise<void> {
     this.fence.stop();
-    return this.holder.stop();
+    await Promise.all([this.holder.stop(), this.#surveying.stop()]);
   }
 }
 
+function inTime<T>(work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(new Error(`no answer in ${ANSWER_MS / 1000} s`)), ANSWER_MS);
+    work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
+
+const asGap = ({ fromMs, toMs, reason }: Gap): Gap => ({ fromMs, toMs, reason });
+
+/** A loss of the whole source stands for the tables' losses of the same time. */
+function lastLoss({ gaps, tableGaps }: SourceState): Gap | undefined {
+  const whole = gaps.findLast((gap) => gap.fromMs > 0);
+  const own = tableGaps.findLast(({ lost, fromMs }) => lost && fromMs > (whole?.toMs ?? 0));
+  return own ? asGap(own) : whole;
+}
+
+/** The times in which changes of any table may have been lost. */
 export function gapsOf(source: string, state: SourceState | undefined): Gap[] {
-  return state?.progress ? state.gaps : [gapBeforeCapture(source, Number.MAX_SAFE_INTEGER)];
+  if (!state?.progress) return [gapBeforeCapture(source, Number.MAX_SAFE_INTEGER)];
+  return [...state.gaps, ...state.tableGaps.filter(({ table }) => table === EVERY_TABLE).map(asGap)];
 }

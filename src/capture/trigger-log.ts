@@ -1,18 +1,32 @@
 // Changes from the log table that the triggers fill.
 
 import { Notifier } from "../lib/concurrency.js";
-import type { Op } from "../model/change.js";
-import type { Db } from "../store/db.js";
-import { Assembler, parseMarker, type Shape, shapeOf } from "./assembler.js";
-import { type Catalog, type CatalogReader, type Column, fieldsOf } from "./catalog.js";
-import { type Feed, msOf, NOW_MS, notSetUp, type Progress, type ReadOptions, watermarkOf } from "./feed.js";
-import { hex, ownName, positionOf, tableName } from "./names.js";
+import type { Db, Sql } from "../store/db.js";
+import { Assembler, parseMarker } from "./assembler.js";
+import type { Catalog, CatalogReader } from "./catalog.js";
+import {
+  type Feed,
+  msOf,
+  NOW_MS,
+  notSetUp,
+  type Progress,
+  type ReadOptions,
+  readCommitted,
+  watermarkOf,
+} from "./feed.js";
+import { type LoggedRow, LogReader } from "./log-rows.js";
+import { hex, ownName, positionOf } from "./names.js";
+import { bytesSql } from "./row-images.js";
 import type { Watch } from "./settings.js";
-import { decodeRecord, type Field } from "./values.js";
 
 const POLL_MS = 250;
 const BUSY_POLL_MS = 25;
 const PAGE_ROWS = 1000;
+/** Larger images stay out of the pages, and are read one row at a time, in pieces. */
+const MAX_PAGED_BYTES = 16 * 1024;
+const PIECE_BYTES = 4 * 1024 ** 2;
+/** Ids from here on are times, which two transactions can share. Smaller ones are from the first release's sequence. */
+const FIRST_CLOCK_ID = 2 ** 48;
 const ROUNDS_PER_VACUUM = 200;
 
 /**
@@ -26,20 +40,18 @@ interface Cursor {
   snapshot: string | null;
 }
 
-interface LogRow {
+interface LogRow extends LoggedRow {
   lastId: number;
   lastMs: number;
+  xid: string;
   place: number;
-  op: Op | "fence";
-  oid: number;
-  schema: string;
-  name: string;
-  columns: string;
-  marker: string | null;
-  comment: string | null;
-  before: string | null;
-  after: string | null;
+  marker: Uint8Array | null;
+  comment: Uint8Array | null;
+  /** Where to find a row whose images are not in the page. */
+  ctid: string | null;
 }
+
+const markerText = (bytes: Uint8Array | null): string | null => bytes && Buffer.from(bytes).toString("latin1");
 
 export function triggerFeed(watch: Watch, database: Db, catalog: CatalogReader): Feed {
   const own = ownName(watch);
@@ -49,14 +61,39 @@ export function triggerFeed(watch: Watch, database: Db, catalog: CatalogReader):
   type State = { log: string; prunedRound: number; snapshot: string; atMs: number };
 
   // A transaction that changed a row after another has the higher last id.
-  const unread = `
-    SELECT max(id) OVER tx AS "lastId", ${msOf("max(at) OVER tx")} AS "lastMs",
-      row_number() OVER (PARTITION BY xid ORDER BY id) - 1 AS place, op, relation::int8 AS oid, schema, name, columns,
-      marker, comment, before, after
-    FROM ${own}.log WINDOW tx AS (PARTITION BY xid) ORDER BY 1, id`;
+  function unread(catalog: Catalog): string {
+    const small = `coalesce(octet_length(before), 0) + coalesce(octet_length(after), 0) <= ${MAX_PAGED_BYTES}`;
+    const texts = {
+      schema: "schema",
+      name: "name",
+      columns: "columns",
+      marker: "left(marker, 100)",
+      comment: "left(comment, 100)",
+      before: `CASE WHEN ${small} THEN before END`,
+      after: `CASE WHEN ${small} THEN after END`,
+    };
+    return `
+      SELECT max(id) OVER tx AS "lastId", ${msOf("max(at) OVER tx")} AS "lastMs", xid::text,
+        row_number() OVER (PARTITION BY xid ORDER BY id) - 1 AS place, op, relation::int8 AS oid,
+        CASE WHEN NOT ${small} THEN ctid::text END AS ctid,
+        ${Object.entries(texts).map(([name, text]) => `${bytesSql(catalog, text)} AS ${name}`)}
+      FROM ${own}.log WINDOW tx AS (PARTITION BY xid) ORDER BY 1, log.xid, place`;
+  }
+
+  /** Pieces keep a large image off the heap: the driver makes each value a string first. */
+  async function largeImage(tx: Sql, catalog: Catalog, ctid: string, column: string): Promise<Buffer | null> {
+    const pieces = await tx.query<{ piece: Uint8Array }>(
+      `SELECT substring(bytes FROM start FOR ${PIECE_BYTES}) AS piece
+       FROM (SELECT ${bytesSql(catalog, column)} AS bytes FROM ${own}.log WHERE ctid = $1::text::tid OFFSET 0) image,
+         generate_series(1, octet_length(bytes), ${PIECE_BYTES}) start`,
+      [ctid],
+    );
+    return pieces.length > 0 ? Buffer.concat(pieces.map(({ piece }) => piece)) : null;
+  }
 
   async function prune({ round, snapshot }: Cursor): Promise<void> {
-    await database.query(
+    await readCommitted(
+      database,
       `WITH noted AS (UPDATE ${own}.log_state SET pruned_round = $1 WHERE pruned_round < $1 RETURNING 1)
        DELETE FROM ${own}.log WHERE EXISTS (SELECT FROM noted) AND pg_visible_in_snapshot(xid, $2::text::pg_snapshot)`,
       [round, snapshot],
@@ -88,28 +125,24 @@ export function triggerFeed(watch: Watch, database: Db, catalog: CatalogReader):
     const round = last.round + 1;
     const keep = keepUnmarked(from.atMs);
     const assembler = new Assembler(watch.name);
-    const layouts = new Map<string, { shape: Shape; fields: Field[] }>();
 
-    function add(row: LogRow, current: Catalog): void {
+    async function add(tx: Sql, reader: LogReader, row: LogRow): Promise<void> {
       if (row.place === 0) assembler.release();
       if (row.op === "fence") return;
-      let layout = layouts.get(row.oid + row.columns);
-      if (!layout) {
-        const shape = shapeOf(row.oid, current.byOid.get(row.oid), tableName(row.schema, row.name));
-        const listed: [string, number, Column["generated"]][] = JSON.parse(row.columns) ?? [];
-        const columns = listed.map(([name, typeOid, generated]) => ({ name, typeOid, generated }));
-        layout = { shape, fields: fieldsOf(current, columns) };
-        layouts.set(row.oid + row.columns, layout);
-      }
-      const { shape, fields } = layout;
-      const marker = parseMarker(row.marker, "tool") ?? parseMarker(row.comment, "comment");
-      if (!marker && !keep(shape.table)) {
+      const marker = parseMarker(markerText(row.marker), "tool") ?? parseMarker(markerText(row.comment), "comment");
+      if (!marker && !keep(reader.shapeOf(row).table)) {
         assembler.release();
         return;
       }
-      const position = positionOf(`${hex(generation, 4)}-${hex(round, 10)}-${hex(row.lastId, 12)}`, row.place);
-      const [before, after] = [row.before, row.after].map((text) => (text ? decodeRecord(text, fields) : null));
-      assembler.add(shape, row.op, before ?? null, after ?? null, { position, committedAtMs: row.lastMs, marker });
+      const { ctid, lastId } = row;
+      const large = ctid && {
+        before: await largeImage(tx, reader.catalog, ctid, "before"),
+        after: await largeImage(tx, reader.catalog, ctid, "after"),
+      };
+      const commit = hex(lastId, 12) + (lastId >= FIRST_CLOCK_ID ? `-${hex(BigInt(row.xid), 10)}` : "");
+      const position = positionOf(`${hex(generation, 4)}-${hex(round, 10)}-${commit}`, row.place);
+      reader.add(assembler, { ...row, ...large }, { position, committedAtMs: row.lastMs, marker });
+      if (assembler.full) await store({ ...assembler.take(), progress: from });
     }
 
     const progress = await database.transaction(async (tx) => {
@@ -118,20 +151,21 @@ export function triggerFeed(watch: Watch, database: Db, catalog: CatalogReader):
       if (log !== last.log || prunedRound !== last.round)
         throw new Error("the trigger log was made again or read by another");
       const current = await catalog(tx);
-      await tx.script(`DECLARE unread NO SCROLL CURSOR FOR ${unread}`);
+      const reader = new LogReader(current);
+      await tx.script(`DECLARE unread NO SCROLL CURSOR FOR ${unread(current)}`);
       let { mark } = from;
       for (;;) {
         signal.throwIfAborted();
         const rows = await tx.query<LogRow>(`FETCH ${PAGE_ROWS} FROM unread`);
-        for (const row of rows) add(row, current);
+        for (const row of rows) await add(tx, reader, row);
         const lastId = BigInt(rows.at(-1)?.lastId ?? 0);
         if (lastId > mark) mark = lastId;
         if (rows.length < PAGE_ROWS) return { cursor: JSON.stringify({ log, round, snapshot }), mark, atMs };
-        await store({ changes: assembler.take(), progress: from });
+        await store({ ...assembler.take(), progress: from });
       }
     });
     assembler.release();
-    await store({ changes: assembler.take(), progress });
+    await store({ ...assembler.take(), progress });
     await prune(JSON.parse(progress.cursor));
     return progress;
   }
@@ -141,7 +175,7 @@ export function triggerFeed(watch: Watch, database: Db, catalog: CatalogReader):
     async read(options) {
       for (let progress = options.from; ; ) {
         options.signal.throwIfAborted();
-        const waiting = await database.query(`SELECT 1 FROM ${own}.log LIMIT 1`);
+        const waiting = await readCommitted(database, `SELECT 1 FROM ${own}.log LIMIT 1`);
         if (waiting.length > 0) progress = await readRound(progress, options);
         await notifier.wait(waiting.length > 0 ? BUSY_POLL_MS : POLL_MS);
       }

@@ -28,6 +28,8 @@ export type Decode = (text: string) => Json;
 export interface Field {
   name: string;
   decode?: Decode;
+  /** Its value becomes lists and objects, which take far more memory than their text. */
+  structured: boolean;
 }
 
 const { BOOL, INT2, INT4, INT8, FLOAT4, FLOAT8, JSON: JSON_TYPE, JSONB, TIMESTAMPTZ } = pg.types.builtins;
@@ -57,6 +59,10 @@ function asJson(text: string): Json {
 export function decoderOf(type: ValueType | undefined): Decode {
   const decode = (type && DECODERS[type.oid]) ?? asText;
   return type?.array ? (text) => parseArray(text, decode) : decode;
+}
+
+export function isStructured(type: ValueType | undefined): boolean {
+  return type !== undefined && (type.array || type.oid === JSON_TYPE || type.oid === JSONB);
 }
 
 export function setColumn(row: Row, name: string, value: Json): void {

@@ -1,17 +1,31 @@
-import type { Sql } from "../store/db.js";
-import type { Catalog } from "./catalog.js";
-import { type Feed, NOW_MS, notSetUp, type Progress, type ReadOptions, type Watermark, watermarkOf } from "./feed.js";
+import { messageOf } from "../lib/errors.js";
+import type { Db } from "../store/db.js";
+import type { Catalog, CatalogReader } from "./catalog.js";
+import {
+  type Feed,
+  NOW_MS,
+  notSetUp,
+  type Progress,
+  type ReadOptions,
+  readCommitted,
+  type Watermark,
+  watermarkOf,
+} from "./feed.js";
 import { FENCE_PREFIX, ownName, slotName } from "./names.js";
 import { PgoutputDecoder, RELATION } from "./pgoutput.js";
 import { explain, openReplication, replicationWay } from "./replication.js";
 import type { SourceSettings } from "./settings.js";
 import { createSlotSql, dropSlotSql, freeSlot, readSlot } from "./slot.js";
 
-const MAX_BATCH_CHANGES = 2000;
 const UNDEFINED_OBJECT = "42704";
 
+/** The text of a value or a row is over the server's limit of 1 GB, and will be each time that it is asked for. */
+function isTooLarge(error: unknown): boolean {
+  return (error as { code?: string }).code === "54000" || /invalid memory alloc request size/.test(messageOf(error));
+}
+
 /** Changes from a logical replication slot. It needs no store. Its cursor is the slot's name. */
-export function walFeed(settings: SourceSettings, database: Sql, catalog: () => Promise<Catalog>): Feed {
+export function walFeed(settings: SourceSettings, database: Db, catalog: CatalogReader): Feed {
   let applicationName = "writewatch";
 
   async function now(): Promise<Watermark> {
@@ -55,7 +69,7 @@ export function walFeed(settings: SourceSettings, database: Sql, catalog: () => 
   async function read({ from, generation, keepUnmarked, store, signal }: ReadOptions): Promise<never> {
     const slot = from.cursor;
     const publication = ownName(settings);
-    const decoder = new PgoutputDecoder(settings.name, generation, from);
+    const decoder = new PgoutputDecoder(settings.name, generation, from, await catalog());
     const way = await replicationWay(settings.url).catch((error) => Promise.reject(explain(error)));
     const stream = openReplication({ way, slot, publication, applicationName, from: from.mark, signal });
     let storedMark = from.mark;
@@ -63,7 +77,7 @@ export function walFeed(settings: SourceSettings, database: Sql, catalog: () => 
     async function flush(): Promise<void> {
       const { mark, atMs } = decoder.committed;
       decoder.fenced = false;
-      await store({ changes: decoder.assembler.take(), progress: { cursor: slot, mark, atMs } });
+      await store({ ...decoder.assembler.take(), progress: { cursor: slot, mark, atMs } });
       storedMark = mark;
       stream.acknowledge(mark);
     }
@@ -72,6 +86,7 @@ export function walFeed(settings: SourceSettings, database: Sql, catalog: () => 
       for (;;) {
         const messages = await stream.next();
         decoder.keepUnmarked = keepUnmarked(decoder.latestMs);
+        if (catalog.latest) decoder.use(catalog.latest);
         let current: Catalog | undefined;
         let asked = false;
         for (const message of messages) {
@@ -81,13 +96,16 @@ export function walFeed(settings: SourceSettings, database: Sql, catalog: () => 
             if (!decoder.inTransaction && message > decoder.committed.mark) {
               decoder.committed = { mark: message, atMs: decoder.latestMs };
             }
-          } else if (message[0] === RELATION) {
-            current ??= await catalog();
-            decoder.describe(message, current);
-          } else {
-            decoder.decode(message);
-            if (decoder.assembler.size >= MAX_BATCH_CHANGES) await flush();
+            continue;
           }
+          if (message[0] === RELATION || decoder.wantsCatalog) {
+            current ??= await catalog();
+            decoder.use(current);
+            decoder.wantsCatalog = false;
+          }
+          if (message[0] === RELATION) decoder.describe(message);
+          else decoder.decode(message);
+          if (decoder.assembler.full) await flush();
         }
         // Other progress waits for the next heartbeat: storing it would make more WAL, where the store shares a server.
         if (decoder.assembler.size > 0 || decoder.fenced || (asked && decoder.committed.mark > storedMark))
@@ -95,6 +113,10 @@ export function walFeed(settings: SourceSettings, database: Sql, catalog: () => 
         else if (asked) stream.acknowledge(storedMark);
       }
     } catch (error) {
+      if (decoder.inTransaction && isTooLarge(error)) {
+        decoder.skipTransaction();
+        await flush();
+      }
       // WAL from a time with no publication can never be decoded. The next start makes a new slot, and records the gap.
       if ((error as { code?: string }).code === UNDEFINED_OBJECT) {
         await freeSlot(database, slot);
@@ -115,5 +137,10 @@ export function walFeed(settings: SourceSettings, database: Sql, catalog: () => 
       ),
     );
 
-  return { open, read, heartbeat };
+  // The log's rows are in the WAL as soon as they commit, so the table itself is never read.
+  async function tidy(): Promise<void> {
+    if (catalog.latest?.has.publishedLog) await readCommitted(database, `DELETE FROM ${ownName(settings)}.log`);
+  }
+
+  return { open, read, heartbeat, tidy };
 }

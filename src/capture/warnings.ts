@@ -1,5 +1,6 @@
 import type { Sql } from "../store/db.js";
-import { type Catalog, obstacleOf } from "./catalog.js";
+import { type Catalog, obstacleOf, unpublishable } from "./catalog.js";
+import { ownName } from "./names.js";
 import type { Watch } from "./settings.js";
 
 /** What a DBA should know of a source's set-up, each with its remedy. */
@@ -8,15 +9,27 @@ export async function warningsOf(database: Sql, catalog: Catalog, watch: Watch):
   const tables = [...catalog.tables.values()].filter((table) => table.selected);
   if (tables.length === 0 && !watch.canary) warnings.push("no table is selected. Name them in `tables` or `schemas`");
   for (const { name, root, relations } of tables) {
-    const obstacle = relations.map((relation) => obstacleOf(catalog, watch, relation)).find(Boolean);
-    if (obstacle) warnings.push(`${name} cannot be watched: it, or a partition, ${obstacle}`);
-    else if (!root.key) warnings.push(`${name} has no key, so rules cannot follow its rows. Add a primary key`);
+    const obstacle = relations.map(obstacleOf).find(Boolean);
+    const cause = watch.mode === "wal" && relations.map(unpublishable).find(Boolean);
+    if (obstacle) warnings.push(`${name} cannot be watched: it, or a partition, ${obstacle}. Leave it out`);
+    else if (cause)
+      warnings.push(`${name} is watched by triggers, which cost its writes more: it, or a partition, ${cause}`);
+    if (!obstacle && !root.key) warnings.push(`${name} has no key, so rules cannot follow its rows. Add a primary key`);
+  }
+  const empty = watch.schemas?.filter((schema) => !tables.some(({ root }) => root.schema === schema)) ?? [];
+  if (empty.length > 0) warnings.push(`\`schemas\` names ${empty.join(", ")}, where the database has no table`);
+  if (catalog.has.schema && !catalog.has.grants) {
+    warnings.push("an older Writewatch set this database up. `writewatch setup --apply` brings that up to date");
   }
 
-  if (watch.mode === "wal" && catalog.serverVersion >= 180_000) {
+  const everything = await database.query<{ name: string }>(
+    "SELECT pubname::text AS name FROM pg_publication WHERE puballtables AND pubname <> $1",
+    [ownName(watch)],
+  );
+  for (const { name } of everything) {
     warnings.push(
-      "from Postgres 18, adding a virtual generated column to a watched table makes its updates fail. " +
-        "Declare such columns STORED, or use `mode: triggers`",
+      `publication ${name} is for all tables, so it also sends those of schema ${ownName(watch)}. ` +
+        "A Postgres subscriber stops at a table that it lacks: make them there too, or list the publication's tables",
     );
   }
   if (watch.mode === "wal") {

@@ -1,6 +1,6 @@
 import type { SourceSettings } from "../capture/settings.js";
 import { NO_SOURCE } from "../capture/settings.js";
-import { applySteps, LOCK_TIMEOUT, plan } from "../capture/setup.js";
+import { applySteps, plan } from "../capture/setup.js";
 import type { Step } from "../capture/setup-plan.js";
 import { warningsOf } from "../capture/warnings.js";
 import { InputError, messageOf } from "../lib/errors.js";
@@ -54,5 +54,5 @@ function scriptOf({ title, statements, slot }: Step): string {
   const comment = `-- ${title.replace(/[\r\n]/g, " ")}`;
   if (slot)
     return [`${comment}. This needs the REPLICATION attribute, and no reader on the slot.`, ...statements].join("\n");
-  return [comment, "BEGIN;", LOCK_TIMEOUT, ...statements, "COMMIT;"].join("\n");
+  return [comment, "BEGIN;", ...statements, "COMMIT;"].join("\n");
 }

@@ -47,9 +47,25 @@ export async function dropSlots(url: string) {
   await sqlOnce(url, `SELECT pg_drop_replication_slot(slot_name) ${own} AND NOT active`);
 }
 
+/** Makes a role, and gives the URL that connects as it. */
+export async function roleUrl(url, attributes = "") {
+  const username = `r${randomBytes(6).toString("hex")}`;
+  await sqlOnce(url, `CREATE ROLE ${username} LOGIN ${attributes}`);
+  return Object.assign(new URL(url), { username });
+}
+
+async function databaseIn(encoding: string) {
+  const url = await freshDatabase();
+  await sqlOnce(url, `CREATE DATABASE ${new URL(url).pathname.slice(1)}x TEMPLATE template0 ENCODING '${encoding}'`);
+  return `${url}x`;
+}
+
 /** A database with the given tables, set up as the source "main", with a store and a node that captures it. */
-export async function watchedDatabase(schema: string, { server = undefined, source = {}, options = {} } = {}) {
-  const [url, store] = await Promise.all([freshDatabase(server), freshStore()]);
+export async function watchedDatabase(
+  schema: string,
+  { server = undefined, source = {}, options = {}, encoding = "" } = {},
+) {
+  const [url, store] = await Promise.all([encoding ? databaseIn(encoding) : freshDatabase(server), freshStore()]);
   const database = connectPostgres(url);
   onTestFinished(async () => {
     await Promise.all([database.close(), store.close(), dropSlots(url).catch(() => {})]);

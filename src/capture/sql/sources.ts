@@ -1,6 +1,6 @@
 import type { Db, Sql } from "../../store/db.js";
 import { LEASE_IS_FREE, leaseEnd } from "../../store/lease.js";
-import type { Progress } from "../feed.js";
+import type { Progress, TableGap } from "../feed.js";
 
 export interface Gap {
   fromMs: number;
@@ -17,6 +17,9 @@ export interface SourceState {
   journalSince: Record<string, number>;
   journalPrunedMs: number;
   gaps: Gap[];
+  /** Oldest first. */
+  tableGaps: TableGap[];
+  surveyVersion: number;
 }
 
 /** One node's turn at capturing a source. Nothing is written in its name once another has taken over. */
@@ -33,7 +36,10 @@ export async function readSource(sql: Sql, name: string): Promise<SourceState | 
     `SELECT reader, NOT ${LEASE_IS_FREE} AS held, problem, generation, cursor, mark::text, at_ms AS "atMs",
        journal_since AS "journalSince", journal_pruned_ms AS "journalPrunedMs",
        (SELECT coalesce(json_agg(json_build_object('fromMs', from_ms, 'toMs', to_ms, 'reason', reason)
-          ORDER BY generation), '[]') FROM source_gaps WHERE source = name) AS gaps
+          ORDER BY generation), '[]') FROM source_gaps WHERE source = name) AS gaps,
+       (SELECT coalesce(json_agg(json_build_object('table', table_name, 'fromMs', from_ms, 'toMs', to_ms, 'reason', reason,
+          'lost', lost) ORDER BY to_ms), '[]') FROM table_gaps WHERE source = name) AS "tableGaps",
+       coalesce((SELECT version FROM source_surveys WHERE source = name), 0) AS "surveyVersion"
      FROM sources WHERE name = $1`,
     [name],
   );
