@@ -1,7 +1,7 @@
 // What a watched database's catalog says of its tables, and of how far they are set up.
 
 import { coalesce } from "../lib/concurrency.js";
-import type { Sql } from "../store/db.js";
+import type { Db, Sql } from "../store/db.js";
 import { digestSql, notesSql, overviewSql, relationsSql, TYPES } from "./catalog-sql.js";
 import { NOW_MS } from "./feed.js";
 import { ownName, quoteName, tableName, triggerNames } from "./names.js";
@@ -105,6 +105,17 @@ export function fieldsOf(catalog: Catalog, columns: Column[]): Field[] {
   }));
 }
 
+/** In SQL_ASCII, a name or an enum's label may hold a byte that the server would refuse to send as UTF-8. */
+export async function withAnyBytes<T>(
+  database: Sql | Db,
+  encoding: string,
+  read: (sql: Sql) => Promise<T>,
+): Promise<T> {
+  if (encoding !== "SQL_ASCII") return read(database);
+  const unchecked = (tx: Sql): Promise<T> => tx.script("SET LOCAL client_encoding = 'SQL_ASCII'").then(() => read(tx));
+  return "transaction" in database ? database.transaction(unchecked) : unchecked(database);
+}
+
 export async function readCatalog(database: Sql, watch: Watch): Promise<Catalog> {
   const own = ownName(watch);
   type Overview = Pick<Catalog, "databaseOid" | "serverVersion" | "encoding" | "checkedAtMs"> &
@@ -113,7 +124,9 @@ export async function readCatalog(database: Sql, watch: Watch): Promise<Catalog>
     `SELECT *, ${NOW_MS} AS "checkedAtMs" FROM (${overviewSql(own)}) overview`,
   );
   const { databaseOid, serverVersion, encoding, checkedAtMs, whole, ...has } = overview as Overview;
-  const relations = await database.query<Relation>(relationsSql(watch, serverVersion));
+  const relations = await withAnyBytes(database, encoding, (sql) =>
+    sql.query<Relation>(relationsSql(watch, serverVersion)),
+  );
   const notes = has.schema ? await database.query<Note & { oid: number }>(notesSql(own)) : [];
   const typeOids = new Set(relations.flatMap(({ columns }) => columns.map(({ typeOid }) => typeOid)));
   const types = await database.query<ValueType & { start: number }>(TYPES, [[...typeOids]]);

@@ -134,6 +134,9 @@ describe.skipIf(!(await needPostgres("drift"))).each(["wal", "triggers"])("after
     await source.setUp();
     expect(await source.run("DELETE FROM ajax.pieces")).toMatchObject({ changed: ["ajax.pieces"] });
     expect(await source.run("INSERT INTO sales VALUES (1)")).toEqual({ changed: ["sales"], unwatched: [] });
+    await source.migrate("CREATE TABLE orders ()");
+    expect((await source.sources.view("main")).lostTables).toContain("acme.parts");
+    expect((await source.sources.view("main")).lostTables).not.toContain("orders");
   });
 
   test("a dropped table is told of once, unless the settings name it", async () => {
@@ -144,6 +147,8 @@ describe.skipIf(!(await needPostgres("drift"))).each(["wal", "triggers"])("after
       lastGap: { reason: expect.stringMatching(/orders.*dropped/) },
     });
     expect((await source.run("SELECT")).unwatched).toEqual(["calm"]);
+    await source.migrate("CREATE TABLE other ()");
+    expect((await source.sources.view("main")).lostTables.sort()).toEqual(["calm", "orders"]);
   });
 
   test("columns that are lost are remembered, and types are followed", async () => {

@@ -9,7 +9,8 @@ import type { Column } from "./catalog.js";
 import { type Catalog, fieldsOf, sqlName, type Table } from "./catalog.js";
 import { asType, comparable, isJsonType, readOnly, type Typed } from "./lookup-match.js";
 import { quoteName } from "./names.js";
-import { decodeRecord, type ValueType } from "./values.js";
+import { bytesSql, readRecord } from "./row-images.js";
+import type { ValueType } from "./values.js";
 
 export const MAX_ROWS = 1000;
 const MAX_ROWS_AT_ONCE = 20_000;
@@ -104,8 +105,8 @@ export async function readRows(
       return { conditions, rows: match(conditions), trimmed: found.trimmed };
     });
   } catch (error) {
-    // A timeout, or a refusal such as a missing grant, would only come again.
-    if (!/^(42|57014)/.test((error as { code?: string }).code ?? "")) throw error;
+    // A timeout, a value that Postgres cannot take or give, or a refusal such as a missing grant, would only come again.
+    if (!/^(22|42|54|57014)/.test((error as { code?: string }).code ?? "")) throw error;
     return refuse(`${table.name} could not be read: ${messageOf(error)}`);
   }
 }
@@ -129,9 +130,10 @@ async function readWithin(
 ): Promise<{ rows: Row[]; trimmed: boolean } | undefined> {
   const { matching, parameters, limit, needed, maxBytes } = query;
   const bytesOf = ({ name }: Column): string => `coalesce(octet_length(t.${quoteName(name)}::text), 0)::int8`;
-  const read = (columns: Column[], guard: string): Promise<{ text: string | null }[]> =>
+  const recordOf = (columns: Column[]): string => `ROW(${columns.map(({ name }) => `t.${quoteName(name)}`)})::text`;
+  const read = (columns: Column[], guard: string): Promise<{ text: Uint8Array | null }[]> =>
     tx.query(
-      `SELECT CASE WHEN ${guard} THEN ROW(${columns.map(({ name }) => `t.${quoteName(name)}`).join(", ")})::text END AS text
+      `SELECT CASE WHEN ${guard} THEN ${bytesSql(catalog, recordOf(columns))} END AS text
        FROM (${matching}) t`,
       parameters,
     );
@@ -158,7 +160,7 @@ async function readWithin(
   }
   const fields = fieldsOf(catalog, columns);
   return {
-    rows: found.map(({ text }) => decodeRecord(text as string, fields)),
+    rows: found.map(({ text }) => readRecord(catalog, fields, text as Uint8Array)),
     trimmed: columns.length < table.root.columns.length,
   };
 }

@@ -178,6 +178,8 @@ function clockIsOff({ run: { skewMs = 0 } }: LookupQuery): string {
 function blindSpot(source: string, state: SourceState | undefined, table: Table, fromMs: number): string | undefined {
   const gap = gapsOf(source, state).find(({ toMs }) => toMs >= fromMs);
   if (gap || !state) return `capture of ${source} has a gap since the time of the run`;
+  if (state.tableGaps.some((own) => own.table === table.name && own.toMs >= fromMs))
+    return `capture of ${table.name} has a gap since the time of the run`;
   const sinceMs = journalStart(state.journalSince, table.name);
   if (sinceMs === undefined || Math.max(sinceMs, table.sinceMs) > fromMs) {
     return `the journal of ${table.name} had not started at the time of the run`;

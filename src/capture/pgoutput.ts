@@ -199,7 +199,8 @@ export class PgoutputDecoder {
     if (op !== "insert" && kind !== OLD_ROW) {
       images.before = keyOf(layout.identity, (images.before ?? images.after) as Row);
       const reason = `${layout.table} lacked REPLICA IDENTITY FULL, so what its rows held before is not known.`;
-      this.assembler.miss(layout.table, this.#committedAtMs, reason, true);
+      // While the catalog shows it too, the table is reported as unwatched, and not once for each write.
+      this.assembler.miss(layout.table, this.#committedAtMs, reason, !this.#catalog.byOid.get(layout.oid)?.fault);
     }
     return images;
   }

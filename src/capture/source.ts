@@ -110,6 +110,7 @@ export class Source {
       lostColumns: Object.fromEntries(
         tables.filter(({ lostColumns }) => lostColumns.length > 0).map(({ name, lostColumns }) => [name, lostColumns]),
       ),
+      lostTables: tables.filter(({ name }) => !catalog?.tables.has(name)).map(({ name }) => name),
       columns,
     };
   }

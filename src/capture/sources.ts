@@ -1,12 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import type { RunChange } from "../model/change.js";
 import type { ColumnTypes } from "../model/column-type.js";
-import type { Lookup, LookupRequest } from "../model/evidence.js";
 import type { ScopeKind } from "../model/scope.js";
 import type { Redactor } from "../redaction/redact.js";
 import { connectPostgres, type Db } from "../store/db.js";
-import { lookUp } from "./lookup.js";
+import { type LookupAnswer, type LookupQuery, lookUp } from "./lookup.js";
 import { SourceSettings, type Watch } from "./settings.js";
 import { applySetUp } from "./setup.js";
 import { gapsOf, Source } from "./source.js";
@@ -26,16 +24,10 @@ export interface SourceView {
   unwatched: { table: string; fromMs: number; toMs?: number; reason: string }[];
   /** By table, the columns that it has lost to a rename or a drop since capture began. */
   lostColumns: Record<string, string[]>;
+  /** Tables that were once set up, and whose name no table has any more. */
+  lostTables: string[];
   /** The types of every table that the settings select. */
   columns: ColumnTypes;
-}
-
-export interface LookupQuery {
-  /** Its table is named as changes name it. */
-  request: LookupRequest;
-  /** The sources that the run may have used. */
-  sources: string[];
-  run: { startMs: number; endMs: number; changes: RunChange[] };
 }
 
 export interface SourceHealth {
@@ -63,7 +55,7 @@ export interface Sources {
   fence(source: string, timeoutMs: number): Promise<boolean>;
   view(source: string): Promise<SourceView>;
   /** Redacted rows as of each run's start or end, in the order asked. Throws when a later try may do better. */
-  lookup(queries: LookupQuery[]): Promise<Lookup[]>;
+  lookup(queries: LookupQuery[]): Promise<LookupAnswer[]>;
   health(): Promise<SourceHealth[]>;
   /** The databases that production runs write to, for reading their tables. */
   databases(): Pick<Source, "catalog" | "database">[];
@@ -115,6 +107,7 @@ export async function startCapture(options: CaptureOptions): Promise<Sources> {
         gaps: gapsOf(name, undefined),
         unwatched: [],
         lostColumns: {},
+        lostTables: [],
         columns: {},
       },
     lookup: (queries) => lookUp(queries, sources, options),

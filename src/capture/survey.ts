@@ -65,7 +65,8 @@ export function survey(
     known.delete(name);
     const rebuilt = was?.oid !== undefined && was.oid !== root.oid;
     const touched = relations.some(({ oid, seal }) => seal !== (sealOf.get(String(oid)) ?? seal));
-    const lost = was?.lapse?.lost || (!was?.lapse && (rebuilt || touched));
+    const undone = fault !== undefined && was?.oid === root.oid && relations.every(({ noted }) => noted);
+    const lost = was?.lapse ? was.lapse.lost : rebuilt || touched || undone;
     let lapse: Lapse | undefined;
     if (fault) {
       const fix = relations.some(obstacleOf) ? "Leave it out of the source's `tables` and `schemas`." : SET_UP;
@@ -106,7 +107,7 @@ export function survey(
     } else if (heir && note && (note.name ?? name) === name) {
       // Rules that use the old name would see no change, and find nothing wrong. Set-up says that they have been seen to.
       const fix = `Change the rules and settings that name it. ${SET_UP}`;
-      tables.push({ ...was, seals: {}, lapse: open(`it was renamed to ${heir.name}`, fix) });
+      tables.push({ ...was, lapse: open(`it was renamed to ${heir.name}`, fix) });
     } else if (asked.includes(name)) {
       const fix = "Make it, or take it out of the source's `tables`.";
       tables.push({ ...was, oid: undefined, seals: {}, lapse: open("the database has no such table", fix) });
@@ -114,9 +115,8 @@ export function survey(
       const watched = Object.keys(was.seals).length > 0;
       const gone = { ...open(heir ? `it was renamed to ${heir.name}` : "it was dropped", ""), lost: watched && !heir };
       if (lapse || oid !== undefined) close(name, lapse ?? gone, heir?.sinceMs ?? nowMs);
-      // Its columns are kept for a table that may be built in its place.
-      if (watched || (oid === undefined && was.columns.length > 0))
-        tables.push({ ...was, oid: undefined, seals: {}, lapse: undefined });
+      // It is remembered for the rules that still name it, and for a table that may be built in its place.
+      if (watched || heir || oid === undefined) tables.push({ ...was, oid: undefined, seals: {}, lapse: undefined });
     }
   }
   return { tables, gaps };

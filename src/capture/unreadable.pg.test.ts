@@ -17,7 +17,8 @@ describe.skipIf(!postgres).each(["wal", "triggers"])("capture by %s", (mode) => 
     ["WIN1252", "é€", "81"],
     ["EUC_JP", "日本語", "a9a1"],
   ])("reads %s, but for bytes that are no text in it", async (encoding, good, hex) => {
-    const { call, sources } = await watchedDatabase(T, { source: { mode }, encoding });
+    const options = { journalTables: () => ["t"] };
+    const { call, sources } = await watchedDatabase(T, { source: { mode }, encoding, options });
     const bad = (tail) => `convert_from('\\x${hex}', '${encoding}') || '${tail}'`;
     const unwatched = async () => (await sources.view("main")).unwatched.map(({ table }) => table);
     const [inserted, updated] = await call(`INSERT INTO t VALUES ('a', '${good}', ${bad("")}); UPDATE t SET good = ''`);
@@ -26,6 +27,9 @@ describe.skipIf(!postgres).each(["wal", "triggers"])("capture by %s", (mode) => 
       { id: "a", good: "" },
     ]);
     expect(await unwatched()).toEqual([]);
+    const run = { startMs: Date.now(), endMs: Date.now(), changes: [inserted, updated] };
+    const request = { table: "t", where: { id: ["a"] }, at: "end" };
+    expect((await sources.lookup([{ request, sources: ["main"], run }]))[0].rows).toEqual([updated.after]);
 
     // Neither of these writes shows in its images.
     await call(`UPDATE t SET bad = ${bad("2")}`);
@@ -33,6 +37,13 @@ describe.skipIf(!postgres).each(["wal", "triggers"])("capture by %s", (mode) => 
     expect(await call(`INSERT INTO t VALUES (${bad("")})`)).toMatchObject([{ key: {} }]);
     expect(await unwatched()).toEqual(["t", "t"]);
     expect((await sources.health())[0]).toMatchObject({ problem: undefined, lastGap: undefined });
+  });
+
+  test("is not stopped by such a byte in an enum's label", async () => {
+    const schema = `DO $$ BEGIN EXECUTE format('CREATE TYPE e AS ENUM (%L, %L)', 'ok', convert_from('\\xe9', 'SQL_ASCII')); END $$;
+      CREATE TABLE t (e e)`;
+    const { call } = await watchedDatabase(schema, { source: { mode }, encoding: "SQL_ASCII" });
+    expect(await call("INSERT INTO t VALUES ('ok')")).toMatchObject([{ after: { e: "ok" } }]);
   });
 
   test("reads every character of LATIN1 as Postgres does", async () => {

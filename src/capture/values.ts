@@ -69,25 +69,3 @@ export function setColumn(row: Row, name: string, value: Json): void {
   if (name === "__proto__") Object.defineProperty(row, name, { value, enumerable: true, writable: true });
   else row[name] = value;
 }
-
-/** Reads a row cast to text, such as `(1,"a ""b""",)`. */
-export function decodeRecord(text: string, fields: Field[]): Row {
-  const row: Row = {};
-  let at = 1;
-  for (const { name, decode } of fields) {
-    let end = at;
-    let value: string | null;
-    if (text[at] === '"') {
-      do end = text.indexOf('"', end + 1) + 1;
-      while (text[end] === '"');
-      value = text.slice(at + 1, end - 1).replace(/(["\\])\1/g, "$1");
-    } else {
-      end = text.indexOf(",", at);
-      if (end === -1) end = text.length - 1;
-      value = end === at ? null : text.slice(at, end);
-    }
-    if (decode) setColumn(row, name, value === null ? null : decode(value));
-    at = end + 1;
-  }
-  return row;
-}
