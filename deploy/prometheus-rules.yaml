@@ -45,7 +45,7 @@ groups:
           summary: Alerts for {{ $labels.receiver }} have been waiting for more than 10 minutes.
 
       - alert: WritewatchJudgingBehind
-        expr: max(writewatch_judging_delay_seconds) > 120
+        expr: max(writewatch_judging_delay_seconds) > 120 or max(writewatch_gathering_delay_seconds) > 120
         for: 10m
         labels: { severity: warning }
         annotations:

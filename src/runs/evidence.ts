@@ -60,7 +60,8 @@ export async function evidenceOf(context: RunsContext, ready: ReadyRun[], views:
         markedTools: marked[index] ?? [],
         arguments: argumentsOf.get(one),
       },
-      columns: {},
+      // A replay must give the offline verdict, and the types of its scratch tables are only guesses.
+      columns: one.scope === PRODUCTION ? {} : undefined,
       lost: lostNames(own, schema),
       ...conversation,
       changeCounts: one.ending === "open" ? undefined : changeCounts,
@@ -98,8 +99,9 @@ function coverageOf(one: ReadyRun, views: SourceView[], quietMs: number): Omit<C
   };
 }
 
-/** Gives the evidence the types of some tables, named as the run names them. */
+/** Gives the evidence the types of some tables, named as the run names them. Evidence with no types stays without. */
 export function addColumnTypes(evidence: Evidence, views: SourceView[], tables: string[]): void {
+  if (!evidence.columns) return;
   for (const table of new Set(tables)) {
     const name = nameInSource(table, evidence.run.schema);
     const [types, ...others] = views.flatMap(({ columns }) => (Object.hasOwn(columns, name) ? [columns[name]] : []));

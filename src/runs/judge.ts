@@ -71,8 +71,7 @@ export async function judgeWithLookups(
       const answer =
         bytesLeft < 0 ? { error: "the run's lookups are over runs.maxBytes" } : rows ? { rows } : { error };
       input.evidence.lookups.push({ ...request, ...answer });
-      // Evidence of format 1 has no types, and is judged without them.
-      if (input.evidence.columns) addColumnTypes(input.evidence, await views.of(input.sources), [request.table]);
+      addColumnTypes(input.evidence, await views.of(input.sources), [request.table]);
     }
   }
   for (const [{ scope, evidence, rules }, result] of results) {

@@ -119,7 +119,7 @@ describe.skipIf(!(await needPostgres("load and limits")))("load and limits", () 
   });
 
   test("a later run of a shared trace does not revise the earlier ones, and a write with no span is a run of its own", async () => {
-    const node = await start();
+    const node = await start({ runs: { quiet: "500ms" } });
     const { traceId } = trace();
     const [first, second, late] = ["first", "second", "late"].map((id) => named(id, { traceId }));
     await send(node, [first.end([]), second.end([])]);

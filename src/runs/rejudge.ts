@@ -74,7 +74,7 @@ export async function lookUpFor(
   const queries = requests.map((request) => ({ ...queryOf(request), orPresent: true }));
   const answers: LookupAnswer[] = await context.sources.lookup(queries);
   const tables = requests.map(({ table }) => table);
-  if (evidence.columns) addColumnTypes(evidence, await new SourceViews(context.sources).of(sources), tables);
+  addColumnTypes(evidence, await new SourceViews(context.sources).of(sources), tables);
   return {
     lookups: answers.map(({ trimmed: _, ...answer }, index) => ({ ...answer, ...requests[index] })),
     columns: evidence.columns,

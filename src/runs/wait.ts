@@ -154,7 +154,12 @@ export async function repairEndsAtMs(
     [run.pk, run.agent, RECENT_VERIFY_STEPS],
   );
   const named = assembled.parts.every(({ namedBy }) => namedBy === "run");
-  const waitMs = verified?.uses ? settings.repair : named ? Math.min(settings.grace, settings.repair) : 0;
+  const waitMs =
+    verified?.uses || assembled.parts.some((part) => part.verifies)
+      ? settings.repair
+      : named
+        ? Math.min(settings.grace, settings.repair)
+        : 0;
   // The first wrong call, by the store's clock. Later calls must not put the page off for ever.
   const wrong = assembled.calls.find(({ id }) => failing.some(({ call }) => call === id));
   const wrongAtMs = size.lastSpanAtMs - (assembled.facts.endMs - (wrong?.endMs ?? assembled.facts.startMs));

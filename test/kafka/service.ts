@@ -44,7 +44,7 @@ export function service(rig) {
     const node = await serve(settings);
     const watch = createWritewatch({ kafka: { brokers: settings.brokers, topic: settings.topics[0].name } });
     onTestFinished(() => watch.shutdown());
-    await expect.poll(async () => (await fetch(`${node.url}/readyz`)).status).toBe(200);
+    await expect.poll(async () => (await fetch(`${node.url}/metrics`)).text()).toContain("writewatch_kafka_up 1");
     await watch.run({ id: "by-kafka" }, () => watch.tool("find_order", ({ id }) => ({ id }))({ id: 7 }));
     await expect
       .poll(() => node.get("/api/v1/runs/by-kafka"))

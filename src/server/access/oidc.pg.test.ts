@@ -120,6 +120,16 @@ test.each([
   [{ rolesClaim: "realm_access.roles" }, { realm_access: { roles: ["x"] } }, { name: "7", role: "admin" }],
   [{ rolesClaim: "https://shop.example/role" }, { "https://shop.example/role": "x" }, { name: "7", role: "admin" }],
   [{ defaultRole: "viewer" }, { email: "a@example.com", groups: ["xx"] }, { name: "a@example.com", role: "viewer" }],
+  [
+    { rolesClaim: "resource_access.a.b.roles" },
+    { resource_access: { "a.b": { roles: ["x"] } } },
+    { name: "7", role: "admin" },
+  ],
+  [
+    { rolesClaim: "roles" },
+    { preferred_username: "a@example.com", roles: ["x"] },
+    { name: "a@example.com (7)", role: "admin" },
+  ],
   [{ rolesClaim: "email" }, { email: "x", email_verified: false }, undefined],
 ])("with %j, the claims %j give %j", (settings, claims, principal) => {
   const { oidc } = AuthSettings.parse({

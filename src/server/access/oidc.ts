@@ -3,6 +3,7 @@
 import type { Request, Response } from "express";
 import * as client from "openid-client";
 import { z } from "zod";
+import { messageOf } from "../../lib/errors.js";
 import { isRow, type Json, type Row } from "../../lib/json.js";
 import { storable } from "../../store/db.js";
 import type { Principal } from "../route.js";
@@ -25,17 +26,41 @@ const Attempt = z.object({ state: z.string(), nonce: z.string(), verifier: z.str
 const attemptCookie = (access: AccessContext): Cookie => cookieNamed(access, "writewatch_sign_in");
 const callbackUrl = (access: AccessContext): URL => new URL(CALLBACK_PATH, access.baseUrl());
 
+type AuthMethod = NonNullable<OidcSettings["clientAuth"]>;
+
 /** Asked at each sign-in: they are rare, and a provider that is down must not stop the monitor from starting. */
-async function discover({ issuer, clientId, clientSecret }: OidcSettings): Promise<client.Configuration> {
+function discover(
+  { issuer, clientId, clientSecret }: OidcSettings,
+  method: AuthMethod = "basic",
+): Promise<client.Configuration> {
   const url = new URL(issuer);
-  const authenticate: client.ClientAuth = (server, ...request) => {
-    if (!clientSecret) return client.None()(server, ...request);
-    // A provider that names no method takes Basic, says the specification.
-    const basic = server.token_endpoint_auth_methods_supported?.includes("client_secret_basic") ?? true;
-    return (basic ? client.ClientSecretBasic : client.ClientSecretPost)(clientSecret)(server, ...request);
-  };
+  const authenticate = !clientSecret
+    ? client.None()
+    : method === "post"
+      ? client.ClientSecretPost(clientSecret)
+      : basicAuth(clientSecret);
   const execute = url.protocol === "http:" ? [client.allowInsecureRequests] : [];
   return client.discovery(url, clientId, undefined, authenticate, { execute, timeout: 10 });
+}
+
+/** The library also escapes `-`, `.` and `_`, and a provider that does not decode them then finds no such client. */
+function basicAuth(secret: string): client.ClientAuth {
+  return (_server, { client_id }, _body, headers) =>
+    headers.set("authorization", `Basic ${btoa(`${encodeURIComponent(client_id)}:${encodeURIComponent(secret)}`)}`);
+}
+
+/** A provider lists the ways that it knows, and not the one that this client was registered with. */
+function methodsOf({ clientAuth }: OidcSettings, provider: client.Configuration): AuthMethod[] {
+  if (clientAuth) return [clientAuth];
+  // A provider that names no method takes Basic, says the specification.
+  const listed = provider.serverMetadata().token_endpoint_auth_methods_supported ?? ["client_secret_basic"];
+  return listed.includes("client_secret_basic") ? ["basic", "post"] : ["post", "basic"];
+}
+
+/** Whether the provider refused the client's id or secret, which it does before it spends the code. */
+export function refusesClient(error: unknown): boolean {
+  const { error: code, status } = Object(error);
+  return code === "invalid_client" || code === "unauthorized_client" || status === 401;
 }
 
 /** Gives the provider's page, to which the browser is to go. */
@@ -73,16 +98,53 @@ export async function finishSignIn(
   if (!saved) throw new Error("this browser started no sign-in here, or took too long");
   attemptCookie(access).clear(response);
   const { state, nonce, verifier, next } = Attempt.parse(JSON.parse(saved));
-  const provider = await discover(oidc);
   const url = callbackUrl(access);
   url.search = new URL(request.originalUrl, url).search;
   const checks = { expectedState: state, expectedNonce: nonce, pkceCodeVerifier: verifier };
-  const tokens = await client.authorizationCodeGrant(provider, url, checks);
-  const claims = tokens.claims() as Row;
-  const complete = [oidc.nameClaim, oidc.rolesClaim].every((name) => claimAt(claims, name) !== undefined);
-  if (complete || !provider.serverMetadata().userinfo_endpoint) return { claims, next };
-  const more = (await client.fetchUserInfo(provider, tokens.access_token, String(claims.sub))) as Row;
-  return { claims: { ...more, ...claims }, next };
+  const provider = await discover(oidc);
+  const [first, second] = methodsOf(oidc, provider);
+  const redeem = async (method?: AuthMethod) =>
+    client.authorizationCodeGrant(method === "basic" ? provider : await discover(oidc, method), url, checks);
+  const tokens = await redeem(first).catch((error) =>
+    second && refusesClient(error) ? redeem(second) : Promise.reject(error),
+  );
+
+  const idClaims = tokens.claims() as Row;
+  const lacks = (claims: Row, name: string): boolean => claimAt(claims, name) === undefined;
+  let claims = idClaims;
+  if (
+    (lacks(claims, oidc.nameClaim) || lacks(claims, oidc.rolesClaim)) &&
+    provider.serverMetadata().userinfo_endpoint
+  ) {
+    // Entra's is Microsoft Graph, which may refuse the token. The ID token can still be enough.
+    const more = await client.fetchUserInfo(provider, tokens.access_token, String(claims.sub)).catch((error) => {
+      access.log.warn({ reason: messageOf(error) }, "the provider's userinfo endpoint gave no claims");
+    });
+    claims = { ...(more as Row | undefined), ...claims };
+  }
+  if (lacks(claims, oidc.rolesClaim)) {
+    const roles = claimAt(accessClaims(tokens.access_token, idClaims), oidc.rolesClaim);
+    if (roles !== undefined) claims = { ...claims, [oidc.rolesClaim]: roles };
+  }
+  return { claims, next };
+}
+
+/** Keycloak puts roles only in its access token. That came straight from the provider, so it needs no signature check. */
+function accessClaims(token: string, { iss, sub }: Row): Row {
+  try {
+    const claims: Row = JSON.parse(Buffer.from(token.split(".")[1] ?? "", "base64url").toString());
+    return claims.iss === iss && claims.sub === sub ? claims : {};
+  } catch {
+    // Most providers' access tokens are opaque.
+    return {};
+  }
+}
+
+/** Whether the provider left the roles claim out for its size, as Entra does past 200 groups. */
+export function hasOverage({ rolesClaim }: OidcSettings, claims: Row): boolean {
+  return (
+    claimAt(claims._claim_names, rolesClaim) !== undefined || (rolesClaim === "groups" && Boolean(claims.hasgroups))
+  );
 }
 
 /** The highest role that the claims give, if any. */
@@ -91,13 +153,20 @@ export function principalOf(oidc: OidcSettings, claims: Row): Principal | undefi
   const granted = (["admin", "reviewer", "viewer"] as const).find(
     (role) => role === oidc.defaultRole || oidc.roles[role].some((value) => values.includes(value)),
   );
-  const name = claimAt(claims, oidc.nameClaim);
-  return granted && { name: storable(String(typeof name === "string" && name ? name : claims.sub)), role: granted };
+  const [name, login] = [claimAt(claims, oidc.nameClaim), claims.preferred_username];
+  // Entra sends no email unless it is asked to. People may choose their login name, so it never stands alone.
+  const standIn = typeof login === "string" && login ? `${login} (${claims.sub})` : String(claims.sub);
+  return granted && { name: storable(typeof name === "string" && name ? name : standIn), role: granted };
 }
 
-function claimAt(claims: Row, name: string): Json | undefined {
+/** A step of the path may hold dots itself, as a URL or a client's id does. */
+function claimAt(claims: Json | undefined, path: string): Json | undefined {
+  if (!isRow(claims)) return undefined;
   // Some providers let people type any address.
-  if (name === "email" && String(claims.email_verified) === "false") return undefined;
-  const nested = name.split(".").reduce<Json | undefined>((at, step) => (isRow(at) ? at[step] : undefined), claims);
-  return claims[name] ?? nested;
+  if (path === "email" && String(claims.email_verified) === "false") return undefined;
+  if (Object.hasOwn(claims, path)) return claims[path] ?? undefined;
+  return Object.keys(claims)
+    .filter((name) => path.startsWith(`${name}.`))
+    .map((name) => claimAt(claims[name], path.slice(name.length + 1)))
+    .find((value) => value !== undefined);
 }

@@ -27,6 +27,8 @@ const OidcSettings = z
     clientId: z.string().min(1),
     /** Left out for a public client. */
     clientSecret: z.string().min(1).optional(),
+    /** How the secret is sent. Without it, the other way is tried where the provider refuses the first. */
+    clientAuth: z.enum(["basic", "post"]).optional(),
     scopes: z.array(z.string()).default(["openid", "email", "profile"]),
     /** The claim that names a person in the audit trail. Without it, `sub` does. */
     nameClaim: z.string().default("email"),

@@ -2,7 +2,15 @@ import type { Response } from "express";
 import { z } from "zod";
 import { HttpError, messageOf } from "../../lib/errors.js";
 import { identify } from "../access/guard.js";
-import { CALLBACK_PATH, finishSignIn, LocalPath, principalOf, startSignIn } from "../access/oidc.js";
+import {
+  CALLBACK_PATH,
+  finishSignIn,
+  hasOverage,
+  LocalPath,
+  principalOf,
+  refusesClient,
+  startSignIn,
+} from "../access/oidc.js";
 import type { AccessContext } from "../access/sessions.js";
 import { closeSession, openSession } from "../access/sessions.js";
 import { hasLogin, type OidcSettings, RoleName } from "../access/settings.js";
@@ -27,7 +35,12 @@ function requireOidc({ auth }: AccessContext): OidcSettings {
   return auth.oidc;
 }
 
-function fail({ log }: AccessContext, response: Response, failure: SignInFailure, error: unknown): undefined {
+function fail(
+  { log }: AccessContext,
+  response: Response,
+  failure: SignInFailure | "client" | "too_many_groups",
+  error: unknown,
+): undefined {
   const { cause, error: code, error_description: description } = Object(error);
   // The library's errors may hold the provider's whole answer, tokens included.
   const detail = description ?? code ?? (cause instanceof Error ? messageOf(cause) : undefined);
@@ -92,10 +105,14 @@ export const sessionRoutes = (access: AccessContext): Route[] => [
     async handle({ request, response }) {
       const oidc = requireOidc(access);
       const vouched = await finishSignIn(access, oidc, request, response).catch((error) =>
-        fail(access, response, "refused", error),
+        fail(access, response, refusesClient(error) ? "client" : "refused", error),
       );
       if (!vouched) return;
       const principal = principalOf(oidc, vouched.claims);
+      const overage = hasOverage(oidc, vouched.claims);
+      const tooMany = `the provider left ${oidc.rolesClaim} out, as ${vouched.claims.sub} has too many. Send only the groups that are assigned to the application, or use app roles with rolesClaim: roles`;
+      if (overage && !principal) return fail(access, response, "too_many_groups", tooMany);
+      if (overage) access.log.warn({ reason: tooMany }, "someone was given the default role");
       if (!principal)
         return fail(access, response, "no_role", `${oidc.rolesClaim} gives ${vouched.claims.sub} no role`);
       await openSession(access, response, { ...principal, tokenDigest: null });
