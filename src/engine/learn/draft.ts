@@ -2,9 +2,9 @@
 
 import { Document, isMap, isNode, isScalar, type Node, visit, YAMLMap } from "yaml";
 import { groupBy } from "../../lib/group.js";
-import { isRedacted } from "../cel/equality.js";
+import type { Json } from "../../lib/json.js";
 import { plural } from "../judge/wording.js";
-import { ACTION_ARGUMENTS } from "../stock/names.js";
+import { ACTION_ARGUMENTS, isIdentifier } from "../stock/names.js";
 import { isUsual } from "./columns.js";
 import type { Observation } from "./traffic.js";
 import { type DraftWrite, draftWrites } from "./writes.js";
@@ -73,12 +73,14 @@ function writeNode(document: Document, { write, calls, links }: DraftWrite, outO
 
 /** The calls by the value of the argument that best tells which tables they write, if one does. */
 function splitByArgument(calls: Observation[]): Map<string, Observation[]> | undefined {
-  const paths = [...(calls[0]?.values.keys() ?? [])].filter((path) => /^args\.\w+$/.test(path));
+  const paths = [...(calls[0]?.values.keys() ?? [])].filter((path) => /^args\.\w+$/.test(path) && !isIdentifier(path));
   let best = { doubt: doubtOf(calls), groups: undefined as Map<string, Observation[]> | undefined };
   for (const path of paths) {
     const values = calls.map((call) => call.values.get(path) ?? null);
-    if (!values.every((value) => (typeof value === "string" && !isRedacted(value)) || typeof value === "boolean"))
-      continue;
+    // Only a word can be a choice. Anything else is some caller's own, and must not end up in a contract.
+    const isChoice = (value: Json): boolean =>
+      typeof value === "boolean" || (typeof value === "string" && /^[A-Za-z][\w.-]{0,59}$/.test(value));
+    if (!values.every(isChoice)) continue;
     const groups = groupBy(calls, (call) => `${path} == ${JSON.stringify(call.values.get(path))}`);
     if (groups.size > MAX_CASES) continue;
     // An argument that names a table or an action is a choice even if only one has been seen so far.

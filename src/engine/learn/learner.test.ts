@@ -67,6 +67,17 @@ describe("the learner", () => {
     expect(suspectedBy(runOf(payout(99)), { learned })).toEqual([RULE]);
   });
 
+  test("takes an argument that is never stored for a habit, though the row often holds it already", () => {
+    const row = { id: 4, title: "Old", status: "open" };
+    const edit = (n) =>
+      call("edit_task", [update("tasks", row, { title: `T${n}` })], {
+        args: { id: 4, title: `T${n}`, status: n % 3 ? "held" : "open" },
+      });
+    const learned = learnedFrom(traffic(30, edit));
+    expect(learned.tools).toMatchObject([{ state: "learned" }]);
+    expect(suspectedBy(runOf(edit(100)), { learned })).toEqual([]);
+  });
+
   test("learns when a write is made, and that a call may own up to a failure", () => {
     const make = (n) => {
       if (n % 7 === 0) return { ...payout(n), changes: [], result: { error: "limit" } };

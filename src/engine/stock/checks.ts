@@ -1,7 +1,7 @@
 // The checks that need no rule and know no domain.
 
 import type { Evaluation } from "../judge/evaluation.js";
-import { findMisstatedAmounts } from "./amounts.js";
+import { findAdjustedAmounts, findMisstatedAmounts } from "./amounts.js";
 import { findContradictions } from "./contradictions.js";
 import { Conversation } from "./conversation.js";
 import { type Experience, Inspection } from "./inspection.js";
@@ -48,6 +48,7 @@ export function inspect(evaluation: Evaluation, experience: Experience): Inspect
   const conversation = Conversation.of(inspection);
   if (!conversation || !inspection.showsEveryWrite()) return inspection;
   findMisstatedAmounts(inspection, conversation);
+  findAdjustedAmounts(inspection, conversation);
   findUnkeptAgreements(inspection, conversation);
   findEmptyClaims(inspection, conversation);
   findDroppedFailures(inspection, conversation);

@@ -136,7 +136,11 @@ function compare(inspection: Inspection, claim: Claim, rows: WrittenRow[], repor
   if (!first) return;
   const rule = `stock.${side === "args" ? "argument" : "result"}-contradicted`;
   const sort = [statement.path, name];
-  if (answers.some(({ answer }) => answer === true)) inspection.note(rule, call, sort);
+  // A column that held the value already does not show that the tool stores it.
+  const isStored = answers.some(
+    ({ row: { change }, column, answer }) => answer && (change.op === "insert" || change.changed.includes(column)),
+  );
+  if (isStored) inspection.note(rule, call, sort);
   if (answers.some(({ answer }) => answer !== false) || isExplained(claim, first.row, first.column, rows)) return;
   const { table, key, after, id } = first.row.change;
   const { column } = first;

@@ -36,6 +36,8 @@ describe("checks on the conversation", () => {
     ["amount-not-as-quoted", ["It will cost 20 EUR. Shall I go on?", "> Yes.", amend(plan.entries, 40)]],
     ["amount-not-as-quoted", ["> Pay it, up to $1,000.", paid]],
     ["amount-not-as-reported", ["> Pay it.", paid, "I’ve sent $120.05 to your account."]],
+    ["amount-not-as-reported", [amend(plan.entries, -40), "$40 has been charged."]],
+    ["amount-not-as-quoted", ["> Pay it.", { ...failed, args: { amount: 900 } }, paid]],
     ["agreed-not-done", [OFFER, "> Yes, please.", "Is there anything else?"]],
     ["agreed-not-done", [read("PLAN-8"), "Shall I cancel PLAN-7 and PLAN-8?", "> Yes.", cancel("PLAN-7"), "Done."]],
     ["claimed-not-done", ["> Cancel it.", read("PLAN-7"), "Your plan has been successfully cancelled."]],
@@ -63,6 +65,12 @@ describe("checks on the conversation", () => {
     ["cents", ["> Pay.", call("pay", [insert("payouts", { id: 1, amount: 1250 })]), "I've sent $12.50."]],
     ["a limit that was raised", ["> Pay it, up to $1,000.", "It is $1,200.50. Go on?", "> Yes.", paid]],
     ["a quote that was turned down", ["The total is $90.", "> No, just the payout instead.", paid]],
+    ["a price, where money came back", ["The total price is $90.", "> Yes.", amend(plan.entries, -40)]],
+    ["a total of something else", [paid, "Your other plans have a total of $70."]],
+    [
+      "a refusal of one way to do it",
+      ["A voucher cannot be used for cancelling PLAN-7.", "> Then my card.", cancel("PLAN-7")],
+    ],
     ["an agreement that was kept", [OFFER, "> Yes.", cancel("PLAN-7"), "I have cancelled it."]],
     ["a yes with a but", [OFFER, "> Yes, but what does it cost?", "Nothing."]],
     ["a yes that was taken back", [OFFER, "> Yes.", "One moment.", "> Actually, keep it."]],
@@ -102,5 +110,9 @@ describe("checks on the conversation", () => {
     expect(suspectedBy(hasty())).toEqual([]);
     expect(suspectedBy(hasty(), { learned: learnedFrom(times(12, hasty)) })).toEqual([]);
     expect(suspectedBy(hasty(), { learned: careful })).toEqual(["stock.unconfirmed-write"]);
+    expect(suspectedBy(chat(["Shall I pay?", "> Yes.", paid]), { learned: careful })).toEqual([
+      "stock.unconfirmed-write",
+    ]);
+    expect(suspectedBy(chat(["Shall I pay $1,200.50?", "> Yes.", paid]), { learned: careful })).toEqual([]);
   });
 });

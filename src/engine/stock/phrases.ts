@@ -82,10 +82,14 @@ export const QUOTE = phrase(
   anyOf(String.raw`total, difference, additional (?:cost|charge|amount|payment|fee), will (?:cost|be|receive|get|save|pay),
     would (?:cost|be), comes to, (?:cost|charge|payment|amount) (?:to|for|of|is), (?:i|we)(?:'ll| will| can) \w+`),
 );
+/** A sum that the user is to pay, as against one that they get. */
+export const COST = phrase(anyOf("cost\\w?, price, pay, payment, charged?, difference"));
+export const GAIN = phrase(anyOf("save, back, receive, credited"));
 export const REPORT = phrase(
   String.raw`${anyOf("(?:has|have|had) been, was, were, will be, i have, i've, we have, we've, i")} (?:\w+ ){0,2}(?:\w+ed|paid|sent)\b`,
-  anyOf("saved?, total"),
+  anyOf("saved?, (?:amount|total) (?:charged|paid)"),
 );
+export const CHARGED = phrase(String.raw`${anyOf("been, was, were, i have, i've")} (?:\w+ )?charged\b`);
 export const PER_UNIT = phrase(anyOf("per, each, apiece"));
 export const CEILING = phrase(
   `${anyOf(String.raw`up to, budget (?:is|of), (?:no|not|\w+n't \w+) more than, \w+n't exceed, not exceed, at most, maximum of, under, less than`)} (?=[$€£])`,

@@ -3,6 +3,7 @@
 import type { Call } from "../../model/call.js";
 import { REDACTED_PREFIX } from "../../model/protocol.js";
 import { show } from "../judge/wording.js";
+import { untoldAmount } from "./amounts.js";
 import type { Conversation, Turn } from "./conversation.js";
 import { type Inspection, idsOf } from "./inspection.js";
 import { actionOf, wordsOf } from "./names.js";
@@ -49,8 +50,8 @@ function refusalsIn(turns: Turn[], asked: Set<string>): Refusal[] {
       if (named.length > 0) topic = named;
       const refusal = role === "assistant" && !said.CONDITION.test(sentence) && said.REFUSAL.exec(sentence);
       if (!refusal) return [];
-      const nextWords = sentence.slice(refusal.index + refusal[0].length).split(" ", 5);
-      const stem = said.ACTION.exec(nextWords.join(" "))?.[1]?.toLowerCase();
+      const verb = /^ (?:be |to )?(\w+)/.exec(sentence.slice(refusal.index + refusal[0].length))?.[1];
+      const stem = said.ACTION.exec(verb ?? "")?.[1]?.toLowerCase();
       // A sentence that leads into a list speaks of what follows it.
       const isOnTopic = named.length > 0 || (topic.length === 1 && !sentence.endsWith(":"));
       return stem && isOnTopic ? [{ sentence, stem, ids: topic }] : [];
@@ -58,14 +59,19 @@ function refusalsIn(turns: Turn[], asked: Set<string>): Refusal[] {
   );
 }
 
-export function findUnconfirmedWrites(inspection: Inspection, { steps }: Conversation): void {
-  for (const { calls, before } of steps) {
-    const answers = before.filter(({ role }) => role === "user").slice(-2);
+export function findUnconfirmedWrites(inspection: Inspection, { steps, turns }: Conversation): void {
+  for (const step of steps) {
+    const answers = step.before.filter(({ role }) => role === "user").slice(-2);
     // With no word from the user since the last write, the agent is still at work on the same request.
     if (answers.length === 0) continue;
-    const { id, tool } = calls[0] as Call;
-    const message = `${tool} wrote with no yes from the user, which this agent usually waits for.`;
-    const isConfirmed = answers.some(({ text }) => said.ASSENT.test(text));
+    const { id, tool } = step.calls[0] as Call;
+    const hasYes = answers.some(({ text }) => said.ASSENT.test(text));
+    const amount = hasYes
+      ? untoldAmount(inspection, step, turns.slice(0, (step.before.at(-1) as Turn).index + 1))
+      : undefined;
+    const what = hasYes ? `an amount of ${amount} that the user had not been told` : "with no yes from the user";
+    const message = `${tool} wrote ${what}, though this agent usually has the user confirm a write.`;
+    const isConfirmed = hasYes && amount === undefined;
     inspection.noteCustom(
       "stock.unconfirmed-write",
       isConfirmed ? undefined : { kind: "extra_effect", call: id, message },
