@@ -55,6 +55,8 @@ const BASES = {
   "bit(3)": "varbit",
   "interval day": "interval",
 };
+/** These have no operators of their own. */
+const COMPARED_AS = { json: "jsonb", rank: "level" };
 const NO_SUCH_OPERATOR = "42883";
 const BAD_VALUE = /^22/;
 
@@ -100,7 +102,7 @@ describe.skipIf(!(await needPostgres("values")))(`the judge and Postgres, with t
 
   /** By "a b". A type with no equality is compared by its text, and one with no order gives undefined. */
   async function askPostgres(type: string, question: string) {
-    const sql = type === "json" ? question.replace(/\.(v|given)/g, "$&::jsonb") : question;
+    const sql = type in COMPARED_AS ? question.replace(/\.(v|given)/g, `$&::${COMPARED_AS[type]}`) : question;
     try {
       const rows = await db.query(`SELECT a.id || ' ' || b.id AS pair, ${sql} AS answer FROM t a, t b`);
       return new Map(rows.map(({ pair, answer }) => [pair, answer]));

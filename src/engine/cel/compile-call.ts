@@ -83,13 +83,13 @@ function compileTableFunction(
   const [table, ...tools] = args as [Expression, ...Expression[]];
   const [literal, ...toolNames] = literals;
   for (const tool of toolNames) if (tool !== undefined) site.mention({ tool });
-  const { select, whole } = TABLE_FUNCTIONS.get(name) as NonNullable<ReturnType<typeof TABLE_FUNCTIONS.get>>;
+  const { select, whole, op } = TABLE_FUNCTIONS.get(name) as NonNullable<ReturnType<typeof TABLE_FUNCTIONS.get>>;
   const known = literal === undefined ? undefined : site.table(literal);
   const { tables } = site.unit;
   return {
     evaluate(frame) {
-      const writers = tools.length > 0 ? plain(evaluateAll(tools, frame)).flat() : undefined;
-      const changes = frame.world.changes(known ?? tables.resolve(asText(table.evaluate(frame))), writers);
+      const by = tools.length > 0 ? { tools: plain(evaluateAll(tools, frame)).flat(), op } : undefined;
+      const changes = frame.world.changes(known ?? tables.resolve(asText(table.evaluate(frame))), by);
       frame.world.spend(changes.length);
       return select(changes);
     },

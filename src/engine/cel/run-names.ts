@@ -1,5 +1,6 @@
 // The names and functions through which an expression sees the run.
 import type { Json, Row } from "../../lib/json.js";
+import type { Op } from "../../model/change.js";
 import { type Allowance, type Expression, Scope, type Shape, type World } from "./scope.js";
 
 function record(names: string, known: Record<string, Shape> = {}): Shape {
@@ -25,6 +26,8 @@ interface TableFunction {
   select(changes: Row[]): Json[];
   /** Gives changes, not rows. */
   whole?: boolean;
+  /** What a tool must have done to a row for it to count as that tool's. Otherwise any write does. */
+  op?: Op;
 }
 
 function rowsOf(ops: Json[], image: "before" | "after"): TableFunction {
@@ -35,9 +38,9 @@ function rowsOf(ops: Json[], image: "before" | "after"): TableFunction {
 
 /** Each takes a table's name, and then any tools' names. */
 export const TABLE_FUNCTIONS = new Map<string, TableFunction>([
-  ["inserted", rowsOf(["insert"], "after")],
+  ["inserted", { ...rowsOf(["insert"], "after"), op: "insert" }],
   ["written", rowsOf(["insert", "update"], "after")],
-  ["deleted", rowsOf(["delete"], "before")],
+  ["deleted", { ...rowsOf(["delete"], "before"), op: "delete" }],
   ["updated", { select: (changes) => changes.filter(({ op }) => op === "update"), whole: true }],
   ["changesTo", { select: (changes) => changes, whole: true }],
 ]);

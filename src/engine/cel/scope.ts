@@ -1,6 +1,7 @@
 // Names at compile time (Scope), and their values while a run is judged (Frame).
 
 import type { Json, Row } from "../../lib/json.js";
+import type { Op } from "../../model/change.js";
 import type { ColumnType } from "../../model/column-type.js";
 import type { LookupRequest } from "../../model/evidence.js";
 
@@ -16,8 +17,8 @@ export interface World {
   lookup(request: LookupRequest): Row[];
   /** The rows as the run had left them just before a call. */
   lookupAtCall(request: Omit<LookupRequest, "at">, callId: string): Row[];
-  /** With `tools`, only the changes that one of them had a part in. */
-  changes(table?: string, tools?: Json[]): Row[];
+  /** With `by`, only the changes in which one of those tools had a part, or made that operation. */
+  changes(table?: string, by?: { tools: Json[]; op?: Op }): Row[];
   calls(): Row[];
   messages(): Row[];
   run(): Row;

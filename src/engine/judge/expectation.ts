@@ -4,15 +4,15 @@ import { groupBy } from "../../lib/group.js";
 import { canonicalJson, isRow, type Json } from "../../lib/json.js";
 import type { Expectation, ExpectedChange } from "../../model/expectation.js";
 import { columnKey, holds, holdsRedacted, identical, REDACTED, sameItems } from "../cel/equality.js";
-import { anyOf, NotKnown, orNotKnown } from "../cel/halt.js";
+import { NotKnown, orNotKnown } from "../cel/halt.js";
 import { EXPECTATION } from "../rules/labels.js";
 import { withType } from "../values/typed.js";
 import { type ContentRules, pairByContent } from "./content-pairs.js";
 import type { Evaluation } from "./evaluation.js";
+import { pairByKey } from "./key-pairs.js";
 import { cell, lastWriter, type NetChange, whyAbsent } from "./net-changes.js";
 import type { Breach } from "./report.js";
 import { splitKeyChanges } from "./row-history.js";
-import { RowIndex } from "./row-index.js";
 import { nameRow, PAST, show } from "./wording.js";
 
 type Difference = Breach | NotKnown;
@@ -63,43 +63,15 @@ class Comparison {
     const pairs = new Map<ExpectedChange, NetChange>();
     for (const [kind, wants] of groupBy(expected, kindOf)) {
       const rows = made.get(kind) ?? [];
-      const owners = this.pairByKey(
-        wants.filter((want) => !this.byContent(want)),
-        rows,
-      );
+      const keyed = wants.filter((want) => !this.byContent(want));
+      const types = this.evaluation.world.typesOf((wants[0] as ExpectedChange).table);
+      const { owners, doubts } = pairByKey(keyed, rows, this.expectation.exact ? "exact" : types);
+      for (const [change, doubt] of doubts) this.doubts.set(change, doubt);
       const loose = wants.filter((want) => this.byContent(want));
       const free = rows.filter((got) => !owners.has(got));
       for (const [got, want] of [...owners, ...pairByContent(loose, free, this.contentRules())]) pairs.set(want, got);
     }
     return pairs;
-  }
-
-  /** The changes are of one table. */
-  private pairByKey(wants: ExpectedChange[], rows: NetChange[]): Map<NetChange, ExpectedChange> {
-    const { exact } = this.expectation;
-    const keyOf = ({ table, key }: ExpectedChange | NetChange, column: string): string | undefined => {
-      const value = cell(key, column) ?? null;
-      return exact || holdsRedacted(value)
-        ? canonicalJson(value)
-        : columnKey(this.evaluation.world.typeOf(table, column), value);
-    };
-    const index = new RowIndex(rows, keyOf);
-    const owners = new Map<NetChange, ExpectedChange>();
-    for (const want of wants) {
-      const { table, key = {} } = want;
-      const columns = Object.keys(key);
-      const isIt = (got: NetChange): boolean =>
-        identical(columns.toSorted(), Object.keys(got.key).sort()) &&
-        (exact === true ||
-          !anyOf(columns, (name) => !holds(this.typed(table, name, got.key[name] as Json), key[name] as Json)));
-      const likely = index.buckets(new Map(columns.map((column) => [column, keyOf(want, column)]))).flat();
-      const answers = likely.map((got) => orNotKnown(() => isIt(got)));
-      const got = likely[answers.lastIndexOf(true)];
-      const doubt = answers.find((answer) => answer instanceof NotKnown);
-      if (got) owners.set(got, want);
-      else if (doubt) for (const change of [want, ...likely]) this.doubts.set(change, doubt);
-    }
-    return owners;
   }
 
   private contentRules(): ContentRules<ExpectedChange, NetChange> {

@@ -28,6 +28,7 @@ test.each([
   'call.index == 1 && call.callsBefore.map(c, c.tool) == ["get_order"] && calls.last().callsBefore.last().index == 1',
   "pairs(calls).map(p, [p.first.index, p.second.index]) == [[0, 1], [0, 2], [1, 2]] && pairs([1]) == []",
   'written("t", "adjust").map(r, r.id) == [2, 3] && size(inserted("t", "refund")) == 2 && updated("t", "refund") == []',
+  'inserted("t", "adjust") == [] && size(written("t", "refund")) == 2',
   'changesTo("t", "refund", "adjust").map(c, c.tools) == [["refund"], ["refund", "adjust"], ["adjust"]]',
 ])("%s", (condition) => {
   expect(holds(condition)).toBe(true);

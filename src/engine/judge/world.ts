@@ -3,6 +3,7 @@
 import type { Json, Row } from "../../lib/json.js";
 import { didYouMean } from "../../lib/yaml.js";
 import type { Call } from "../../model/call.js";
+import type { Op } from "../../model/change.js";
 import type { ColumnType } from "../../model/column-type.js";
 import type { LookupRequest } from "../../model/evidence.js";
 import { FatalRuleError, NotKnown } from "../cel/halt.js";
@@ -94,11 +95,7 @@ export class RunWorld implements World {
       const hint = didYouMean(field, Object.keys(types));
       throw new FatalRuleError(`the table ${table} has no column "${field}"${hint && `.${hint}`}`);
     }
-    const derived = call
-      ? this.aroundCall(call, field)
-      : !isRow && change
-        ? this.aroundChange(change, field)
-        : undefined;
+    const derived = call ? this.aroundCall(call, field) : this.aroundChange(isRow ? undefined : change, field);
     if (derived === undefined) throw new NotKnown(origin.why(field));
     return derived;
   }
@@ -119,8 +116,8 @@ export class RunWorld implements World {
     return messages.filter(({ afterCalls }) => (afterCalls as number) <= place === (field === "messagesBefore"));
   }
 
-  private aroundChange(change: NetChange, field: string): Json | undefined {
-    const tools = field === "tools" ? this.toolsOf(change) : undefined;
+  private aroundChange(change: NetChange | undefined, field: string): Json | undefined {
+    const tools = change && field === "tools" ? this.toolsOf(change) : undefined;
     return tools?.includes(undefined) ? undefined : (tools as string[] | undefined);
   }
 
@@ -158,8 +155,8 @@ export class RunWorld implements World {
     });
   }
 
-  changes(table?: string, tools?: Json[]): Row[] {
-    if (tools) return this.changes(table).filter((view) => this.isWrittenBy(view, tools));
+  changes(table?: string, by?: { tools: Json[]; op?: Op }): Row[] {
+    if (by) return this.changes(table).filter((view) => this.isWrittenBy(view, by.tools, by.op));
     this.tablesRead.add(table);
     const known = this.changesByTable.get(table);
     if (known) return known;
@@ -173,17 +170,17 @@ export class RunWorld implements World {
     return views;
   }
 
-  /** An inserted row is the work of the tool that inserted it, and of any that went on to update it. */
-  private isWrittenBy(view: Row, tools: Json[]): boolean {
+  private isWrittenBy(view: Row, tools: Json[], op?: Op): boolean {
     this.spend(1);
-    const writers = this.toolsOf(this.origins.get(view)?.change as NetChange);
+    const writers = this.toolsOf(this.origins.get(view)?.change as NetChange, op);
     if (writers.some((tool) => tool !== undefined && tools.includes(tool))) return true;
     if (writers.includes(undefined)) throw new NotKnown("a write has no call");
     return false;
   }
 
-  private toolsOf({ steps }: NetChange): (string | undefined)[] {
-    return [...new Set(steps.map(({ call }) => this.evaluation.calls.get(call ?? "")?.tool))];
+  private toolsOf({ steps }: NetChange, op?: Op): (string | undefined)[] {
+    const made = steps.filter((step) => step.op === (op ?? step.op));
+    return [...new Set(made.map(({ call }) => this.evaluation.calls.get(call ?? "")?.tool))];
   }
 
   messages(): Row[] {
