@@ -1,4 +1,4 @@
-import { isSafeNumber, parse } from "lossless-json";
+import { isSafeNumber } from "lossless-json";
 import { stringify } from "safe-stable-stringify";
 import { z } from "zod";
 
@@ -15,10 +15,25 @@ export const Row: z.ZodType<Row> = z.record(z.string(), Json);
 
 const LONG_NUMBER = /(?:^|[\s:,[])-?\d(?:[\d.]{15}|[\d.]*[eE][+-]?\d{3})/;
 
-/** Parses JSON from outside without rounding. The native parser is much faster, and exact up to 15 digits. */
+const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
+
+/**
+ * Parses JSON from outside without rounding, by putting long numbers in quotes first.
+ * A parser written in JavaScript would take some thirty bytes for each character of a string.
+ */
 export function parseJson(text: string): Json {
   if (!LONG_NUMBER.test(text)) return JSON.parse(text);
-  return parse(text, null, { parseNumber: exactNumber, onDuplicateKey: ({ newValue }) => newValue }) as Json;
+  // A number before a colon is left to be refused, since in quotes it would be a key.
+  const token = /"|-?\d[\d.eE+-]*(?:\s*:)?/g;
+  let [quoted, from] = ["", 0];
+  for (let found = token.exec(text); found; found = token.exec(text)) {
+    if (found[0] === '"') token.lastIndex = endOfString(text, found.index) + 1;
+    else if (JSON_NUMBER.test(found[0]) && !isSafeNumber(found[0])) {
+      quoted += `${text.slice(from, found.index)}"${found[0]}"`;
+      from = token.lastIndex;
+    }
+  }
+  return JSON.parse(quoted + text.slice(from));
 }
 
 /** A decimal literal as a number where that loses no digit, else as it was written. */
@@ -51,7 +66,8 @@ export function nestsDeeperThan(limit: number, text: string): boolean {
   return false;
 }
 
-function endOfString(text: string, start: number): number {
+/** The place of the quote that closes the JSON string at `start`. */
+export function endOfString(text: string, start: number): number {
   for (let at = text.indexOf('"', start + 1); at !== -1; at = text.indexOf('"', at + 1)) {
     let backslashes = 0;
     while (text.charCodeAt(at - 1 - backslashes) === BACKSLASH) backslashes++;
