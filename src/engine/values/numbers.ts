@@ -31,7 +31,8 @@ export function exactKind({ name, scale }: ColumnType): Kind<Decimal> {
   return {
     name,
     family: "number",
-    read: readNumber,
+    // Whether a leading zero makes these octal depends on the version of Postgres.
+    read: (value) => (/^(oid|xid8)$/.test(name) && /^0\d/.test(spelling(value)) ? undefined : readNumber(value)),
     key: String,
     compare: compareNumbers,
     store: scale === undefined ? undefined : (value) => rounded(value, scale),
