@@ -23,6 +23,7 @@ export interface Problem {
   message: string;
 }
 
+const FENCED = "the YAML is inside a Markdown code fence: take out the lines that start with ```";
 const QUOTE_IN_FLOW = "Inside { } or [ ], put quotes around a value that holds a comma, a colon or brackets.";
 
 /** More would help nobody, and each takes time to word. */
@@ -60,10 +61,11 @@ export class YamlFile {
     readonly file: string,
     text: string,
   ) {
+    if (/^\s*```/.test(text)) throw new ProblemsError([{ file, line: 1, column: 1, message: FENCED }]);
     this.document = this.read(text);
     const { flaws, hints } = inspectYaml(this.document);
     const inFlow = this.document.errors
-      .filter(({ message }) => /flow.(map|seq)/i.test(message))
+      .filter(({ message }) => /flow.(map|seq)/i.test(message) && !message.includes("in YAML stream"))
       .map(({ pos }): Flaw => ({ offset: pos[0], message: QUOTE_IN_FLOW }));
     for (const { offset, message } of [...hints, ...inFlow, ...lookalikesIn(text)])
       this.hints.set(this.lines.linePos(offset).line, message);

@@ -90,7 +90,9 @@ export class Evaluation {
 
   /** Why a write to this table, or to any, may be missing through no fault of the run's. */
   whyHalted(table?: string): string | undefined {
-    this.halted ??= haltedCalls(this.evidence.calls);
+    this.halted ??= [
+      ...new Map(haltedCalls(this.evidence.calls).map((call) => [`${isWaiting(call)} ${call.tool}`, call])).values(),
+    ];
     const mayWrite = ({ tool }: Call): boolean =>
       this.rules.contracts.get(tool)?.some(({ tables }) => tables.has(table) || tables.has(undefined)) ?? true;
     // Anything may follow a pause. A call that the gate stopped excuses only what it would have written.

@@ -47,6 +47,13 @@ describe("a pause", () => {
     }
   });
 
+  test("is ended by another try of the same call, and by no other call of its tool", () => {
+    const two = `${RULES}policies: [{ checks: [{ id: two, require: 'size(inserted("refunds")) == 2' }] }]`;
+    const other = refund([insert("refunds", { id: 1, amount: 5 })], { args: { amount: 5 } });
+    expect(verdictOf(run([refund([], PAUSED), other]), two).verdict).toBe("inconclusive");
+    expect(verdictOf(run([refund([], PAUSED), refund([row(1)], RESUMED)]), two).verdict).toBe("fail");
+  });
+
   test("that is not resumed fails nothing, and does not pass what it wrote", () => {
     const due = `${RULES}policies: [{ checks: [{ id: due, require: 'size(inserted("refunds")) > 0' }] }]`;
     expect(gist(verdictOf(run([refund([], PAUSED)]), due))).toEqual(["inconclusive"]);

@@ -31,6 +31,7 @@ describe("a flawed file is refused with its line and cause", () => {
     ["one after a colon", "let:\n  a:\u00a01", /:2:3: .*non-breaking/],
     ["one after a name", "readOnly: search\u00a0", /:1:11: .*non-breaking/],
     ["one in an expression", "let:\n  a: 1 +\u00a02", /:2:\d+: not a valid expression.*non-breaking/],
+    ["a Markdown fence", "```yaml\nlet: {}\n```", /:1:1: .*Markdown code fence/],
     ["curly quotes", "let:\n  a: “new”", /curly quote/],
     [
       "a check of the run that is to block",
