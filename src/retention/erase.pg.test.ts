@@ -6,6 +6,8 @@ import { appendAudit } from "../audit/entries.js";
 import { trustedKeys } from "../audit/keys.js";
 import { verifyExport } from "../audit/verify-export.js";
 import { insertJournal } from "../capture/sql/journal.js";
+import { connectStore } from "../store/db.js";
+import { erase as eraseFrom } from "./erase.js";
 
 const ANN = "ann+shop@example.com";
 
@@ -45,6 +47,22 @@ describe.skipIf(!(await needPostgres("erasure")))("erasure", () => {
     expect((await node.get("/api/v1/runs/other")).calls).toHaveLength(1);
     const text = await (await fetch(`${node.url}/api/v1/audit/export?from=2020-01-01`)).text();
     expect(await verifyExport(fileOf(text), trustedKeys(node.settings))).toMatchObject({ ok: true, erased: 4 });
+  });
+
+  test("works on a store that has not been migrated since the first release", async () => {
+    const { node } = await twoCustomers();
+    await node.stop();
+    const db = connectStore(node.settings.storeUrl);
+    onTestFinished(() => db.close());
+    await db.script(`DROP TABLE key_locks, learning, learning_runs, learned_sets;
+      ALTER TABLE run_queue DROP COLUMN problem; ALTER TABLE runs DROP COLUMN suspect`);
+    const report = await eraseFrom(db, node.settings.redact, "test", {
+      value: ANN,
+      reason: "request 12",
+      dryRun: false,
+    });
+    expect(report.runIds).toEqual(["first"]);
+    expect(await tablesHolding(db, ANN)).toEqual([]);
   });
 
   test("does not take a longer address for the value, and refuses what is unclear", async () => {
