@@ -14,7 +14,7 @@ import { startNode } from "./support/service.js";
 const CONTRADICTED = "stock.argument-contradicted";
 const WRONG_DAYS = { wrote: { days: 99 } };
 const LOST = { wrote: { state: "lost" } };
-const DAY_MS = 86_400_000;
+const HOUR_MS = 3_600_000;
 
 const decide = (node, id, decision) => postJson(node, `/api/v1/runs/${id}/reviews`, { decision });
 const idsOf = async (node, query) => (await node.get(`/api/v1/runs?${query}`)).items.map(({ id }) => id);
@@ -176,10 +176,12 @@ describe.skipIf(!(await needPostgres("checks that need no rules")))("checks that
 
     await node.lend(2, { wrote: { desk: "east" } });
     await expect.poll(node.learned).toMatchObject({ state: "learning", callsSeen: 2 });
-    const retention = { runs: DAY_MS, spans: DAY_MS, canary: DAY_MS };
-    while (await expireSome(node.db, retention, Date.now() + DAY_MS / 2));
+    // The node has begun to sweep from 30 days ago, an hour at a time.
+    await node.db.query("DELETE FROM retention_cursors");
+    const retention = { runs: HOUR_MS, spans: HOUR_MS, canary: HOUR_MS };
+    while (await expireSome(node.db, retention, Date.now() + HOUR_MS / 2));
     expect(await node.learned()).toMatchObject({ callsSeen: 2 });
-    while (await expireSome(node.db, retention, Date.now() + 3 * DAY_MS));
+    while (await expireSome(node.db, retention, Date.now() + 3 * HOUR_MS));
     for (const table of ["learning", "learning_runs", "learned_sets"])
       expect(await node.db.query(`TABLE ${table}`)).toEqual([]);
   });

@@ -1,4 +1,5 @@
 // Holds production runs to the stock checks and to what has been learned of their agent.
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
 import { learnedSetOf } from "../audit/sql/learned-sets.js";
 import type { LearnedSet } from "../engine/learn/learned-set.js";
@@ -15,6 +16,7 @@ import { switchedOff } from "./sql/checks.js";
 
 /** How soon a node goes by what another has learned or turned off. */
 const FRESH_MS = 2000;
+const TURN_MS = 20;
 const MAX_AGENTS = 1000;
 const MAX_SETS = 100;
 
@@ -22,6 +24,7 @@ export class ChecksInForce {
   private readonly records = new LRUCache<string, StockRecord>({ max: MAX_AGENTS, ttl: FRESH_MS });
   /** The engine keeps its compiled contracts with these objects. */
   private readonly sets = new LRUCache<string, LearnedSet>({ max: MAX_SETS });
+  private lastTurn = 0;
 
   constructor(private readonly context: LearningContext) {}
 
@@ -52,6 +55,11 @@ export class ChecksInForce {
   private async add(evidence: Evidence, verdict: Verdict, rules: RuleSet, record: StockRecord): Promise<Verdict> {
     const learned = record.learned === undefined ? undefined : await this.setOf(record.learned);
     const off = record.off?.length ? record.off : undefined;
+    // A batch of runs takes long enough to keep requests and heartbeats waiting.
+    if (performance.now() - this.lastTurn > TURN_MS) {
+      await nextTurn();
+      this.lastTurn = performance.now();
+    }
     try {
       const suspected = addSuspicions(evidence, verdict, { rules, learned, off });
       evidence.stock = { learned: learned?.version, off };
