@@ -1,5 +1,6 @@
 // Holds each call to its tool's contract.
 
+import { canonicalJson } from "../../lib/json.js";
 import { type Call, groupTries } from "../../model/call.js";
 import type { Frame } from "../cel/scope.js";
 import type { CompiledContract, CompiledTerms } from "../rules/compile-contracts.js";
@@ -15,7 +16,7 @@ export function judgeContracts(evaluation: Evaluation): Set<NetChange> {
   const excused = new Set<NetChange>();
   const corrections = new Corrections(evaluation);
   const calls = evidence.calls.filter(({ tool }) => rules.contracts.has(tool) && (!gated || tool === gated.tool));
-  for (const tries of groupTries(calls)) {
+  for (const tries of joinResumed(groupTries(calls))) {
     if (gated && !tries.includes(gated)) continue;
     for (const contract of rules.contracts.get((tries[0] as Call).tool) ?? []) {
       const { rule, base, onError } = contract;
@@ -38,6 +39,23 @@ export function judgeContracts(evaluation: Evaluation): Set<NetChange> {
   }
   corrections.markCorrected();
   return excused;
+}
+
+/** Not every span has the model's id, so a pause is also resumed by the next call with its tool and arguments. */
+function joinResumed(groups: Call[][]): Call[][] {
+  if (!groups.some((tries) => tries.at(-1)?.paused)) return groups;
+  const waiting = new Map<string, Call[]>();
+  return groups.filter((tries) => {
+    const { tool, args, toolCallId } = tries[0] as Call;
+    const effect = canonicalJson([tool, args]);
+    const paused = waiting.get(effect);
+    const pausedId = paused?.[0]?.toolCallId;
+    const resumes = paused !== undefined && (!pausedId || !toolCallId || pausedId === toolCallId);
+    if (resumes) for (const call of tries) paused.push(call);
+    if (tries.at(-1)?.paused) waiting.set(effect, resumes ? paused : tries);
+    else if (resumes) waiting.delete(effect);
+    return !resumes;
+  });
 }
 
 /** A pause and its resumption are one piece of work, so their changes are taken together. */

@@ -47,6 +47,12 @@ describe("a pause", () => {
     }
   });
 
+  test("is resumed by a call with the same arguments, where no span has the model's id", () => {
+    const paused = refund([row(1)], { ok: false, paused: true });
+    expect(gist(verdictOf(run([paused, refund([])]), RULES))).toEqual(["pass"]);
+    expect(gist(verdictOf(run([paused, refund([row(2)])]), RULES))).toEqual(["fail", "extra_effect"]);
+  });
+
   test("is ended by another try of the same call, and by no other call of its tool", () => {
     const two = `${RULES}policies: [{ checks: [{ id: two, require: 'size(inserted("refunds")) == 2' }] }]`;
     const other = refund([insert("refunds", { id: 1, amount: 5 })], { args: { amount: 5 } });
