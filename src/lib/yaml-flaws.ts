@@ -82,6 +82,8 @@ export function inspectYaml(document: Document): { flaws: Flaw[]; hints: Flaw[] 
   }
 
   walk(document.contents, 0);
+  // Readers change nodes in place, and would change a shared one twice.
+  if (aliased > 0 && flaws.length === 0 && document.contents) document.contents = document.contents.clone() as Node;
   return { flaws, hints };
 }
 

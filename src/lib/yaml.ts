@@ -50,7 +50,7 @@ export function didYouMean(name: string, known: readonly string[]): string {
 /** A parsed YAML file that can say where a value stands. */
 export class YamlFile {
   readonly value: unknown;
-  /** Each alias in it has been replaced by the node that it names. */
+  /** Each alias in it has been replaced by a copy of the node that it names. */
   readonly document: Document;
   private readonly lines = new LineCounter();
   /** By line, what most likely caused a problem there. */
