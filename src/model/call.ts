@@ -6,6 +6,8 @@ import { Finding } from "./finding.js";
 export const GateOutcome = z.object({
   outcome: z.enum(["allowed", "blocked", "declined", "waiting", "inconclusive"]),
   findings: z.array(Finding).optional(),
+  /** The id of the approval that it waits for, was declined by, or has used. */
+  approval: z.string().max(100).optional(),
 });
 export type GateOutcome = z.infer<typeof GateOutcome>;
 

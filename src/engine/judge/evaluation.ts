@@ -38,6 +38,8 @@ export class Evaluation {
   tooLarge = false;
   /** At the gate, the call whose changes are not yet committed. */
   gated: Call | undefined;
+  /** At the gate, the run began in another process. */
+  resumed = false;
   private netSearches: Map<string, RowSearch> | undefined;
   private halted: Call[] | undefined;
   private readonly byCall: Map<string | null, RunChange[]>;

@@ -23,6 +23,8 @@ export { classifyError, type ErrorClass } from "./error-class.js";
 export interface GateOptions {
   /** Tries every policy that does not block as if it said `block: shadow`. */
   everyPolicy?: boolean;
+  /** The run made calls that the evidence lacks, so a rule that reads the run's calls or changes cannot be judged. */
+  resumed?: boolean;
 }
 
 export interface CallJudged {
@@ -52,7 +54,7 @@ export function judgeCall(
   callId: string,
   rules: RuleSet,
   answer?: Answer,
-  { everyPolicy = false }: GateOptions = {},
+  { everyPolicy = false, resumed = false }: GateOptions = {},
 ): CallJudged {
   const call = evidence.calls.find(({ id }) => id === callId);
   // All that the call has written is at hand, and policies are to see the run as if it ended here.
@@ -61,6 +63,7 @@ export function judgeCall(
   const evaluation = evaluationOf({ ...evidence, run, coverage }, rules, answer);
   const { report, world } = evaluation;
   evaluation.gated = call;
+  evaluation.resumed = resumed;
   if (!call) report.reasons.add(`The evidence has no call ${callId}.`);
   if (evidence.changeCounts) report.reasons.add("The run is too large to judge.");
   reportGaps(evaluation);

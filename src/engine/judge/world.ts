@@ -200,6 +200,7 @@ export class RunWorld implements World {
 
   private needWholeRun(doubt: string | undefined): void {
     if (this.evaluation.evidence.run.ending === "open") throw new NotKnown("the run is still open");
+    if (this.evaluation.resumed) throw new NotKnown("the run made earlier calls in another process");
     if (doubt) throw new NotKnown(doubt);
   }
 
