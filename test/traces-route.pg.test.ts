@@ -69,6 +69,21 @@ describe.skipIf(!(await needPostgres("POST /v1/traces")))("POST /v1/traces", () 
     }
   });
 
+  test("keeps a recorded conversation across its traces when asked, and else none of it", async () => {
+    const recording = readFileSync(new URL("recordings/strands.pb.gz", import.meta.url));
+    for (const [messages, places] of [
+      [true, [0, 1, 1, 1, 4]],
+      [false, []],
+    ]) {
+      const { node, post } = await start({ messages });
+      expect((await post(recording, { ...PROTOBUF, ...GZIP })).status).toBe(200);
+      await expect.poll(async () => (await node.get("/api/v1/runs/conv-1")).calls?.length).toBe(4);
+      const run = await node.get("/api/v1/runs/conv-1");
+      expect(run.messages.map(({ afterCalls }) => afterCalls)).toEqual(places);
+      expect(run.calls[2].paused).toBe(true);
+    }
+  });
+
   test("reports one bad span as a partial success", async () => {
     const { node, post } = await start();
     const json = await post(jsonBody(span(1, tool("t")), span(2, {}, { spanId: "12" })));

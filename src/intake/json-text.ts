@@ -1,7 +1,7 @@
 // Measures JSON text before it is parsed: three bytes, `{},`, take about sixty in memory.
-import { isRow, type Json } from "../lib/json.js";
+import { endOfString, isRow, type Json } from "../lib/json.js";
 
-const [QUOTE, BACKSLASH, COMMA, COLON, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\,:[]{}');
+const [QUOTE, COMMA, COLON, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('",:[]{}');
 
 export interface Extent {
   /** Where the value ends: at the comma, colon or bracket after it, or at the end of the text. */
@@ -27,15 +27,6 @@ export function measureJson(text: string, start = 0): Extent {
     }
   }
   return { end: text.length, items, depth };
-}
-
-function endOfString(text: string, start: number): number {
-  for (let at = text.indexOf('"', start + 1); at !== -1; at = text.indexOf('"', at + 1)) {
-    let backslashes = 0;
-    while (text.charCodeAt(at - 1 - backslashes) === BACKSLASH) backslashes++;
-    if (backslashes % 2 === 0) return at;
-  }
-  return text.length;
 }
 
 /** Parsed JSON, or a list or object with too many items to parse at once. */

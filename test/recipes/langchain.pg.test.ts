@@ -1,13 +1,14 @@
 import { LangChainInstrumentation } from "@arizeai/openinference-instrumentation-langchain";
 import * as CallbackManagerModule from "@langchain/core/callbacks/manager";
 import { BaseChatModel } from "@langchain/core/language_models/chat_models";
-import { AIMessage } from "@langchain/core/messages";
-import { MessagesAnnotation, StateGraph } from "@langchain/langgraph";
+import { AIMessage, ToolMessage } from "@langchain/core/messages";
+import { Command, interrupt, MemorySaver, MessagesAnnotation, StateGraph } from "@langchain/langgraph";
 import { ToolNode, toolsCondition } from "@langchain/langgraph/prebuilt";
 import { context, propagation, trace } from "@opentelemetry/api";
 import { createAgent, tool } from "langchain";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
+import { groupTries } from "../../src/model/call.js";
 import { createWritewatch } from "../../src/sdk/index.js";
 import { needPostgres } from "../support/postgres.js";
 import { EXPECTATION, expectEachRefundAtItsCall, MODEL_CALLS, REPLY, refundTool, watchedShop } from "./shop.js";
@@ -78,3 +79,34 @@ describe.skipIf(!(await needPostgres("the LangChain recipe"))).each(Object.entri
     expect((await shop.judged("other")).calls).toMatchObject([{ tool: "get_policy" }]);
   });
 });
+
+test.skipIf(!(await needPostgres("the LangChain recipe")))(
+  "a wrapped tool that interrupts and returns a Command",
+  async () => {
+    const shop = await watchedShop();
+    const watch = createWritewatch({ agent: "support", url: shop.node.url });
+    const refund = watch.tool("create_refund", async (_args, { toolCall }) => {
+      interrupt("Approve?");
+      return new Command({
+        update: { messages: [new ToolMessage({ content: '{"refund_id":1}', tool_call_id: toolCall.id })] },
+      });
+    });
+    const asked = new AIMessage({ content: "", tool_calls: [{ id: "call_0", name: "create_refund", args: {} }] });
+    const graph = new StateGraph(MessagesAnnotation)
+      .addNode("tools", new ToolNode([tool(refund, { name: "create_refund", schema: z.object({}) })]))
+      .addEdge("__start__", "tools")
+      .compile({ checkpointer: new MemorySaver() });
+    await watch.run({ id: "ticket-7" }, async () => {
+      for (const input of [{ messages: [asked] }, new Command({ resume: true })]) {
+        await graph.invoke(input, { configurable: { thread_id: "conv-1" } });
+      }
+    });
+    await watch.shutdown();
+    const { calls } = await shop.judged("ticket-7");
+    expect(calls).toMatchObject([
+      { ok: false, paused: true },
+      { ok: true, result: { refund_id: 1 } },
+    ]);
+    expect(groupTries(calls)).toHaveLength(1);
+  },
+);
