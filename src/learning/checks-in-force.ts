@@ -76,7 +76,7 @@ export class ChecksInForce {
     const { db, settings } = this.context;
     let record = this.records.get(agent);
     if (!record) {
-      const off = [...new Set([...settings.off, ...(await switchedOff(db))])].sort();
+      const off = [...new Set([...settings.disabled, ...(await switchedOff(db))])].sort();
       record = { learned: await versionInForce(db, label(agent)), off };
       this.records.set(agent, record);
     }

@@ -23,7 +23,7 @@ export async function listChecks(context: LearningContext, from: Date, agent?: s
     const rows = (hitsOf.get(label(id)) ?? []).filter((row) => ofAgent === undefined || row.agent === ofAgent);
     const total = (count: "hits" | "confirmed" | "falseAlarms"): number =>
       rows.reduce((sum, row) => sum + row[count], 0);
-    const off = !settings.enabled || isOff(id, settings.off) ? "settings" : isOff(id, switched) ? "switch" : null;
+    const off = !settings.enabled || isOff(id, settings.disabled) ? "settings" : isOff(id, switched) ? "switch" : null;
     return { id, off, hits: total("hits"), confirmed: total("confirmed"), falseAlarms: total("falseAlarms") };
   };
   const learned = (await progressOfAgents(db, agent)).flatMap(({ agent, tools }) =>
@@ -56,7 +56,7 @@ export function switchCheck(
       await appendAudit(tx, [{ kind: "check", scope: PRODUCTION, actor, payload: { rule, ...wanted } }]);
     }
     if (wanted.off) return;
-    if (!settings.enabled || isOff(rule, settings.off)) {
+    if (!settings.enabled || isOff(rule, settings.disabled)) {
       throw new HttpError(409, `${rule} is turned off under "checks" in the settings. Turn it on there`);
     }
     const wider = (await switchedOff(tx)).find((pattern) => isOff(rule, [pattern]));

@@ -14,6 +14,7 @@ export const CheckPattern = z
 export const CheckSettings = z.strictObject({
   /** False turns off the stock checks, the learned checks and the learning. */
   enabled: z.boolean().default(true),
-  off: z.array(CheckPattern).default([]),
+  // Not `off`, which YAML 1.1 reads as false, as Helm does with its values.
+  disabled: z.array(CheckPattern).default([]),
 });
 export type CheckSettings = z.infer<typeof CheckSettings>;

@@ -1,12 +1,12 @@
 // The checks that need no rule: the stock ones, and the contracts that are learned from traffic.
-import { ChevronDown, ChevronRight, GraduationCap } from "lucide-react";
+import { GraduationCap } from "lucide-react";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 import type { Check, ChecksReply, LearnedCheck } from "../../learning/schemas.js";
 import { apiUrl, send, useAction, useApi, useCan } from "../lib/api.js";
 import { count, plural } from "../lib/format.js";
 import { type Query, useQuery, withQuery } from "../lib/location.js";
 import { Badge } from "../ui/badges.js";
-import { DownloadButton, FormDialog } from "../ui/controls.js";
+import { DownloadButton, Expander, FormDialog } from "../ui/controls.js";
 import { Card, Table } from "../ui/page.js";
 import { Empty, Failure, Loaded, Notice } from "../ui/states.js";
 import { When } from "../ui/values.js";
@@ -133,14 +133,11 @@ function LearnedRows({ check, from }: { check: LearnedCheck; from: string }): Re
     <>
       <tr className={open ? "chosen" : undefined}>
         <td className="fill">
-          <button
-            type="button"
-            className="link plain"
-            aria-expanded={open}
-            onClick={() => setQuery(open ? { rule: null, agent: null } : { rule: id, agent })}
-          >
-            {open ? <ChevronDown size={14} /> : <ChevronRight size={14} />} {id}
-          </button>
+          <Expander
+            name={id}
+            open={open}
+            onToggle={() => setQuery(open ? { rule: null, agent: null } : { rule: id, agent })}
+          />
         </td>
         <td>
           <span className="clip narrow">{agent}</span>

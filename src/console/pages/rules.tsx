@@ -1,4 +1,3 @@
-import { ChevronDown, ChevronRight } from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
 import type { RunSummary } from "../../runs/replies.js";
 import type { RuleRecord, RulesReply } from "../../server/routes/rules.js";
@@ -7,7 +6,7 @@ import { count, percent, plural } from "../lib/format.js";
 import { runPath, useQuery, withQuery } from "../lib/location.js";
 import { RuleSource } from "../run/sources.js";
 import { Badge, ReviewBadge, SeverityBadge } from "../ui/badges.js";
-import { DownloadButton, Segments } from "../ui/controls.js";
+import { DownloadButton, Expander, Segments } from "../ui/controls.js";
 import { Card, Page, Table } from "../ui/page.js";
 import { Loaded, Notice } from "../ui/states.js";
 import { When } from "../ui/values.js";
@@ -88,14 +87,7 @@ function RuleRows({ rule }: { rule: RuleRecord }): ReactNode {
     <>
       <tr className={open ? "chosen" : undefined}>
         <td className="fill">
-          <button
-            type="button"
-            className="link plain"
-            aria-expanded={open}
-            onClick={() => setQuery({ rule: open ? null : id })}
-          >
-            {open ? <ChevronDown size={14} /> : <ChevronRight size={14} />} {id}
-          </button>{" "}
+          <Expander name={id} open={open} onToggle={() => setQuery({ rule: open ? null : id })} />{" "}
           {source?.shadow && <Badge>on trial</Badge>}
         </td>
         <td>{source && <SeverityBadge severity={source.severity} />}</td>

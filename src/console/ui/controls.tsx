@@ -1,4 +1,4 @@
-import { Check, Copy, Download } from "lucide-react";
+import { Check, ChevronDown, ChevronRight, Copy, Download } from "lucide-react";
 import { type ReactNode, useEffect, useId, useRef, useState } from "react";
 import { download, useAction } from "../lib/api.js";
 import { Failure } from "./states.js";
@@ -44,6 +44,15 @@ export function Filter({ label, value, options, onChange }: ChoiceProps): ReactN
 }
 
 export const asOptions = (names: readonly string[] = []): [string, string][] => names.map((name) => [name, name]);
+
+/** A table row's name, which opens the details under it. */
+export function Expander({ name, open, onToggle }: { name: string; open: boolean; onToggle(): void }): ReactNode {
+  return (
+    <button type="button" className="link plain" aria-expanded={open} onClick={onToggle}>
+      {open ? <ChevronDown size={14} /> : <ChevronRight size={14} />} {name}
+    </button>
+  );
+}
 
 export function CopyButton({ text, label }: { text: string; label: string }): ReactNode {
   const [copied, setCopied] = useState(false);
