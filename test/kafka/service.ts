@@ -6,8 +6,8 @@ import { freePort } from "../support/tools.js";
 import { hex, ownSettings, toolEvent } from "./support.js";
 
 export function service(rig) {
-  async function serve(kafka) {
-    const node = await spawnNode({ storeUrl: await freshDatabase(), kafka });
+  async function serve(kafka, more = {}) {
+    const node = await spawnNode({ storeUrl: await freshDatabase(), kafka, ...more });
     onTestFinished(() => node.stop("SIGKILL"));
     return node;
   }
@@ -51,9 +51,13 @@ export function service(rig) {
       .toMatchObject({ verdict: "unchecked", calls: [{ tool: "find_order", result: { id: 7 } }] });
   });
 
-  test("with no broker it starts, says why it is not ready, and exits cleanly", async () => {
-    const node = await serve({ brokers: [`127.0.0.1:${await freePort()}`] });
-    await expect.poll(async () => (await fetch(`${node.url}/readyz`)).text()).toMatch(/kafka: .*ECONNREFUSED/);
+  test("with no broker it starts, stays ready for HTTP, pages with the cause, and exits cleanly", async () => {
+    const node = await serve({ brokers: [`127.0.0.1:${await freePort()}`] }, { alerts: { stalledAfter: "1s" } });
+    await expect
+      .poll(async () => (await node.get("/api/v1/incidents")).items)
+      .toMatchObject([{ rule: "kafka-stalled", message: expect.stringMatching(/kafka: .*ECONNREFUSED/) }]);
+    expect(await (await fetch(`${node.url}/metrics`)).text()).toContain("writewatch_kafka_up 0");
+    expect((await fetch(`${node.url}/readyz`)).status).toBe(200);
     expect(await node.stop()).toBe(0);
   });
 }
