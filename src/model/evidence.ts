@@ -51,6 +51,8 @@ export const RunFacts = z.object({
   failed: z.boolean(),
   /** What the agent said last. */
   reply: z.string().optional(),
+  /** Each time that `verify()` found writes missing: how many calls had been made, and whose writes those were. */
+  toldOfMissing: z.array(z.object({ afterCalls: z.number(), calls: z.array(z.string()) })).optional(),
   /** Calls that the end signal lists and whose spans never came. */
   missingCalls: z.array(z.string()).optional(),
 });

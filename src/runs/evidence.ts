@@ -114,7 +114,7 @@ export function addColumnTypes(evidence: Evidence, views: SourceView[], tables: 
 
 function lostNames(views: SourceView[], schema: string | undefined): Evidence["lost"] {
   const tables = namesInRun(
-    views.flatMap((view: SourceView & { lostTables?: string[] }) => view.lostTables ?? []),
+    views.flatMap((view) => view.lostTables),
     schema,
   );
   const columns = views

@@ -275,6 +275,24 @@ describe.skipIf(!(await needPostgres("judging runs")))("judging", () => {
     await expect.poll(() => node.pager.accepted.map(({ data }) => data.run?.id)).toEqual(["abandoned"]);
   });
 
+  test("a lost insert that is made again after verify() is put right, and two calls with no verify() are two rows", async () => {
+    const node = await start({ runs: { quiet: "1h", grace: "1h" } });
+    for (const id of ["told", "untold"]) {
+      const run = named(id);
+      await send(node, [run.call("refund", { amount: 10 })]);
+      const body = { traceId: run.traceId, runId: id, calls: run.calls, timeoutMs: 60_000 };
+      const verify = async () => (await (await postJson(node, "/api/v1/verify", body)).json()).verdict;
+      if (id === "told") expect(await verify()).toBe("fail");
+      const again = run.call("refund", { amount: 10 });
+      await node.database.script(refundSql(again, 10));
+      await send(node, [again]);
+      if (id === "told") expect(await verify()).toBe("pass");
+      await send(node, [run.end()]);
+    }
+    await runLike(node, "told", { verdict: "pass", revisions: [{ verdict: "pass" }] });
+    await expect.poll(() => node.pager.accepted.map(({ data }) => data.run?.id)).toEqual(["untold"]);
+  });
+
   test("judging again finds the monitor by its settings, and reads the run's own schema", async () => {
     const tables = (schema) => `CREATE TABLE ${schema}.tickets (id int PRIMARY KEY, status text);
       CREATE TABLE ${schema}.holds (ticket_id int PRIMARY KEY); INSERT INTO ${schema}.tickets VALUES (1, 'open');`;

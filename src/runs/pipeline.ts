@@ -14,9 +14,10 @@ import { gather } from "./gather.js";
 import { type JudgeResult, judgeWithLookups } from "./judge.js";
 import type { SizedRun } from "./load.js";
 import { loadRuns } from "./load.js";
+import { addVerifySteps, repairEndsAtMs } from "./repairs.js";
 import { rulesFor } from "./rules-in-force.js";
 import { claimRuns, noteTryAlone, putOffRun, type Release, releaseRuns } from "./sql/queue.js";
-import { type Ending, endingOf, type Fenced, Fences, fenceRuns, repairEndsAtMs, retryAtMs } from "./wait.js";
+import { type Ending, endingOf, type Fenced, Fences, fenceRuns, retryAtMs } from "./wait.js";
 
 const BATCH = 200;
 const MAX_CLAIMS_IN_BATCH = 2;
@@ -85,6 +86,10 @@ async function judgeFenced(context: RunsContext, fenced: (Fenced & SizedRun)[]):
   }
   const views = new SourceViews(context.sources);
   const evidence = await evidenceOf(context, ready, views);
+  await addVerifySteps(
+    context.db,
+    ready.map(({ run }, index) => ({ runPk: run.pk, evidence: evidence[index] as Evidence })),
+  );
 
   // 3. Look up, and 4. judge: the judge names the rows that it lacks, and is asked again once they are read.
   const inputs = [];

@@ -13,6 +13,7 @@ import { evidenceOf, SourceViews } from "./evidence.js";
 import { judgeWithLookups } from "./judge.js";
 import { loadRuns } from "./load.js";
 import { UNKNOWN_AGENT } from "./parts.js";
+import { addVerifySteps } from "./repairs.js";
 import { rulesFor } from "./rules-in-force.js";
 import { type RunRow, runsOfTraces } from "./sql/runs.js";
 import { measureRuns } from "./sql/sizes.js";
@@ -51,6 +52,7 @@ export async function verifyRun(context: RunsContext, scope: Scope, request: Ver
     views,
   );
   if (!evidence) throw new Error("one run gives one evidence");
+  if (found) await addVerifySteps(context.db, [{ runPk: found.run.pk, evidence }]);
   const rules = await rulesFor(context, scope, evidence.run.agent);
   const [result] = await judgeWithLookups(context, [{ scope, evidence, rules, sources }], views);
   if (!result) throw new Error("one input gives one result");

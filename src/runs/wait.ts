@@ -3,7 +3,6 @@
 import type { Sources } from "../capture/sources.js";
 import type { RunFacts } from "../model/evidence.js";
 import { scopeKind } from "../model/scope.js";
-import { failsRun, type Verdict } from "../model/verdict.js";
 import type { Assembled } from "./assemble.js";
 import type { RunsContext } from "./context.js";
 import type { RunSettings } from "./settings.js";
@@ -131,37 +130,4 @@ export async function fenceRuns(
 export function retryAtMs(run: ClaimedRun, size: RunSize): number {
   const waitedMs = run.now_ms - Math.max(size.lastSpanAtMs, size.lastChangeAtMs);
   return run.now_ms + Math.min(Math.max(waitedMs / 10, 250), 30_000);
-}
-
-/** How many of the latest `verify()` steps are read to tell which agents use it. */
-const RECENT_VERIFY_STEPS = 1000;
-
-/**
- * Until when an open run may still put its wrong writes right, before its fail is stored and pages. An agent that
- * uses `verify()` learns of them only then. A run with an id of its own may be the first of its agent to do so.
- */
-export async function repairEndsAtMs(
-  { db, settings }: RunsContext,
-  { run, size, assembled }: Fenced & { assembled: Assembled },
-  { findings }: Verdict,
-): Promise<number> {
-  const failing = findings.filter(failsRun);
-  if (failing.some(({ severity }) => severity === "critical")) return 0;
-  const [verified] = await db.query<{ uses: boolean; atMs: number }>(
-    `SELECT EXISTS (SELECT FROM (SELECT actor FROM audit_entries WHERE kind = 'verify' ORDER BY id DESC LIMIT $3) AS recent
-                    WHERE actor = $2) AS uses,
-       (SELECT coalesce(extract(epoch FROM max(at))::float8 * 1000, 0) FROM audit_entries WHERE run_pk = $1 AND kind = 'verify') AS "atMs"`,
-    [run.pk, run.agent, RECENT_VERIFY_STEPS],
-  );
-  const named = assembled.parts.every(({ namedBy }) => namedBy === "run");
-  const waitMs =
-    verified?.uses || assembled.parts.some((part) => part.verifies)
-      ? settings.repair
-      : named
-        ? Math.min(settings.grace, settings.repair)
-        : 0;
-  // The first wrong call, by the store's clock. Later calls must not put the page off for ever.
-  const wrong = assembled.calls.find(({ id }) => failing.some(({ call }) => call === id));
-  const wrongAtMs = size.lastSpanAtMs - (assembled.facts.endMs - (wrong?.endMs ?? assembled.facts.startMs));
-  return Math.max(wrongAtMs, verified?.atMs ?? 0) + waitMs;
 }

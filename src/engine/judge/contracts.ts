@@ -7,6 +7,7 @@ import type { CompiledContract, CompiledTerms } from "../rules/compile-contracts
 import { runCheck } from "./checks.js";
 import { Corrections } from "./corrections.js";
 import type { Evaluation } from "./evaluation.js";
+import { markRepeated } from "./missing-write.js";
 import type { NetChange } from "./net-changes.js";
 import { Reconciliation } from "./reconciliation.js";
 
@@ -38,6 +39,7 @@ export function judgeContracts(evaluation: Evaluation): Set<NetChange> {
     }
   }
   corrections.markCorrected();
+  markRepeated(evaluation);
   return excused;
 }
 

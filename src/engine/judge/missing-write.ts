@@ -1,6 +1,10 @@
 // A promised write that no row answers.
+
+import { groupBy } from "../../lib/group.js";
+import { canonicalJson } from "../../lib/json.js";
 import type { Call } from "../../model/call.js";
 import type { Finding } from "../../model/verdict.js";
+import { failsRun } from "../../model/verdict.js";
 import { NotKnown, orNotKnown } from "../cel/halt.js";
 import { spellPlace } from "../rules/column-path.js";
 import type { RuleLabel } from "../rules/labels.js";
@@ -46,13 +50,40 @@ export function reportMissing(setting: Setting, promise: PromisedWrite): void {
     message,
   });
   evaluation.missingWrites.push({ finding, promise });
-  if (!known || write.many) evaluation.report.lasting.add(finding);
+  // A call that wrote nothing at all can be made again.
+  if ((!known || write.many) && evaluation.netOfCall(call).length > 0) evaluation.report.lasting.add(finding);
   if (!standIn) return;
   const { net, misses, isChecked } = standIn;
   const writer = evaluation.calls.get(lastWriter(net) ?? "");
   if (misses.length > 0) corrections.correctable(finding, call, net, misses);
   else if (isChecked && writer !== undefined && writer !== call && writer.startMs >= call.startMs)
     finding.mended = true;
+}
+
+/**
+ * Two like calls that leave one row look the same whether one row or two were meant. Once `verify()` has told the
+ * agent that the first wrote nothing, the second is its repair.
+ */
+export function markRepeated(evaluation: Evaluation): void {
+  const { evidence, report, missingWrites } = evaluation;
+  if (!evidence.run.toldOfMissing) return;
+  const effectOf = ({ tool, args, id }: Call): string => canonicalJson([tool, args === undefined ? id : args]);
+  const missing = groupBy(missingWrites, ({ finding }) => finding.call);
+  const taken = new Set(report.findings.filter(failsRun).map(({ call }) => call));
+  const repaired = new Set<string>();
+  for (const { afterCalls, calls } of evidence.run.toldOfMissing) {
+    const later = groupBy(evidence.calls.slice(afterCalls), effectOf);
+    for (const lost of calls.flatMap((id) => evaluation.calls.get(id) ?? [])) {
+      if (repaired.has(lost.id) || evaluation.netOfCall(lost).length > 0) continue;
+      const again = later
+        .get(effectOf(lost))
+        ?.find((call) => call.ok && !taken.has(call.id) && evaluation.netOfCall(call).length > 0);
+      if (!again) continue;
+      taken.add(again.id);
+      repaired.add(lost.id);
+      for (const { finding } of missing.get(lost.id) ?? []) finding.mended = true;
+    }
+  }
 }
 
 /** Work that the evidence does not allow is left out. Work that the steps do not allow stops the rule. */

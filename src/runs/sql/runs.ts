@@ -42,5 +42,3 @@ export function runsOfTraces(
     [traceIds],
   );
 }
-
-export { evidenceVersion, measureRuns, type RunSize } from "./sizes.js";
