@@ -7,6 +7,7 @@ export const AuditKind = z.enum([
   "verify",
   "merge",
   "review",
+  "approval",
   "silence",
   "rules",
   "check",

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { AlertSettings } from "../alerts/settings.js";
+import { ApprovalSettings } from "../approvals/settings.js";
 import { AuditSettings } from "../audit/settings.js";
 import { CanarySettings } from "../canary/settings.js";
 import { SourceSettings } from "../capture/settings.js";
@@ -41,6 +42,7 @@ export const Settings = z.strictObject({
   checks: CheckSettings.prefault({}),
   spotChecks: SpotCheckSettings.prefault({}),
   alerts: AlertSettings.prefault({}),
+  approvals: ApprovalSettings.prefault({}),
   audit: AuditSettings.prefault({}),
   redact: RedactSettings.prefault({}),
   auth: AuthSettings.prefault({}),

@@ -3,6 +3,8 @@ import { type Logger, pino } from "pino";
 import type { AlertsContext } from "../alerts/context.js";
 import { recordVerdicts, settleRuns } from "../alerts/record.js";
 import { startAlerts } from "../alerts/start.js";
+import { startExpiringApprovals } from "../approvals/approvals.js";
+import type { ApprovalsContext } from "../approvals/context.js";
 import { startAudit } from "../audit/start.js";
 import { openLiveRules } from "../authoring/live-rules.js";
 import type { CanaryContext } from "../canary/context.js";
@@ -161,6 +163,17 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
   };
   const keys = { dataDir: settings.dataDir, audit: settings.audit };
   const { redact } = settings;
+  const approvals: ApprovalsContext = {
+    db,
+    log,
+    settings: settings.approvals,
+    alerts,
+    rules,
+    redactor,
+    redact,
+    onState: () => wakeAlerts(),
+    isStopping: () => parts.state === "stopping",
+  };
   const served = {
     db,
     log,
@@ -169,6 +182,7 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
     intake,
     runs,
     learning,
+    approvals,
     canary,
     rules,
     sources,
@@ -179,6 +193,7 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
   };
 
   parts.add(await startAudit(db, log, keys));
+  parts.add(startExpiringApprovals(approvals));
   parts.add(startRetention(db, log, settings.audit.retention));
   // Alerts link to this address, so it is known before any verdict is reached.
   url = parts.add(await listen(createApp(listRoutes(served), access), settings.host, settings.port)).url;

@@ -2,6 +2,7 @@
 
 import type { Logger } from "pino";
 import { z } from "zod";
+import type { ApprovalsContext } from "../approvals/context.js";
 import type { KeySettings } from "../audit/keys.js";
 import type { LiveRules } from "../authoring/live-rules.js";
 import type { CanaryContext } from "../canary/context.js";
@@ -15,10 +16,12 @@ import type { Db } from "../store/db.js";
 import type { AccessContext } from "./access/sessions.js";
 import { openApiOf } from "./openapi.js";
 import { type Route, route } from "./route.js";
+import { approvalRoutes } from "./routes/approvals.js";
 import { auditRoutes } from "./routes/audit.js";
 import { canaryRoutes } from "./routes/canary.js";
 import { catalogRoutes } from "./routes/catalog.js";
 import { checkRoutes } from "./routes/checks.js";
+import { gateRoutes } from "./routes/gate.js";
 import { healthRoutes, type NodeHealth } from "./routes/health.js";
 import { incidentRoutes } from "./routes/incidents.js";
 import { judgingRoutes } from "./routes/judging.js";
@@ -42,6 +45,7 @@ export interface RouteParts {
   intake: Intake;
   runs: RunsContext;
   learning: Learning;
+  approvals: ApprovalsContext;
   canary: CanaryContext;
   rules: LiveRules;
   sources: Sources;
@@ -61,6 +65,8 @@ export function listRoutes(parts: RouteParts): Route[] {
     ...traceRoutes(intake, parts.log),
     ...snapshotRoutes(db, intake, redactor, parts.onEvidence),
     ...judgingRoutes(runs, storedRuns, intake, redactor),
+    ...gateRoutes(runs),
+    ...approvalRoutes(parts.approvals, parts.access.auth),
     ...pipelineRoutes(runs),
     ...runRoutes(db, runs),
     ...rowRoutes(db),
