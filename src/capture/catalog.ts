@@ -221,7 +221,7 @@ export function faultOf(catalog: Catalog, watch: Watch, relation: Relation): str
 export interface CatalogReader {
   /** Inside a transaction, give it `tx`: PGlite has no other connection. */
   (tx?: Sql): Promise<Catalog>;
-  /** What it last gave. */
+  /** What it last gave of a database that is set up. */
   latest?: Catalog;
 }
 
@@ -234,7 +234,10 @@ export function catalogReader(database: Sql, watch: Watch): CatalogReader {
       if (error.code === UNDEFINED_TABLE) return [];
       throw error;
     });
-    if (!now) return readCatalog(sql, watch);
+    if (!now) {
+      reader.latest = undefined;
+      return readCatalog(sql, watch);
+    }
     if (known?.digest !== now.digest) known = { digest: now.digest, catalog: await readCatalog(sql, watch) };
     // A transaction's snapshot is older than its statement.
     else if (sql === database) known.catalog.checkedAtMs = now.atMs;

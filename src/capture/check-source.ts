@@ -8,6 +8,7 @@ import { explain, replicationWay } from "./replication.js";
 import type { SourceSettings } from "./settings.js";
 import { roleOf, selectionProblem, serverProblem } from "./setup.js";
 import { readSlot } from "./slot.js";
+import { reasonOf, survey } from "./survey.js";
 import { triggerFeed } from "./trigger-log.js";
 import { walFeed } from "./wal.js";
 import { warningsOf } from "./warnings.js";
@@ -89,6 +90,9 @@ function* checkTables(hop: string, source: SourceSettings, catalog: Catalog): Ge
   for (const { name, fault } of faulty.slice(0, MAX_LISTED))
     yield fail(hop, `${name} is not watched: ${fault}. ${SET_UP}`);
   if (faulty.length > MAX_LISTED) yield fail(hop, `${faulty.length - MAX_LISTED} more tables are not watched`);
+  for (const { name, oid, lapse } of survey(source, undefined, catalog, catalog.checkedAtMs).tables) {
+    if (lapse && oid && !catalog.tables.has(name)) yield fail(hop, `${reasonOf(name, lapse)} ${lapse.fix}`);
+  }
   if (faulty.length === 0) yield ok(hop, `${tables.length} watched, with full row images`);
   const closed = tables.filter(({ root }) => !root.readable).map(({ name }) => name);
   if (closed.length > 0)

@@ -2,6 +2,8 @@
 import { describe, expect, test } from "vitest";
 import { watchedDatabase } from "../../test/support/capture.js";
 import { needPostgres } from "../../test/support/postgres.js";
+import { checkSource } from "./check-source.js";
+import { SourceSettings } from "./settings.js";
 import { setUpSource } from "./setup.js";
 
 const SHOP = `CREATE TYPE mood AS ENUM ('ok');
@@ -130,6 +132,9 @@ describe.skipIf(!(await needPostgres("drift"))).each(["wal", "triggers"])("after
       table: "orders",
       problem: expect.stringMatching(/renamed to sales.*rules.*setup --apply/),
     });
+    const checks = [];
+    for await (const check of checkSource(SourceSettings.parse(source.settings), false)) checks.push(check);
+    expect(JSON.stringify(checks.filter(({ status }) => status === "fail"))).toContain("renamed to sales");
     await source.migrate("ALTER TABLE ajax.parts RENAME TO pieces");
     await source.setUp();
     expect(await source.run("DELETE FROM ajax.pieces")).toMatchObject({ changed: ["ajax.pieces"] });

@@ -69,7 +69,8 @@ export class Source {
 
   /** The guard comes first, as the application's updates must be mended also while the store is down. */
   async #patrol(): Promise<void> {
-    if (this.settings.canary || !(this.holder.holding || this.holder.failing)) return;
+    const { holding, failing } = this.holder;
+    if (this.settings.canary || !(holding || (failing && this.catalog.latest))) return;
     const { has, tables } = await this.catalog();
     if (has.guard && [...tables.values()].some(({ fault, relations }) => fault && relations.some(({ noted }) => noted)))
       await this.database.script(`SELECT ${ownName(this.settings)}.guard()`).catch(() => {});
