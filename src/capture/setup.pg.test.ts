@@ -89,7 +89,9 @@ describe.skipIf(!postgres)("setup", () => {
     await setUpSource({ name: "main", url, mode: "triggers" });
     expect(await sqlOnce(url, FOOTPRINT)).toMatchObject([{ slots: "0", publications: "0", triggers: "4" }]);
     await setUpSource({ name: "main", url, tables: ["orders"] });
-    expect(await sqlOnce(url, FOOTPRINT)).toMatchObject([{ slots: "1", triggers: "0", identities: ["d", "i", "f", "d"] }]);
+    expect(await sqlOnce(url, FOOTPRINT)).toMatchObject([
+      { slots: "1", triggers: "0", identities: ["d", "i", "f", "d"] },
+    ]);
     await expect(setUpSource({ name: "main", url, tables: ["ordres"] })).rejects.toThrow("no table ordres");
   });
 

@@ -52,6 +52,14 @@ describe.skipIf(!postgres).each(["wal", "triggers"])("capture by %s", (mode) => 
     expect([after]).toEqual(await database.query("TABLE t"));
   });
 
+  test("records a gap for a value whose text Postgres cannot make, and the write succeeds", async () => {
+    const schema = "CREATE TABLE t (id int PRIMARY KEY, b bytea COMPRESSION lz4)";
+    const { call, sources } = await watchedDatabase(schema, { source: { mode } });
+    await call("INSERT INTO t VALUES (1, convert_to(repeat(repeat('x', 1000), 540000), 'UTF8'))");
+    expect(await call("INSERT INTO t VALUES (2, '')")).toMatchObject([{ key: { id: 2 } }]);
+    expect((await sources.health())[0].lastGap.reason).toMatch(/too large|could not be read/);
+  });
+
   test("leaves out enormous values, and passes many large ones, in a small heap", async () => {
     const [url, storeUrl] = await Promise.all([freshDatabase(), freshDatabase()]);
     const settings = { name: "main", url, mode };
