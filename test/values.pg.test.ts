@@ -2,7 +2,7 @@
 import pg from "pg";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { readColumnTypes } from "../src/capture/column-types.js";
-import { decodeRecord, decoderOf, TEXT_SETTINGS } from "../src/capture/values.js";
+import { decoderOf, TEXT_SETTINGS } from "../src/capture/values.js";
 import { judge } from "../src/engine/judge/judge.js";
 import { connectPostgres, type Db } from "../src/store/db.js";
 import { call, rulesOf, story, update } from "./support/judging.js";
@@ -95,8 +95,8 @@ describe.skipIf(!(await needPostgres("values")))(`the judge and Postgres, with t
     const columns = (await readColumnTypes(db, [oid])).get(oid);
     const { name, array = false } = columns.v;
     const decode = decoderOf({ oid: pg.types.builtins[name.toUpperCase()], array: array && name !== "box", sql: name });
-    const rows = await db.query<{ text: string }>("SELECT ROW(v)::text AS text FROM t ORDER BY id");
-    const cells = rows.map(({ text }) => decodeRecord(text, [{ name: "v", decode }]).v);
+    const rows = await db.query<{ text: string }>("SELECT format('%s', v) AS text FROM t ORDER BY id");
+    const cells = rows.map(({ text }) => decode(text));
     return { args, columns, cells: JSON.parse(JSON.stringify(cells)) };
   }
 
