@@ -18,6 +18,7 @@ const KINDS: AuditKind[] = [
   "silence",
   "rules",
   "check",
+  "approval",
   "token",
   "expiry",
   "erasure",
