@@ -38,7 +38,8 @@ export function checkNames(rules: RuleSet, catalog: Catalog): NameReport {
     if ("table" in mention) note(site, tables && checkTable(mention, tables, catalog, rules));
     else note(site, tools && checkTool(mention, tools, catalog, rules));
   }
-  for (const comparand of rules.program.comparands) note(comparand.site, tables && checkLiteral(comparand, tables));
+  for (const comparand of rules.program.comparands)
+    note(comparand.site, tables && checkLiteral(comparand, tables, catalog));
   return report;
 }
 
@@ -79,13 +80,19 @@ function outsideWatchedSchemas(table: string, tables: CatalogTable[]): Complaint
   return ["unseen", `"${table}" is this table only in a run that names its schema. Did you mean "${other}"?`];
 }
 
-function checkLiteral({ table, column, value }: Comparand, known: Map<string, CatalogTable[]>): Complaint {
+function checkLiteral(
+  { table, column, value }: Comparand,
+  known: Map<string, CatalogTable[]>,
+  { complete }: Catalog,
+): Complaint {
   const fields = (known.get(table) ?? []).flatMap(({ columns }) => columns.filter(({ name }) => name === column));
   if (fields.length === 0 || fields.some(({ labels }) => !labels)) return undefined;
   const labels = [...new Set(fields.flatMap((field) => field.labels ?? []))];
   if (typeof value === "object" || labels.includes(String(value))) return undefined;
   const hint = didYouMean(String(value), labels) || ` It has ${labels.slice(0, MAX_LABELS).join(", ")}.`;
-  return ["mistyped", `the enum of ${table}.${column} has no value ${JSON.stringify(value)}.${hint}`];
+  // A pack's enums come from JSON Schemas, which nothing holds its rows to.
+  const grade = complete && !isSlip(String(value), labels) ? "unseen" : "mistyped";
+  return [grade, `the enum of ${table}.${column} has no value ${JSON.stringify(value)}.${hint}`];
 }
 
 function unknownTable(table: string, known: Map<string, CatalogTable[]>, catalog: Catalog, rules: RuleSet): Complaint {

@@ -31,7 +31,7 @@ policies:
         require: item != null && after.customer_id == sale.order.customer_id
         message: The item, the order and the customer do not belong together
       - id: item-is-returned-once
-        forbid: sameItem.exists(r, r.id != after.id && !(r.status in ["rejected", "cancelled"]))
+        forbid: sameItem.exists(r, r.id != after.id && r.status != "cancelled")
         message: The item already has a return
       - id: only-delivered-orders-are-returned
         require: sale.order.status in ["delivered", "installation_scheduled"]

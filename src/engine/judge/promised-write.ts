@@ -134,9 +134,11 @@ export class PromisedWrite {
       const place = outer ? { ...outer, steps: [...outer.steps, name] } : { column: name, steps: [] };
       if ((!outer && !isColumn(name)) || isFree(place)) return [];
       const except = ignore.reachesInto(place.column) || spoken.reachesInto(place.column) ? isFree : undefined;
-      const where = into === undefined ? { column: name } : { column: into, entry: name };
+      const [column, entry] = into === undefined ? [name] : [into, name];
       const expected = constant(value);
-      return [{ ...where, form: "equals", applies: ALWAYS, expected, tolerance: 0, relative: false, fixed, except }];
+      return [
+        { column, entry, form: "equals", applies: ALWAYS, expected, tolerance: 0, relative: false, fixed, except },
+      ];
     });
   }
 

@@ -148,7 +148,10 @@ export function linkToEarlier(column: string, samples: Sample[], paths: string[]
         return isNumeric(step) && Number(step) !== 0 ? OPERATORS[sign](earlier(sample), step) : undefined;
       };
       const link = measure(`${fieldPath("before", column)} ${sign} ${path}`, column, samples, moved, 1);
-      if (link) return link;
+      if (!link) continue;
+      // From zero, adding a value and setting it look the same, and the next call may show either.
+      const isOpen = sign === "+" && samples.every((sample) => Number(earlier(sample)) === 0);
+      return isOpen ? { ...link, expect: { oneOf: `[${link.expect}, ${path}]` } } : link;
     }
   }
   return undefined;

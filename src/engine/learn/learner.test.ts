@@ -23,6 +23,14 @@ describe("the learner", () => {
     expect(suspectedBy(runOf(held(99)), { learned })).toEqual([]);
   });
 
+  test("a column that always began at zero may be set or added to, and nothing else", () => {
+    const stay = (n, from, to) =>
+      call("setStay", [update("stays", { id: n, total: from }, { total: to })], { args: { id: n, nights: n + 1 } });
+    const learned = learnedFrom(traffic(30, (n) => stay(n, 0, n + 1)));
+    const suspected = (from, to) => suspectedBy(runOf(stay(99, from, to)), { learned });
+    expect([suspected(5, 100), suspected(5, 105), suspected(5, 7)]).toEqual([[], [], ["learned.setStay"]]);
+  });
+
   test("learns a contract that warns, and has no say in the verdict", () => {
     const learned = learnedFrom(traffic(30));
     expect(learned.tools).toMatchObject([{ state: "learned", rule: RULE }]);

@@ -11,6 +11,7 @@ const WRITES = wordSet(`create add insert update set delete remove cancel save m
   renew rename move merge adjust increment decrement suspend restore`);
 const IDENTIFIERS = wordSet("id ids uuid guid key ref reference number no code sku email slug handle username");
 const MAX_REMEMBERED = 5000;
+const MAX_NAME_LENGTH = 200;
 
 /** The arguments by which one tool does several jobs. */
 export const ACTION_ARGUMENTS = ["action", "operation", "op", "method", "command", "table", "entity", "resource"];
@@ -19,30 +20,35 @@ export function wordSet(words: string): ReadonlySet<string> {
   return new Set(words.trim().split(/\s+/));
 }
 
-const split = new Map<string, string[]>();
+/** The same few names come in every run, so what is worked out of one is kept. */
+function remembered<T>(of: (name: string) => T): (name: string) => T {
+  const known = new Map<string, T>();
+  return (name) => {
+    let value = known.get(name);
+    if (value === undefined) {
+      value = of(name);
+      if (known.size > MAX_REMEMBERED) known.clear();
+      if (name.length <= MAX_NAME_LENGTH) known.set(name, value);
+    }
+    return value;
+  };
+}
 
 /** The lower-case words of a name in snake, camel or kebab case. */
-export function wordsOf(name: string): string[] {
-  if (split.size > MAX_REMEMBERED) split.clear();
-  const words =
-    split.get(name) ??
-    name
-      .replace(/([a-z\d])([A-Z])/g, "$1 $2")
-      .toLowerCase()
-      .split(/[^\p{L}\d]+/u)
-      .filter(Boolean);
-  split.set(name, words);
-  return words;
-}
+export const wordsOf: (name: string) => string[] = remembered((name) =>
+  name
+    .replace(/([a-z\d])([A-Z])/g, "$1 $2")
+    .toLowerCase()
+    .split(/[^\p{L}\d]+/u)
+    .filter(Boolean),
+);
 
 /** The same for `orderId` and `order_id`. */
-export function plainName(name: string): string {
-  return wordsOf(name).join("");
-}
+export const plainName: (name: string) => string = remembered((name) => wordsOf(name).join(""));
 
-export function singular(word: string): string {
-  return word.replace(/ies$/, "y").replace(/(ss|x|ch|sh)es$|([^s])s$/, "$1$2");
-}
+export const singular: (word: string) => string = remembered((word) =>
+  word.replace(/ies$/, "y").replace(/(ss|x|ch|sh)es$|([^s])s$/, "$1$2"),
+);
 
 export function isIdentifier(name: string): boolean {
   return IDENTIFIERS.has(wordsOf(name).at(-1) ?? "");
