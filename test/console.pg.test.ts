@@ -1,11 +1,13 @@
 import { readFileSync } from "node:fs";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { APPROVER, APPROVER_AUTH, approvalRequest } from "./support/approvals.js";
 import { launchBrowser } from "./support/browser.js";
 import { folderWith } from "./support/cli.js";
 import { library } from "./support/library.js";
 import { needPostgres } from "./support/postgres.js";
 import { startReceiver } from "./support/receiver.js";
-import { TOKEN_AUTH, TOKENS } from "./support/requests.js";
+import { call, TOKEN_AUTH, TOKENS } from "./support/requests.js";
+import { startNode } from "./support/service.js";
 import { helpDesk } from "./support/tickets.js";
 import { need } from "./support/tools.js";
 
@@ -168,5 +170,27 @@ describe.skipIf(!browser)("the console, in Chromium", () => {
     await page.goto(node.url);
     await page.getByText("for an estimate: 1 of the 20").waitFor();
     await page.getByRole("note").getByText("fines is not watched").waitFor();
+  });
+
+  test("on a phone, a request's link leads through sign-in to the rows, and on to a decision", async () => {
+    const node = await startNode({ auth: APPROVER_AUTH });
+    onTestFinished(node.stop);
+    const request = approvalRequest({ reasons: [{ rule: "tool", message: MARKUP }] });
+    const ask = async () => (await call(node, "POST /api/v1/gate/approvals", request, TOKENS.ingest)).body;
+    const page = await newPage(node);
+    await page.setViewportSize({ width: 360, height: 740 });
+    await page.goto((await ask()).url);
+    await signIn(page, APPROVER);
+    const status = page.getByRole("row").filter({ hasText: "status" });
+    await status.waitFor();
+    expect(await status.locator("th, td").allInnerTexts()).toEqual(["status", "paid", "refunded"]);
+    expect(await page.getByText(MARKUP, { exact: true }).count()).toBe(1);
+    expect(await page.evaluate("document.documentElement.scrollWidth")).toBe(360);
+    expect((await ask()).state).toBe("pending");
+
+    await page.getByLabel("Note").fill("Checked the photo");
+    await page.getByRole("button", { name: "Approve this change" }).click();
+    await page.getByText("It lets the agent make this change once").waitFor();
+    expect(await ask()).toMatchObject({ state: "approved", by: "token:approver", note: "Checked the photo" });
   });
 });

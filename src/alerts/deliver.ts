@@ -2,6 +2,7 @@
 
 import { backoffMs } from "../lib/backoff.js";
 import { pause } from "../lib/concurrency.js";
+import { composeApprovalMessage } from "./approval-messages.js";
 import type { AlertsContext } from "./context.js";
 import { TIMEOUT_MS } from "./http.js";
 import { composeMessage } from "./message.js";
@@ -46,8 +47,13 @@ export async function deliverDue(alerts: AlertsContext, receiver: Receiver, stop
   const site = { baseUrl: alerts.baseUrl(), traceUrl: settings.traceUrl };
   const failures = await Promise.all(
     batch.map(({ messageId, type, createdAt, incident, page }) => {
-      const parts = { id: messageId, type, createdAt, incident: JSON.parse(incident), run: JSON.parse(page ?? "null") };
-      return send(receiver, composeMessage(parts, site), settings, stop);
+      const head = { id: messageId, type, createdAt };
+      const about = JSON.parse(page ?? "null");
+      const message =
+        incident === null
+          ? composeApprovalMessage({ ...head, approval: about }, site.baseUrl)
+          : composeMessage({ ...head, incident: JSON.parse(incident), run: about }, site);
+      return send(receiver, message, settings, stop);
     }),
   );
   const attempts = batch.map((delivery, index) => attemptOf(delivery, failures[index], settings.giveUpAfter));

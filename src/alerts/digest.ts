@@ -4,7 +4,7 @@ import { groupBy } from "../lib/group.js";
 import { isSuspicion } from "../model/suspect.js";
 import { deliveryOf } from "./announce.js";
 import type { AlertsContext } from "./context.js";
-import { concerns, silencedUntil } from "./routing.js";
+import { concerns, silencedUntil, takesIncidents } from "./routing.js";
 import type { Incident, Silence } from "./schemas.js";
 import type { Receiver } from "./settings.js";
 import { queueDeliveries } from "./sql/deliveries.js";
@@ -16,7 +16,7 @@ const MAX_LINES = 20;
 /** Queues the digests that are due. True if there were any. A period with no new suspect gets none. */
 export async function queueDigests({ db, settings }: AlertsContext): Promise<boolean> {
   let queued = false;
-  for (const receiver of settings.receivers.filter(({ suspects }) => suspects === "digest")) {
+  for (const receiver of settings.receivers.filter((one) => one.suspects === "digest" && takesIncidents(one))) {
     await db.transaction(async (tx) => {
       const since = await closePeriod(tx, receiver.name, settings.digestEvery);
       const groups = since ? heardBy(receiver, await waitingSuspects(tx, since), await activeSilences(tx)) : [];

@@ -12,7 +12,8 @@ export interface Links {
   runbook?: string;
 }
 
-export interface Message {
+/** What every message has, whatever it is about. */
+export interface Envelope {
   /** The same at every attempt. */
   id: string;
   type: MessageType;
@@ -21,6 +22,10 @@ export interface Message {
   summary: string;
   /** What is wrong, as plain text. */
   details: string;
+  links: Partial<Links> & { approval?: string };
+}
+
+export interface Message extends Envelope {
   incident: Incident;
   run: RunPage | null;
   links: Links;
@@ -92,7 +97,13 @@ function findingLine({ kind, rule, table, key, column, expected, actual, message
 }
 
 /** The links that a message has, each with its label. */
-export function labelledLinks({ run, incident, trace, runbook }: Links): { text: string; href: string }[] {
-  const links = { Run: run, Incident: incident, Trace: trace, Runbook: runbook };
+export function labelledLinks({
+  approval,
+  run,
+  incident,
+  trace,
+  runbook,
+}: Envelope["links"]): { text: string; href: string }[] {
+  const links = { "See the rows": approval, Run: run, Incident: incident, Trace: trace, Runbook: runbook };
   return Object.entries(links).flatMap(([text, href]) => (href ? [{ text, href }] : []));
 }

@@ -15,11 +15,15 @@ export function concerns({ match }: Receiver, { agent, rule }: Pick<Subject, "ag
   return anyFits(match.agents, agent) && anyFits(match.rules, rule);
 }
 
+export function takesIncidents(receiver: Receiver): boolean {
+  return !("approvals" in receiver && receiver.approvals === "only");
+}
+
 /** Whether a receiver is paged for a subject. Only suspects have the severity `warning`. */
 export function receives(receiver: Receiver, subject: Subject): boolean {
   const { severity } = subject;
   const wanted = severity === "warning" ? receiver.suspects === "page" : anyFits(receiver.match.severities, severity);
-  return wanted && concerns(receiver, subject);
+  return wanted && takesIncidents(receiver) && concerns(receiver, subject);
 }
 
 /** When the last of the silences that cover a subject expires, or null if none does. */

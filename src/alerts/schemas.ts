@@ -61,6 +61,8 @@ export const MessageType = z.enum([
   "incident.resolved",
   "run.failed",
   "suspects.digest",
+  "approval.requested",
+  "approval.ended",
 ]);
 export type MessageType = z.infer<typeof MessageType>;
 

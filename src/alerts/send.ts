@@ -1,4 +1,5 @@
 import { messageOf } from "../lib/errors.js";
+import type { ApprovalMessage } from "./approval-messages.js";
 import { exchange, type Outgoing } from "./http.js";
 import type { Message } from "./message.js";
 import { clip } from "./page.js";
@@ -16,17 +17,18 @@ export interface SendFailure {
   retryAfterMs?: number;
 }
 
-function requestFor(receiver: Receiver, message: Message, settings: AlertSettings): Outgoing {
-  switch (receiver.type) {
-    case "webhook":
-      return webhookRequest(receiver, message);
-    case "slack":
-      return slackRequest(receiver, message);
-    case "pagerduty":
-      return pagerDutyRequest(receiver, message);
-    case "alertmanager":
-      return alertmanagerRequest(receiver, message, settings.resendEvery);
-  }
+function requestFor(
+  receiver: Receiver,
+  message: Message | ApprovalMessage,
+  settings: AlertSettings,
+): Outgoing | undefined {
+  if (receiver.type === "webhook") return webhookRequest(receiver, message);
+  if (receiver.type === "slack") return slackRequest(receiver, message);
+  // It was queued before the receiver's type was changed.
+  if ("approval" in message) return undefined;
+  return receiver.type === "pagerduty"
+    ? pagerDutyRequest(receiver, message)
+    : alertmanagerRequest(receiver, message, settings.resendEvery);
 }
 
 /** Slack names its refusals, as in `channel_is_archived` or `no_service`. A proxy's 403 has no such name. */
@@ -53,11 +55,12 @@ export async function ask(receiver: Receiver, request: Outgoing, stop?: AbortSig
   }
 }
 
-export function send(
+export async function send(
   receiver: Receiver,
-  message: Message,
+  message: Message | ApprovalMessage,
   settings: AlertSettings,
   stop?: AbortSignal,
 ): Promise<SendFailure | undefined> {
-  return ask(receiver, requestFor(receiver, message, settings), stop);
+  const request = requestFor(receiver, message, settings);
+  return request ? ask(receiver, request, stop) : { error: "it takes no approvals", final: true };
 }

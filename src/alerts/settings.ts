@@ -36,6 +36,9 @@ const common = {
   suspects: z.enum(["none", "digest", "page"]).default("none"),
 };
 
+/** Whether it hears of calls that wait for approval. With `only`, it hears of nothing else. */
+const approvals = z.enum(["none", "also", "only"]).default("none");
+
 export const Receiver = z.discriminatedUnion("type", [
   z.strictObject({
     ...common,
@@ -46,8 +49,9 @@ export const Receiver = z.discriminatedUnion("type", [
     headers: HttpHeaders.default({}),
     /** Also sends a `run.failed` message for every failed run. */
     perRun: z.boolean().default(false),
+    approvals,
   }),
-  z.strictObject({ ...common, type: z.literal("slack"), url: HttpUrl }),
+  z.strictObject({ ...common, type: z.literal("slack"), url: HttpUrl, approvals }),
   z.strictObject({
     ...common,
     type: z.literal("pagerduty"),

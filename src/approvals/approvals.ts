@@ -1,6 +1,8 @@
 // An approval's life: it is asked for, and then decided once or left to expire. Each step is one commit with its
 // audit entry and its messages.
 import { randomBytes } from "node:crypto";
+import { announceApproval } from "../alerts/approval-messages.js";
+import type { AlertSettings } from "../alerts/settings.js";
 import { appendAudit, MONITOR_ACTOR } from "../audit/entries.js";
 import { HttpError } from "../lib/errors.js";
 import { type Loop, startLoop } from "../lib/loop.js";
@@ -10,7 +12,7 @@ import { label, type Sql } from "../store/db.js";
 import { lockKeys } from "../store/lease.js";
 import type { ApprovalsContext } from "./context.js";
 import { previewOf } from "./preview.js";
-import type { ApprovalDecision, ApprovalState } from "./schemas.js";
+import type { ApprovalDecision } from "./schemas.js";
 import {
   type ApprovalRow,
   countWaiting,
@@ -21,7 +23,7 @@ import {
   newestApproval,
   payloadOf,
 } from "./sql.js";
-import { stateOf } from "./views.js";
+import { stateOf, summaryOf } from "./views.js";
 
 const EXPIRE_EVERY_MS = 2000;
 const EXPIRE_AT_ONCE = 100;
@@ -54,6 +56,7 @@ export async function askApproval(
       rowCount: request.changes.length,
       lifetimeMs: Math.min(expiresInMs, expireAfter),
     });
+    await announceApproval(tx, context.alerts.settings, { ...summaryOf(made), reasons: preview.reasons });
     return made;
   });
   if (approval.id === id) context.onState(agent, "pending");
@@ -80,25 +83,27 @@ export async function decideApproval(
     if (decision === "approved" && !(await payloadOf(tx, found.requestEntry))) {
       throw new HttpError(409, "its rows are no longer kept, so it cannot be approved");
     }
-    return [await endApproval(tx, found, decision, name, note), true];
+    return [await endApproval(tx, context.alerts.settings, found, { decision, note, by: name }), true];
   });
   if (isNew) context.onState(approval.agent, decision);
   return approval;
 }
 
-/** The caller holds the lock of a pending approval. */
+/** The caller holds the lock of a pending approval. With no decision it expires. */
 export async function endApproval(
   tx: Sql,
+  audience: Pick<AlertSettings, "receivers">,
   { id, agent, tool, runPk, requestEntry }: ApprovalRow,
-  state: Exclude<ApprovalState, "pending">,
-  decidedBy: string | null = null,
-  note?: string,
+  decided?: ApprovalDecision & { by: string },
 ): Promise<ApprovalRow> {
-  const payload = { approval: id, state, agent, tool, requestEntry, note: note || undefined };
+  const state = decided?.decision ?? "expired";
+  const payload = { approval: id, state, requestEntry, agent, tool, note: decided?.note || undefined };
   const [endEntry = 0] = await appendAudit(tx, [
-    { kind: "approval", scope: PRODUCTION, runPk: runPk ?? undefined, actor: decidedBy ?? MONITOR_ACTOR, payload },
+    { kind: "approval", scope: PRODUCTION, runPk: runPk ?? undefined, actor: decided?.by ?? MONITOR_ACTOR, payload },
   ]);
-  return markEnded(tx, { id, state, decidedBy, endEntry });
+  const ended = await markEnded(tx, { id, state, decidedBy: decided?.by ?? null, endEntry });
+  await announceApproval(tx, audience, summaryOf(ended));
+  return ended;
 }
 
 /** This only records expiries. An approval is over at its time whether or not any node runs. */
@@ -106,7 +111,7 @@ export function startExpiringApprovals(context: ApprovalsContext): Loop {
   return startLoop("expiring approvals", context.log, EXPIRE_EVERY_MS, async () => {
     const overdue = await context.db.transaction(async (tx) => {
       const locked = await lockOverdue(tx, EXPIRE_AT_ONCE);
-      for (const approval of locked) await endApproval(tx, approval, "expired");
+      for (const approval of locked) await endApproval(tx, context.alerts.settings, approval);
       return locked;
     });
     for (const { agent } of overdue) context.onState(agent, "expired");

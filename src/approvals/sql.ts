@@ -58,8 +58,11 @@ export function lockOverdue(tx: Sql, limit: number): Promise<ApprovalRow[]> {
   ]);
 }
 
-export function lockPendingAmong(tx: Sql, ids: string[]): Promise<ApprovalRow[]> {
-  return tx.query(`${SELECT} WHERE state = 'pending' AND a.id = ANY ($1) ORDER BY a.pk FOR UPDATE OF a`, [ids]);
+export function lockApprovalsOf(tx: Sql, traceIds: string[], requestEntries: number[]): Promise<ApprovalRow[]> {
+  return tx.query(`${SELECT} WHERE a.trace_id = ANY ($1) OR request_entry = ANY ($2) ORDER BY a.pk FOR UPDATE OF a`, [
+    traceIds,
+    requestEntries,
+  ]);
 }
 
 export interface ApprovalFilter {

@@ -15,6 +15,7 @@ import { addRulesCommand } from "./commands/rules.js";
 import { addServeCommand } from "./commands/serve.js";
 import { addSetupCommand } from "./commands/setup.js";
 import { addTokensCommand } from "./commands/tokens.js";
+import { addToolsCommand } from "./commands/tools.js";
 import { addUndoCommand } from "./commands/undo.js";
 
 const { version, description } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
@@ -35,6 +36,7 @@ addRulesCommand(program);
 addServeCommand(program);
 addSetupCommand(program);
 addTokensCommand(program);
+addToolsCommand(program);
 addUndoCommand(program);
 
 // A reader such as `head` may close the pipe early.

@@ -2,6 +2,8 @@ import { FileQuestionMark } from "lucide-react";
 import { type ReactNode, useEffect } from "react";
 import { useSession } from "./lib/api.js";
 import { followLink, useAddress } from "./lib/location.js";
+import { ApprovalPage } from "./pages/approval.js";
+import { ApprovalsPage } from "./pages/approvals.js";
 import { AuditPage } from "./pages/audit.js";
 import { CanaryPage } from "./pages/canary.js";
 import { CanaryRunPage } from "./pages/canary-run.js";
@@ -14,6 +16,7 @@ import { RulesPage } from "./pages/rules.js";
 import { SignInPage } from "./pages/sign-in.js";
 import { SilencesPage } from "./pages/silences.js";
 import { TokensPage } from "./pages/tokens.js";
+import { ToolsPage } from "./pages/tools.js";
 import { RunPage } from "./run/page.js";
 import { Sidebar } from "./sidebar.js";
 import { Boundary, Empty, Loaded } from "./ui/states.js";
@@ -23,11 +26,14 @@ const PAGES: Record<string, (props: { id: string }) => ReactNode> = {
   "/": OverviewPage,
   "/runs": QueuePage,
   "/runs/:id": RunPage,
+  "/approvals": ApprovalsPage,
+  "/approvals/:id": ApprovalPage,
   "/incidents": IncidentsPage,
   "/incidents/:id": IncidentPage,
   "/silences": SilencesPage,
   "/rows": RowsPage,
   "/rules": RulesPage,
+  "/tools": ToolsPage,
   "/canary": CanaryPage,
   "/canary/:id": CanaryRunPage,
   "/audit": AuditPage,

@@ -11,10 +11,13 @@ import {
   Scale,
   ScrollText,
   Siren,
+  Stamp,
   SunMoon,
+  Wrench,
 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import type { Principal } from "../server/route.js";
+import type { ApprovalsPage } from "../server/routes/approvals.js";
 import type { Overview } from "../server/routes/overview.js";
 import { apiUrl, send, useApi } from "./lib/api.js";
 import { count } from "./lib/format.js";
@@ -28,10 +31,12 @@ import { toast } from "./ui/toast.js";
 const LINKS: [string, string, LucideIcon][] = [
   ["/", "Overview", ChartColumn],
   ["/runs", "Review queue", Inbox],
+  ["/approvals", "Approvals", Stamp],
   ["/incidents", "Incidents", Siren],
   ["/silences", "Silences", BellOff],
   ["/rows", "Row history", Rows3],
   ["/rules", "Rules", Scale],
+  ["/tools", "Tools", Wrench],
   ["/canary", "Canary", Bird],
   ["/audit", "Audit trail", ScrollText],
   ["/tokens", "API tokens", KeyRound],
@@ -61,6 +66,8 @@ function signOut(): void {
 export function Sidebar({ principal, canSignOut }: { principal: Principal; canSignOut: boolean }): ReactNode {
   const section = `/${useAddress().pathname.split("/")[1]}`;
   const toReview = useApi<Overview>(apiUrl("/overview", { range: "1h" }), 30_000).data?.toReview;
+  const toApprove = useApi<ApprovalsPage>(apiUrl("/approvals", { limit: 1 }), 10_000).data?.waiting;
+  const tallies: Record<string, number | undefined> = { "/runs": toReview, "/approvals": toApprove };
   const [helping, setHelping] = useState(false);
   useKeys({ "?": () => setHelping(true) });
   const button = (label: string, Icon: LucideIcon, onClick: () => void): ReactNode => (
@@ -77,7 +84,7 @@ export function Sidebar({ principal, canSignOut }: { principal: Principal; canSi
         {LINKS.filter(([path]) => path !== "/tokens" || principal.role === "admin").map(([path, label, Icon]) => (
           <a key={path} href={path} aria-current={path === section ? "page" : undefined}>
             <Icon size={16} /> {label}
-            {path === "/runs" && toReview ? <span className="tally">{count(toReview)}</span> : null}
+            {tallies[path] ? <span className="tally">{count(tallies[path])}</span> : null}
           </a>
         ))}
       </nav>

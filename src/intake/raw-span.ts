@@ -37,8 +37,9 @@ export type Dialect = (span: RawSpan) => Partial<Span> | undefined;
 export const STATUS_ERROR = 2;
 
 const NEVER_READ =
-  /^(?:llm\.(?:tools|prompt|invocation|token)|ai\.(?:prompt\.tool|usage)|gen_ai\.(?:system_|usage|request|tool\.definitions)|exception\.stacktrace)/;
-const HISTORY = /^(?:llm\.input_messages|ai\.prompt|gen_ai\.(?:input|prompt)|gcp\.vertex\.agent\.llm_request)/;
+  /^(?:llm\.(?:prompt|invocation|token)|ai\.(?:prompt\.toolChoice|usage)|gen_ai\.(?:system_|usage|request)|exception\.stacktrace)/;
+const HISTORY =
+  /^(?:llm\.input_messages|ai\.prompt(?!\.tools)|gen_ai\.(?:input|prompt)|gcp\.vertex\.agent\.llm_request)/;
 
 /** Prompts and histories are most of a request's bytes, and only the conversation needs them. */
 export function isUnread(key: string, keepsMessages: boolean): boolean {

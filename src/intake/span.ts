@@ -10,6 +10,7 @@ import { strands } from "./dialects/strands.js";
 import { traceloop } from "./dialects/traceloop.js";
 import { vercel } from "./dialects/vercel.js";
 import { addOwnAttributes } from "./dialects/writewatch.js";
+import { offersOf } from "./offers.js";
 import { type Dialect, type RawSpan, textOf } from "./raw-span.js";
 import { isPause } from "./tool-call.js";
 
@@ -67,6 +68,8 @@ export function readSpan(raw: RawSpan): Span | string {
   span.agent = nameOf(span.agent);
   span.schema = nameOf(span.schema);
   span.reply = span.reply?.slice(0, MAX_REPLY_CHARS);
+  const offers = offersOf(raw);
+  if (offers.length > 0) span.offers = offers.map(nameOf);
   for (const named of [span.call, ...(span.announces ?? [])]) if (named) named.tool = nameOf(named.tool);
   return span;
 }

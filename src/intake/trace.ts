@@ -124,6 +124,7 @@ function partOf(trace: Trace, spans: Span[], naming: Naming): TracePart {
   // Spans of the application around the agent arrive last, and must not change who the agent is or when it ran.
   const own = spans.filter(showsAgent);
   const named = spans.find((span) => span.agent) ?? tools[0] ?? (own[0] as Span);
+  const offers = new Set(spans.flatMap((span) => span.offers ?? []));
   const gaps = spans.flatMap((span) => span.gaps ?? []);
   return {
     traceId: named.traceId,
@@ -141,6 +142,7 @@ function partOf(trace: Trace, spans: Span[], naming: Naming): TracePart {
     failed: last?.failed === true,
     reply: replies.at(-1)?.reply,
     talks: talksAmong([...graphs, ...byEnd]),
+    offers: offers.size > 0 ? [...offers] : undefined,
     expectation: spans.findLast((span) => span.expectation)?.expectation,
     gaps: gaps.length > 0 ? gaps : undefined,
   };

@@ -6,6 +6,8 @@ import { Finding } from "./finding.js";
 export const GateOutcome = z.object({
   outcome: z.enum(["allowed", "blocked", "declined", "waiting", "inconclusive"]),
   findings: z.array(Finding).optional(),
+  /** The tool is on trial: the gate judged the call, and would not have stopped it. */
+  shadow: z.boolean().optional(),
   /** The id of the approval that it waits for, was declined by, or has used. */
   approval: z.string().max(100).optional(),
 });

@@ -7,6 +7,8 @@ export const ATTRIBUTE = {
   runCalls: "writewatch.run.calls",
   /** An Expectation, as JSON. */
   runExpectation: "writewatch.run.expectation",
+  /** The names of the tools that the agent has, on the run's span, as a JSON list. */
+  runTools: "writewatch.run.tools",
   runReply: "writewatch.run.reply",
   /**
    * The conversation, on the run's span: a JSON list of `{role, text, atMs?}`, oldest first. `role` is "user" or

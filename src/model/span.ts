@@ -28,6 +28,8 @@ export interface Span {
   isModel?: boolean;
   reply?: string;
   talk?: Talk;
+  /** The names of the tools that were on offer. */
+  offers?: string[];
   call?: Omit<Call, "id" | "traceId" | "answerId" | "startMs" | "endMs">;
   /** How a call ended whose own span does not say: the one with this id, else that of this span's parent. */
   outcome?: Pick<Call, "toolCallId" | "paused" | "error">;
@@ -75,6 +77,8 @@ export interface TracePart {
   reply?: string;
   /** The spans that show the agent's conversation with its user. */
   talks?: TalkingSpan[];
+  /** Every tool that one of its spans had on offer. */
+  offers?: string[];
   expectation?: Expectation;
   /** Evidence that could not be read, such as a broken expectation. It belongs in the run's coverage gaps. */
   gaps?: string[];

@@ -48,6 +48,11 @@ export interface VerdictEvent {
   tools?: string[];
   /** The ids of the rules that applied. Given once for a run, when it has nothing left to wait for. */
   applied?: string[];
+  /** What the verdict rests on, and the tools that the run had on offer. Absent where history was judged again. */
+  evidence?: Evidence;
+  offers?: string[];
+  /** By outcome, the calls that the gate stopped or would have, less those that an earlier revision had. */
+  gated?: Record<string, number>;
   traceIds: string[];
   revision: number;
   previous: Outcome;

@@ -3,12 +3,14 @@
 import { Counter, Registry } from "prom-client";
 import { DELIVERY_RESULTS } from "../alerts/context.js";
 import { clip } from "../alerts/page.js";
+import { ApprovalState } from "../approvals/schemas.js";
 import type { RuleSummary } from "../engine/rules/rule-set.js";
 import { STOCK_CHECKS } from "../engine/stock/checks.js";
 import { PRODUCTION } from "../model/scope.js";
 import { isSuspicion } from "../model/suspect.js";
 import type { VerdictEvent } from "../model/verdict.js";
 import { failsRun, Outcome } from "../model/verdict.js";
+import { GATE_ACTIONS } from "../runs/call-counts.js";
 
 export interface Metrics {
   registry: Registry;
@@ -17,6 +19,7 @@ export interface Metrics {
   expectRules(rules: RuleSummary[]): void;
   /** Counts verdicts once they are committed. */
   countVerdicts(events: VerdictEvent[]): void;
+  countApproval(agent: string, state: ApprovalState): void;
   countDelivery(receiver: string, result: (typeof DELIVERY_RESULTS)[number]): void;
 }
 
@@ -48,6 +51,8 @@ export function createMetrics(receivers: string[]): Metrics {
   const ruleFails = counter("rule_fails", "Failed runs, by each rule that they broke", ["rule"]);
   const suspects = counter("suspects", "Runs with a finding of a stock or learned check", ["agent"]);
   const checkHits = counter("check_hits", "Suspects, by each stock or learned check that flagged them", ["check"]);
+  const gateCalls = counter("gate_calls", "Calls that the gate stopped, or would have", ["agent", "outcome"]);
+  const approvals = counter("approvals", "Approvals that were asked for, or that ended", ["agent", "state"]);
   const deliveries = counter("deliveries", "Attempts to send an alert", ["receiver", "result"]);
   for (const receiver of receivers) for (const result of DELIVERY_RESULTS) deliveries.inc({ receiver, result }, 0);
 
@@ -55,6 +60,8 @@ export function createMetrics(receivers: string[]): Metrics {
     for (const verdict of Outcome.exclude(["pending"]).options) verdicts.inc({ agent, verdict }, 0);
     silentFails.inc({ agent }, 0);
     suspects.inc({ agent }, 0);
+    for (const outcome of GATE_ACTIONS) gateCalls.inc({ agent, outcome }, 0);
+    for (const state of ApprovalState.options) approvals.inc({ agent, state }, 0);
   });
   const ruleLabel = boundedLabel(MAX_RULES, (rule) => ruleFails.inc({ rule }, 0));
   const checkLabel = boundedLabel(MAX_RULES, (check) => checkHits.inc({ check }, 0));
@@ -72,9 +79,11 @@ export function createMetrics(receivers: string[]): Metrics {
       for (const { id, severity, shadow } of rules) if (severity !== "warning" && !shadow) ruleLabel(id);
     },
     countVerdicts(events) {
-      for (const { scope, rejudged, previous, verdict, runPk, tools = [], agent: name } of events) {
-        if (scope !== PRODUCTION || rejudged || verdict.verdict === "pending") continue;
+      for (const { scope, rejudged, previous, verdict, runPk, tools = [], gated = {}, agent: name } of events) {
+        if (scope !== PRODUCTION || rejudged) continue;
         const agent = agentLabel(name);
+        for (const [outcome, calls] of Object.entries(gated)) gateCalls.inc({ agent, outcome }, calls);
+        if (verdict.verdict === "pending") continue;
         if (verdict.silent && (previous !== "fail" || notYetSilent.delete(runPk))) silentFails.inc({ agent });
         if (verdict.verdict === previous) continue;
         verdicts.inc({ agent, verdict: verdict.verdict });
@@ -90,6 +99,7 @@ export function createMetrics(receivers: string[]): Metrics {
         if (notYetSilent.size > MAX_REMEMBERED_FAILS) notYetSilent.delete(notYetSilent.values().next().value as number);
       }
     },
+    countApproval: (name, state) => approvals.inc({ agent: agentLabel(name), state }),
     countDelivery: (receiver, result) => deliveries.inc({ receiver, result }),
   };
 }

@@ -12,6 +12,7 @@ import { startCanary } from "../canary/schedule/schedule.js";
 import { startCapture } from "../capture/sources.js";
 import { createIntake } from "../intake/intake.js";
 import { startLearning } from "../learning/start.js";
+import { startNotingTools } from "../learning/tool-use.js";
 import { PRODUCTION } from "../model/scope.js";
 import { createRedactor } from "../redaction/redact.js";
 import { startRetention } from "../retention/expire.js";
@@ -120,6 +121,7 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
   };
   const learning = parts.add(startLearning({ db, log, settings: settings.checks, rules }));
   const appliedRules = parts.add(startCountingRules(db, log));
+  const toolUse = parts.add(startNotingTools(db, log, redactor));
   const runs: RunsContext = {
     db,
     log,
@@ -136,6 +138,7 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
     afterVerdicts(events) {
       metrics.countVerdicts(events);
       appliedRules.count(events);
+      toolUse.note(events);
       wakeAlerts();
     },
     withMerged: (tx, runPks) => settleRuns(tx, runPks, "revised"),
@@ -171,7 +174,10 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
     rules,
     redactor,
     redact,
-    onState: () => wakeAlerts(),
+    onState(agent, state) {
+      metrics.countApproval(agent, state);
+      wakeAlerts();
+    },
     isStopping: () => parts.state === "stopping",
   };
   const served = {
@@ -182,6 +188,7 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
     intake,
     runs,
     learning,
+    toolUse,
     approvals,
     canary,
     rules,

@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { Gauge, Registry } from "prom-client";
+import { countWaiting } from "../approvals/sql.js";
 import type { LiveRules } from "../authoring/live-rules.js";
 import { canaryAges } from "../canary/history/sql.js";
 import type { Sources } from "../capture/sources.js";
@@ -31,6 +32,7 @@ async function storeSamples({ db, rules, receivers }: GaugeSources): Promise<Sam
   const gauges = await readGauges(db, rules.current.version);
   const status = await readPipelineStatus(db);
   const outboxes = await readOutboxes(db, receivers);
+  const waiting = await countWaiting(db);
   const ageOf = (time: Date | null): number | null => time && (Date.now() - time.getTime()) / 1000;
   return [
     ["unjudged_ratio", "Share of recent runs that are inconclusive or unchecked", gauges.unjudgedRatio],
@@ -44,6 +46,8 @@ async function storeSamples({ db, rules, receivers }: GaugeSources): Promise<Sam
       "Failed, inconclusive and suspect runs that wait for a review",
       await countToReview(db, PRODUCTION),
     ],
+    ["pending_approvals", "Calls that wait for a person", waiting.count],
+    ["approval_wait_seconds", "How long the oldest of them has waited", waiting.oldestSeconds],
     ["broken_rules", "Rules in force that have thrown or run too long", gauges.brokenRules],
     ["open_incidents", "Incidents that are open", gauges.openIncidents, { kind: "runs" }],
     ["open_incidents", "Incidents that are open", gauges.openNotices, { kind: "notice" }],

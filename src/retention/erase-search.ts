@@ -105,16 +105,25 @@ async function searchRow(sql: Sql, found: Found, table: string, key: Row): Promi
   for await (const candidates of entriesHolding(sql, needle)) {
     const ids = candidates.map(({ id }) => id);
     for await (const entry of readEntries(sql, ids)) {
-      const evidence: Evidence | undefined = JSON.parse(entry.payload ?? "{}").evidence;
+      // An approval's payload has the changes of its dry run, as evidence has those of its run.
+      const payload = JSON.parse(entry.payload ?? "{}");
+      const evidence: Partial<Evidence> | undefined = entry.kind === "approval" ? payload : payload.evidence;
       if (evidence && rowsOf(evidence, table).some(isThatRow)) found.addEntry(entry);
     }
   }
 }
 
-function rowsOf({ changes, lookups, expectation }: Evidence, table: string): (Row | null | undefined)[] {
+function rowsOf(
+  { calls = [], changes = [], lookups = [], expectation }: Partial<Evidence>,
+  table: string,
+): (Row | null | undefined)[] {
   const written = [...changes, ...(expectation?.changes ?? [])].filter((change) => change.table === table);
   return [
     ...written.flatMap(({ key, before, after }) => [key, before, after]),
     ...lookups.filter((lookup) => lookup.table === table).flatMap(({ rows }) => rows ?? []),
+    // A blocked call changed no row, and its findings quote one.
+    ...calls
+      .flatMap(({ gate }) => gate?.findings ?? [])
+      .flatMap((finding) => (finding.table === table ? [finding.key, ...(finding.moreKeys ?? [])] : [])),
   ];
 }

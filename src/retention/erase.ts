@@ -7,6 +7,7 @@ import { PRODUCTION } from "../model/scope.js";
 import type { RedactSettings } from "../redaction/settings.js";
 import type { Db, Sql } from "../store/db.js";
 import { type Found, search } from "./erase-search.js";
+import { eraseApprovals } from "./sql/approvals.js";
 import {
   emptyRuns,
   eraseJournal,
@@ -38,8 +39,10 @@ export async function erase(
     await standInForKeyLocks(tx);
     const runs = await lockWithMerged(tx, [...found.runPks]);
     const pks = runs.map(({ pk }) => pk);
-    const entries = await lockPayloads(tx, pks, [...found.entryIds]);
-    const removed = { payloads: entries.length, ...(await eraseCopies(tx, found, pks)) };
+    const traceIds = [...found.traceIds, ...(await tracesOfRuns(tx, pks))];
+    const ofApprovals = await eraseApprovals(tx, traceIds, [...found.entryIds]);
+    const entries = await lockPayloads(tx, pks, [...found.entryIds, ...ofApprovals]);
+    const removed = { payloads: entries.length, ...(await eraseCopies(tx, found, pks, traceIds)) };
     const report = { dryRun, runs: runs.length, runIds: runs.slice(0, LISTED_RUNS).map(({ id }) => id), removed };
     if (dryRun) {
       await tx.script("ROLLBACK TO erasure");
@@ -54,8 +57,7 @@ export async function erase(
 }
 
 /** All that lies outside the trail. */
-async function eraseCopies(tx: Sql, found: Found, pks: number[]): Promise<Record<string, number>> {
-  const traceIds = [...found.traceIds, ...(await tracesOfRuns(tx, pks))];
+async function eraseCopies(tx: Sql, found: Found, pks: number[], traceIds: string[]): Promise<Record<string, number>> {
   await forgetRuns(tx, pks);
   await emptyRuns(tx, pks);
   const text = found.needle && (await eraseText(tx, found.needle));

@@ -5,6 +5,7 @@ import type { AuditSettings } from "../audit/settings.js";
 import { type Loop, startLoop } from "../lib/loop.js";
 import { PRODUCTION } from "../model/scope.js";
 import type { Db, Sql } from "../store/db.js";
+import { expireApprovals } from "./sql/approvals.js";
 import {
   archiveRuns,
   blankPayloads,
@@ -35,6 +36,7 @@ export async function expireSome(db: Db, retention: AuditSettings["retention"], 
     [retention.runs, expireProduction],
     [retention.runs, expireOtherEntries],
     [retention.runs, (tx, before) => expireLearning(tx, before).then(() => false)],
+    [retention.runs, (tx, before) => expireApprovals(tx, before).then(() => false)],
     [retention.canary, expireCanary],
     [retention.spans, async (tx, before) => (await archiveRuns(tx, before, RUNS_PER_STEP)) === RUNS_PER_STEP],
     [spansMs, (tx, before) => sweepStrays(tx, "spans", before, ROWS_PER_STEP)],

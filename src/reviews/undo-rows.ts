@@ -50,8 +50,11 @@ function undoRowOf(history: RunChange[]): UndoRow {
   return row;
 }
 
+/** Why a row cannot be put back, in words that hold none of its values. */
+export const refusalOf = (row: UndoRow): string | undefined => row.refusal ?? flawOf(row);
+
 export function requireUndoable(row: UndoRow): void {
-  const refusal = row.refusal ?? flawOf(row);
+  const refusal = refusalOf(row);
   if (refusal) throw new InputError(`cannot undo ${describeRow(row)}: ${refusal}`);
 }
 

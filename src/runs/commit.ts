@@ -6,6 +6,7 @@ import type { Evidence } from "../model/evidence.js";
 import { isSuspicion } from "../model/suspect.js";
 import type { Judgement, Verdict, VerdictEvent } from "../model/verdict.js";
 import { label, type Sql } from "../store/db.js";
+import { replaceCallCounts } from "./call-counts.js";
 import type { RunsContext } from "./context.js";
 import type { RunRow } from "./sql/runs.js";
 import { evidenceVersion, measureRuns, type RunSize } from "./sql/sizes.js";
@@ -19,6 +20,8 @@ export interface Reached {
   verdict: Verdict;
   /** The ids of the rules that applied. */
   applied?: string[];
+  /** The tools that were on offer. */
+  offers?: string[];
   /** Nothing is left to wait for. */
   settled: boolean;
 }
@@ -83,35 +86,41 @@ async function store(
       payload: { revision: run.revision + 1, verdict, evidence } satisfies Judgement,
     })),
   );
+  const gated = await replaceCallCounts(tx, context.rules.current, revised);
   const judgedAt = new Date();
-  const events = revised.map(({ run, row, verdict, evidence, fingerprint, size, applied }, index): VerdictEvent => {
-    const revision = run.revision + 1;
-    const { silent } = verdict;
-    Object.assign(row, {
-      verdict: verdict.verdict,
-      silent,
-      suspect: verdict.findings.some(isSuspicion),
-      revision,
-      fingerprint,
-      entry_id: entryIds[index],
-      judged_at: judgedAt,
-    });
-    return {
-      runPk: run.pk,
-      runId: run.id,
-      scope: run.scope,
-      agent: row.agent,
-      agentVersion: row.agent_version ?? undefined,
-      schema: evidence.run.schema,
-      tools: row.tools,
-      applied: run.settled_version === null && row.settled_version !== null ? applied : undefined,
-      traceIds: size?.traceIds ?? [...new Set(evidence.calls.flatMap(({ traceId }) => traceId ?? []))],
-      revision,
-      previous: run.verdict,
-      verdict,
-      rejudged: options.rejudged,
-    };
-  });
+  const events = revised.map(
+    ({ run, row, verdict, evidence, fingerprint, size, applied, offers }, index): VerdictEvent => {
+      const revision = run.revision + 1;
+      const { silent } = verdict;
+      Object.assign(row, {
+        verdict: verdict.verdict,
+        silent,
+        suspect: verdict.findings.some(isSuspicion),
+        revision,
+        fingerprint,
+        entry_id: entryIds[index],
+        judged_at: judgedAt,
+      });
+      return {
+        runPk: run.pk,
+        runId: run.id,
+        scope: run.scope,
+        agent: row.agent,
+        agentVersion: row.agent_version ?? undefined,
+        schema: evidence.run.schema,
+        tools: row.tools,
+        applied: run.settled_version === null && row.settled_version !== null ? applied : undefined,
+        evidence: options.rejudged ? undefined : evidence,
+        offers,
+        gated: gated.get(run.pk),
+        traceIds: size?.traceIds ?? [...new Set(evidence.calls.flatMap(({ traceId }) => traceId ?? []))],
+        revision,
+        previous: run.verdict,
+        verdict,
+        rejudged: options.rejudged,
+      };
+    },
+  );
   await updateRuns(
     tx,
     all.map(({ row }) => row),

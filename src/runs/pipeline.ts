@@ -121,6 +121,7 @@ async function judgeFenced(context: RunsContext, fenced: (Fenced & SizedRun)[]):
       size,
       verdict,
       applied,
+      offers: one.assembled.parts.flatMap(({ offers = [] }) => offers),
       evidence: evidence[index] as Evidence,
       settled: dueAtMs === undefined,
     });

@@ -1,12 +1,14 @@
 import type { Request, Response } from "express";
 import type { z } from "zod";
 
-/** `viewer` < `reviewer` < `admin`. `ingest` may only send evidence, which `admin` may too. */
-export type Role = "ingest" | "viewer" | "reviewer" | "admin";
+/** A `reviewer` and an `approver` are each a `viewer` too. `ingest` is an agent's, and `admin` may do all. */
+export type Role = "ingest" | "viewer" | "reviewer" | "approver" | "admin";
 
 export interface Principal {
   name: string;
   role: Role;
+  /** A reviewer whom the sign-in provider also makes an approver. */
+  approves?: boolean;
 }
 
 export interface RouteContext<Query, Body> {

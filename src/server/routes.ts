@@ -9,6 +9,7 @@ import type { CanaryContext } from "../canary/context.js";
 import type { Sources } from "../capture/sources.js";
 import type { Intake } from "../intake/intake.js";
 import type { Learning } from "../learning/start.js";
+import type { ToolUse } from "../learning/tool-use.js";
 import type { Redactor } from "../redaction/redact.js";
 import type { RedactSettings } from "../redaction/settings.js";
 import type { RunsContext } from "../runs/context.js";
@@ -35,6 +36,7 @@ import { sessionRoutes } from "./routes/session.js";
 import { silenceRoutes } from "./routes/silences.js";
 import { snapshotRoutes } from "./routes/snapshots.js";
 import { tokenRoutes } from "./routes/tokens.js";
+import { toolRoutes } from "./routes/tools.js";
 import { traceRoutes } from "./routes/traces.js";
 
 export interface RouteParts {
@@ -45,6 +47,7 @@ export interface RouteParts {
   intake: Intake;
   runs: RunsContext;
   learning: Learning;
+  toolUse: ToolUse;
   approvals: ApprovalsContext;
   canary: CanaryContext;
   rules: LiveRules;
@@ -73,6 +76,7 @@ export function listRoutes(parts: RouteParts): Route[] {
     ...overviewRoutes(db, parts.sources),
     ...ruleRoutes(db, parts.rules),
     ...checkRoutes(learning),
+    ...toolRoutes(db, parts.rules, parts.toolUse),
     ...catalogRoutes(parts.rules),
     ...reviewRoutes(db, runs),
     ...incidentRoutes(db),

@@ -1,6 +1,6 @@
 // https://docs.slack.dev/messaging/sending-messages-using-incoming-webhooks
 import type { Outgoing } from "../http.js";
-import { labelledLinks, type Message } from "../message.js";
+import { type Envelope, labelledLinks } from "../message.js";
 import { clip } from "../page.js";
 import type { ReceiverOf } from "../settings.js";
 
@@ -15,7 +15,7 @@ function fitted(text: string): string {
   return clip(escapeControls(text), MAX_TEXT_LENGTH).replace(/&\w*…$/, "…");
 }
 
-export function slackRequest({ url }: ReceiverOf<"slack">, { summary, details, links }: Message): Outgoing {
+export function slackRequest({ url }: ReceiverOf<"slack">, { summary, details, links }: Envelope): Outgoing {
   // Users' text goes only into plain_text, where nothing is a mention, a link or formatting.
   const sections = [summary, details].map((text) => ({
     type: "section",

@@ -1,12 +1,15 @@
 // https://www.standardwebhooks.com
 import { createHmac } from "node:crypto";
+import type { ApprovalMessage } from "../approval-messages.js";
 import type { Outgoing } from "../http.js";
 import type { Message } from "../message.js";
 import type { ReceiverOf } from "../settings.js";
 
-export function webhookRequest(receiver: ReceiverOf<"webhook">, message: Message): Outgoing {
-  const { type, createdAt, summary, incident, run, links } = message;
-  const body = JSON.stringify({ type, timestamp: createdAt, data: { summary, incident, run, links } });
+export function webhookRequest(receiver: ReceiverOf<"webhook">, message: Message | ApprovalMessage): Outgoing {
+  const { type, createdAt, summary, links } = message;
+  const subject =
+    "approval" in message ? { approval: message.approval } : { incident: message.incident, run: message.run };
+  const body = JSON.stringify({ type, timestamp: createdAt, data: { summary, ...subject, links } });
   const id = `msg_${message.id}`;
   const timestamp = String(Math.floor(Date.now() / 1000));
   const signatures = receiver.secret.map((secret) => {

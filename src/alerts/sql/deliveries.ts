@@ -16,7 +16,8 @@ export interface ClaimedDelivery {
   id: number;
   messageId: string;
   type: MessageType;
-  incident: string;
+  /** Null in a message about an approval, which `page` then holds. */
+  incident: string | null;
   page: string | null;
   attempts: number;
   createdAt: Date;
@@ -47,6 +48,25 @@ export async function queueDeliveries(tx: Sql, deliveries: NewDelivery[]): Promi
      INSERT INTO deliveries (receiver, type, incident_id, incident, run_pk, page) SELECT * FROM given`,
     [JSON.stringify(deliveries)],
   );
+}
+
+export async function queueApprovalDeliveries<Notice extends { id: string }>(
+  tx: Sql,
+  receivers: string[],
+  type: MessageType,
+  notice: Notice,
+): Promise<void> {
+  if (receivers.length === 0) return;
+  await tx.query("INSERT INTO deliveries (receiver, type, approval_id, page) SELECT unnest($1::text[]), $2, $3, $4", [
+    receivers,
+    type,
+    notice.id,
+    JSON.stringify(notice),
+  ]);
+}
+
+export async function dropApprovalDeliveries(tx: Sql, approvalId: string): Promise<void> {
+  await tx.query("DELETE FROM deliveries WHERE approval_id = $1 AND state = 'pending'", [approvalId]);
 }
 
 /**

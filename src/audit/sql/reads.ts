@@ -13,6 +13,10 @@ export interface Selection {
   to: Date;
 }
 
+/** An approval is asked for before its call's span has come, so its request joins the run through its ending. */
+const ofRun = (pk: string): string => `(run_pk = ${pk} OR id = ANY (ARRAY(
+  SELECT substring(payload FROM '"requestEntry":(\\d+)')::bigint FROM audit_entries WHERE run_pk = ${pk} AND kind = 'approval')))`;
+
 export async function hasTrail(sql: Sql): Promise<boolean> {
   return (await sql.query("SELECT WHERE to_regclass('writewatch_migrations') IS NOT NULL")).length > 0;
 }
@@ -28,7 +32,7 @@ export function listEntries(sql: Sql, { kind, run, cursor, limit }: EntriesQuery
           FROM audit_entries WHERE id = e.removed_by), 'missing') END AS "payloadState"
      FROM audit_entries e
      WHERE ($1::text IS NULL OR e.kind = $1)
-       AND ($2::text IS NULL OR e.run_pk = (SELECT pk FROM runs WHERE scope = $5 AND id = $2))
+       AND ($2::text IS NULL OR ${ofRun("(SELECT pk FROM runs WHERE scope = $5 AND id = $2)")})
        AND ($3::bigint IS NULL OR e.id < $3)
      ORDER BY e.id DESC LIMIT $4`,
     [kind ?? null, run ?? null, cursor ?? null, limit, PRODUCTION],
@@ -50,7 +54,7 @@ export async function findRun(
 /** Pages of ascending entry ids, up to `lastId`. */
 export async function* selectedIds(sql: Sql, { runPk, from, to }: Selection, lastId: number): AsyncGenerator<number[]> {
   const [filter, values] =
-    runPk === undefined ? ["scope = $1 AND at BETWEEN $2 AND $3", [PRODUCTION, from, to]] : ["run_pk = $1", [runPk]];
+    runPk === undefined ? ["scope = $1 AND at BETWEEN $2 AND $3", [PRODUCTION, from, to]] : [ofRun("$1"), [runPk]];
   // Adding zero keeps the planner from walking the primary key from either end in search of the range.
   const [bounds] = await sql.query<{ first: number | null; last: number | null }>(
     `SELECT min(id + 0) AS first, max(id + 0) AS last FROM audit_entries WHERE ${filter}`,

@@ -22,7 +22,7 @@ export function addTokensCommand(program: Command): void {
   command("create <name>", "create a token and print it, this once")
     .addOption(
       new Option("--role <role>", "what it may do")
-        .choices(["ingest", "viewer", "reviewer", "admin"])
+        .choices(["ingest", "viewer", "reviewer", "approver", "admin"])
         .makeOptionMandatory(),
     )
     .option("--expires-in <duration>", "such as 90d (default: never)")

@@ -107,9 +107,14 @@ export async function getAll<Item>(path: string, query: Query): Promise<Item[]> 
 export const useSession = (): SWRResponse<SessionReply, ApiError> => useApi(SESSION);
 
 /** Only decides what is offered. The server checks each request. */
-export function useCan(): { review: boolean; administer: boolean } {
-  const role = useSession().data?.principal?.role;
-  return { review: role === "reviewer" || role === "admin", administer: role === "admin" };
+export function useCan(): { review: boolean; approve: boolean; administer: boolean } {
+  const { role, approves = false } = useSession().data?.principal ?? {};
+  const administer = role === "admin";
+  return {
+    review: administer || role === "reviewer",
+    approve: administer || approves || role === "approver",
+    administer,
+  };
 }
 
 export interface Action {

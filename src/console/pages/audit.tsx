@@ -13,6 +13,7 @@ import { LongText, When } from "../ui/values.js";
 const KINDS: AuditKind[] = [
   "verdict",
   "review",
+  "approval",
   "verify",
   "merge",
   "silence",

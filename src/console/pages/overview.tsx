@@ -11,6 +11,7 @@ import { Empty, Loaded } from "../ui/states.js";
 import { CaptureHealth } from "./capture-health.js";
 import { Missed } from "./overview-missed.js";
 import { OverviewNotices } from "./overview-notices.js";
+import { ToolErrors } from "./tool-errors.js";
 
 const REFRESH_MS = 15_000;
 const DAY_MS = 86_400_000;
@@ -165,6 +166,7 @@ function Figures({ overview }: { overview: Overview }): ReactNode {
           ))}
         </div>
       )}
+      <ToolErrors overview={overview} />
     </>
   );
 }

@@ -55,6 +55,7 @@ function NewTokenDialog({ onIssued, onClose }: { onIssued(token: IssuedToken): v
           <option value="ingest">ingest: sends evidence, and reads no run</option>
           <option value="viewer">viewer: reads</option>
           <option value="reviewer">reviewer: also reviews, silences and exports</option>
+          <option value="approver">approver: reads, and decides approvals</option>
           <option value="admin">admin: everything</option>
         </select>
       </label>

@@ -1,5 +1,6 @@
 import { ChevronDown, Wrench } from "lucide-react";
 import { type ReactNode, useMemo, useState } from "react";
+import { wasStopped } from "../../engine/judge/call-state.js";
 import type { Json } from "../../lib/json.js";
 import type { Call } from "../../model/call.js";
 import type { RunChange } from "../../model/change.js";
@@ -13,6 +14,7 @@ import { Card } from "../ui/page.js";
 import { Empty } from "../ui/states.js";
 import { Fields, LongText, RowName } from "../ui/values.js";
 import { ChangeDiff, isMild } from "./change.js";
+import { CallBadges, GateNote, isNotable } from "./gate.js";
 import { MessageItem } from "./messages.js";
 
 const CALLS_AT_FIRST = 50;
@@ -93,11 +95,12 @@ function CallDetails({ call, step, run }: { call: Call; step: Step; run: RunDeta
     <details className="call" open={!call.ok || writes.length > 0 || unplaced.length > 0}>
       <summary>
         <h3 className="mono">{call.tool}</h3>
-        <Badge tone={call.ok ? "good" : "bad"}>{call.ok ? "OK" : "Error"}</Badge>
+        <CallBadges call={call} />
         {unchecked && <Badge tone="warn">Not checked</Badge>}
         <code className="gist clip muted">{isRecord(call.args) && keyText(call.args).slice(0, GIST_LENGTH)}</code>
         <small className="end nowrap">
-          {listed && `${writes.length === 0 ? "no write seen" : plural(writes.length, "write")} · `}
+          {listed &&
+            `${writes.length === 0 ? (wasStopped(call) ? "rolled back" : "no write seen") : plural(writes.length, "write")} · `}
           {duration(call.endMs - call.startMs)}
         </small>
         <ChevronDown size={14} />
@@ -105,7 +108,7 @@ function CallDetails({ call, step, run }: { call: Call; step: Step; run: RunDeta
       <div className="exchange">
         <Part label="Arguments" value={call.args} hidden={call.hidden?.args} />
         <Part
-          label={call.ok ? "Result" : "Error"}
+          label={call.ok ? "Result" : wasStopped(call) ? "What the agent was told" : "Error"}
           value={call.ok ? call.result : call.error}
           hidden={call.hidden?.result}
         />
@@ -125,6 +128,7 @@ function StepItem({ step, run }: { step: Step; run: RunDetail }): ReactNode {
       </span>
       <div className="stack">
         {call ? <CallDetails call={call} step={step} run={run} /> : <h3>Writes with no known call</h3>}
+        {call && <GateNote call={call} scope={run.scope} />}
         {writes.map((write) => (
           <ChangeDiff key={`${write.change.source} ${write.change.position}`} {...write} scope={run.scope} />
         ))}
@@ -156,7 +160,7 @@ export function Calls({ run }: { run: RunDetail }): ReactNode {
     items,
     CALLS_AT_FIRST,
     talks ? "step" : "call",
-    (item) => "writes" in item && findingsIn(item).length > 0,
+    (item) => "writes" in item && (findingsIn(item).length > 0 || isNotable(item.call)),
   );
   return (
     <Card

@@ -1,5 +1,6 @@
 import { Database, MessageSquareText } from "lucide-react";
 import type { ReactNode } from "react";
+import { isToolError, wasStopped } from "../../engine/judge/call-state.js";
 import type { RunDetail } from "../../runs/replies.js";
 import { plural, sentence } from "../lib/format.js";
 import { Card } from "../ui/page.js";
@@ -8,9 +9,17 @@ import { LongText } from "../ui/values.js";
 import { FindingList } from "./findings.js";
 
 function callsText({ calls }: RunDetail): string {
-  const failed = calls.filter(({ ok }) => !ok).length;
+  const failed = calls.filter(isToolError).length;
+  const stopped = calls.filter(wasStopped).length;
+  const paused = calls.filter(({ ok }) => !ok).length - failed - stopped;
   if (calls.length === 0) return "No tool call was seen.";
-  if (failed > 0) return `${failed} of ${plural(calls.length, "tool call")} returned an error.`;
+  const of = `of ${plural(calls.length, "tool call")}`;
+  const exceptions = [
+    failed > 0 && `${failed} ${of} returned an error.`,
+    stopped > 0 && `The gate rolled back ${stopped} ${of}.`,
+    paused > 0 && `${paused} ${of} paused.`,
+  ].filter(Boolean);
+  if (exceptions.length > 0) return exceptions.join(" ");
   return calls.length === 1
     ? "Its one tool call returned OK."
     : `All ${plural(calls.length, "tool call")} returned OK.`;

@@ -1,10 +1,12 @@
 // The side of the run page: who looked at the run, how its verdict came about, and what that does not cover.
 import type { ReactNode } from "react";
 import type { Incident } from "../../alerts/schemas.js";
+import type { ApprovalSummary } from "../../approvals/schemas.js";
 import type { RunDetail } from "../../runs/replies.js";
 import { apiUrl, runUrl, useApi, useCan } from "../lib/api.js";
 import { plural, sentence } from "../lib/format.js";
 import { runPath, withQuery } from "../lib/location.js";
+import { ApprovalList } from "../pages/approvals.js";
 import { Badge, ReviewBadge, VerdictBadge } from "../ui/badges.js";
 import { CopyButton, DownloadButton } from "../ui/controls.js";
 import { Card } from "../ui/page.js";
@@ -110,6 +112,18 @@ function Incidents({ run }: { run: RunDetail }): ReactNode {
   );
 }
 
+function Approvals({ run }: { run: RunDetail }): ReactNode {
+  const asked = run.scope === "production" && run.calls.some(({ gate }) => gate?.approval);
+  const approvals = useApi<{ items: ApprovalSummary[] }>(asked ? apiUrl("/approvals", { run: run.id }) : null, 5000)
+    .data?.items;
+  if (!approvals?.length) return null;
+  return (
+    <Card title="Approvals">
+      <ApprovalList approvals={approvals} />
+    </Card>
+  );
+}
+
 function Files({ run }: { run: RunDetail }): ReactNode {
   const { id, scope, revision, traceIds } = run;
   const audited = scope === "production" && revision > 0;
@@ -153,6 +167,7 @@ export function RunRecord({ run }: { run: RunDetail }): ReactNode {
     <div className="stack wide">
       <History run={run} />
       <Limits run={run} />
+      <Approvals run={run} />
       <Incidents run={run} />
       <Files run={run} />
     </div>

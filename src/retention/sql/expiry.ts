@@ -67,7 +67,7 @@ export async function archiveRuns(tx: Sql, before: Date, limit: number): Promise
 /** Deletes runs and what hangs on them, except for their entries and alerts. */
 export async function deleteRuns(tx: Sql, pks: number[]): Promise<void> {
   const traceIds = await tracesOfRuns(tx, pks);
-  for (const table of ["run_traces", "run_queue", "findings", "reviews", "learning_runs"]) {
+  for (const table of ["run_traces", "run_queue", "findings", "reviews", "learning_runs", "call_counts"]) {
     await tx.query(`DELETE FROM ${table} WHERE run_pk = ANY ($1)`, [pks]);
   }
   await tx.query("DELETE FROM broken_rules WHERE last_run_pk = ANY ($1)", [pks]);

@@ -18,6 +18,7 @@ export async function expireLearning(tx: Sql, before: Date): Promise<void> {
        AND NOT EXISTS (${runsOfAgent("s")} AND started_at < coalesce(replaced_at + interval '1 day', 'infinity'))`,
     [PRODUCTION, before],
   );
+  await tx.query("DELETE FROM agent_tools WHERE greatest(offered_at, called_at) < $1", [before]);
   await tx.query("DELETE FROM rule_days WHERE day < ($1::timestamptz AT TIME ZONE 'UTC')::date", [before]);
 }
 

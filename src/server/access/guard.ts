@@ -15,8 +15,9 @@ const ANONYMOUS: Principal = { name: "anonymous", role: "ingest" };
 
 const ADMITTED: Record<Role, Role[]> = {
   ingest: ["ingest", "admin"],
-  viewer: ["viewer", "reviewer", "admin"],
+  viewer: ["viewer", "reviewer", "approver", "admin"],
   reviewer: ["reviewer", "admin"],
+  approver: ["approver", "admin"],
   admin: ["admin"],
 };
 
@@ -47,7 +48,7 @@ export async function admit(access: AccessContext, request: Request, role: Role 
     const refusal = "the token is unknown, expired or revoked";
     throw new HttpError(401, bearerOf(request) ? refusal : "sign in, or send `Authorization: Bearer <API token>`");
   }
-  if (!ADMITTED[role].includes(principal.role)) {
+  if (!ADMITTED[role].includes(principal.role) && !(role === "approver" && principal.approves)) {
     throw new HttpError(403, `this needs the role ${role}, and ${principal.name} has ${principal.role}`);
   }
   return principal;

@@ -150,13 +150,14 @@ export function hasOverage({ rolesClaim }: OidcSettings, claims: Row): boolean {
 /** The highest role that the claims give, if any. */
 export function principalOf(oidc: OidcSettings, claims: Row): Principal | undefined {
   const values = [claimAt(claims, oidc.rolesClaim)].flat();
-  const granted = (["admin", "reviewer", "viewer"] as const).find(
+  const [granted, next] = (["admin", "reviewer", "approver", "viewer"] as const).filter(
     (role) => role === oidc.defaultRole || oidc.roles[role].some((value) => values.includes(value)),
   );
   const [name, login] = [claimAt(claims, oidc.nameClaim), claims.preferred_username];
   // Entra sends no email unless it is asked to. People may choose their login name, so it never stands alone.
   const standIn = typeof login === "string" && login ? `${login} (${claims.sub})` : String(claims.sub);
-  return granted && { name: storable(typeof name === "string" && name ? name : standIn), role: granted };
+  const both = granted === "reviewer" && next === "approver" && { approves: true };
+  return granted && { name: storable(typeof name === "string" && name ? name : standIn), role: granted, ...both };
 }
 
 /** A step of the path may hold dots itself, as a URL or a client's id does. */

@@ -53,5 +53,7 @@ export async function signedIn(access: AccessContext, request: Request): Promise
   const secret = sessionCookie(access).read(request);
   const session = secret ? await findSession(access.db, digestOf(secret)) : undefined;
   if (session?.tokenDigest) return holderOf(access, session.tokenDigest);
-  return session && access.auth.oidc && { name: session.name, role: session.role };
+  return (
+    session && access.auth.oidc && { name: session.name, role: session.role, approves: session.approves || undefined }
+  );
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { isLoopback } from "../../lib/address.js";
 import { Duration } from "../../lib/time.js";
 
-export const RoleName = z.enum(["ingest", "viewer", "reviewer", "admin"]);
+export const RoleName = z.enum(["ingest", "viewer", "reviewer", "approver", "admin"]);
 
 export const TokenName = z
   .string()
@@ -35,7 +35,9 @@ const OidcSettings = z
     /** A claim's name, or a dotted path such as `realm_access.roles`. */
     rolesClaim: z.string().default("groups"),
     /** The values of that claim that give each role. */
-    roles: z.strictObject({ admin: ClaimValues, reviewer: ClaimValues, viewer: ClaimValues }).prefault({}),
+    roles: z
+      .strictObject({ admin: ClaimValues, reviewer: ClaimValues, approver: ClaimValues, viewer: ClaimValues })
+      .prefault({}),
     /** The role of anyone else whom the provider signs in. Without it they are refused. */
     defaultRole: RoleName.exclude(["ingest"]).optional(),
   })

@@ -1,5 +1,5 @@
 import type { Sql } from "../../store/db.js";
-import type { Role } from "../route.js";
+import type { Principal, Role } from "../route.js";
 
 export interface StoredToken {
   name: string;
@@ -11,9 +11,7 @@ export interface StoredToken {
   revokedAt: Date | null;
 }
 
-export interface Session {
-  name: string;
-  role: Role;
+export interface Session extends Principal {
   tokenDigest: string | null;
 }
 
@@ -64,15 +62,15 @@ export async function presentToken(sql: Sql, digest: string): Promise<{ name: st
 export async function insertSession(sql: Sql, digest: string, session: Session, lifetimeMs: number): Promise<void> {
   await sql.query(
     `WITH expired AS (DELETE FROM sessions WHERE expires_at < now())
-     INSERT INTO sessions (digest, name, role, token_digest, expires_at)
-     VALUES ($1, $2, $3, $4, now() + $5::float8 * interval '1 millisecond')`,
-    [digest, session.name, session.role, session.tokenDigest, lifetimeMs],
+     INSERT INTO sessions (digest, name, role, token_digest, expires_at, approves)
+     VALUES ($1, $2, $3, $4, now() + $5::float8 * interval '1 millisecond', $6)`,
+    [digest, session.name, session.role, session.tokenDigest, lifetimeMs, session.approves ?? false],
   );
 }
 
 export async function findSession(sql: Sql, digest: string): Promise<Session | undefined> {
   const [session] = await sql.query<Session>(
-    `SELECT name, role, token_digest AS "tokenDigest" FROM sessions WHERE digest = $1 AND expires_at > now()`,
+    `SELECT name, role, approves, token_digest AS "tokenDigest" FROM sessions WHERE digest = $1 AND expires_at > now()`,
     [digest],
   );
   return session;

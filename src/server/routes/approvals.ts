@@ -69,7 +69,7 @@ export const approvalRoutes = (approvals: ApprovalsContext, auth: AuthSettings):
       method: "post",
       path: "/api/v1/approvals/:id/decision",
       summary: "Approve or decline. 409, naming the first decision, where there is one or the time is over",
-      role: "admin",
+      role: "approver",
       body: ApprovalDecision,
       reply: ApprovalDetail,
       async handle({ principal: { name }, params, body }) {

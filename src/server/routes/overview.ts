@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Sources } from "../../capture/sources.js";
 import { Outcome } from "../../model/verdict.js";
 import { readSpotChecks, SpotChecks } from "../../reviews/spot-checks.js";
+import { sumCallCounts } from "../../runs/call-counts.js";
 import { type BucketCount, countRuns, countSuspects, countToReview } from "../../runs/sql/statistics.js";
 import type { Db } from "../../store/db.js";
 import { ScopeQuery } from "../paging.js";
@@ -25,6 +26,15 @@ export const Series = z.object({
 });
 export type Series = z.infer<typeof Series>;
 
+const Recovery = z.object({
+  tool: z.string(),
+  recoverable: z.number().describe("Its recoverable errors. A call that the gate blocked is one"),
+  recovered: z.number().describe("Those that a success of this tool followed, in the same run"),
+  rate: z.number().nullable(),
+  blocked: z.number(),
+  wouldBlock: z.number().describe("Calls that committed, and that a rule or a tool on trial would have blocked"),
+});
+
 export const Overview = z.object({
   fromMs: z.number(),
   bucketMs: z.number(),
@@ -37,6 +47,7 @@ export const Overview = z.object({
   agents: z.array(Series),
   tools: z.array(Series),
   rules: z.array(Series),
+  recovery: z.array(Recovery),
 });
 export type Overview = z.infer<typeof Overview>;
 
@@ -106,6 +117,10 @@ export const overviewRoutes = (db: Db, sources: Pick<Sources, "health">): Route[
         agents: seriesOf(by("agent"), buckets),
         tools: seriesOf(by("tool", "blamed"), buckets),
         rules: seriesOf(by("rule"), buckets).map((series) => ({ ...series, runs: total.runs })),
+        recovery: (await sumCallCounts(db, scope, new Date(fromMs), MAX_SERIES)).map((tool) => ({
+          ...tool,
+          rate: tool.recoverable > 0 ? tool.recovered / tool.recoverable : null,
+        })),
       };
     },
   }),

@@ -19,7 +19,7 @@ import { type Principal, type Route, route } from "../route.js";
 
 export const SessionReply = z.object({
   login: z.enum(["none", "token", "oidc"]),
-  principal: z.object({ name: z.string(), role: RoleName }).nullable(),
+  principal: z.object({ name: z.string(), role: RoleName, approves: z.boolean().optional() }).nullable(),
 });
 export type SessionReply = z.infer<typeof SessionReply>;
 
