@@ -2,8 +2,8 @@
 import pg from "pg";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { readColumnTypes } from "../src/capture/column-types.js";
-import { decoderOf, TEXT_SETTINGS } from "../src/capture/values.js";
 import { judge } from "../src/engine/judge/judge.js";
+import { decoderOf, TEXT_SETTINGS } from "../src/engine/postgres/values.js";
 import { connectPostgres, type Db } from "../src/store/db.js";
 import { call, rulesOf, story, update } from "./support/judging.js";
 import { freshDatabase, needPostgres } from "./support/postgres.js";

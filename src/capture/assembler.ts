@@ -1,9 +1,11 @@
-import { canonicalJson, type Row } from "../lib/json.js";
+import { isMove, keyOf } from "../engine/postgres/row-identity.js";
+import type { Images } from "../engine/postgres/row-images.js";
+import type { Row } from "../lib/json.js";
 import type { Change, Marker, Op } from "../model/change.js";
 import type { Table } from "./catalog.js";
 import type { Batch, TableGap } from "./feed.js";
-import type { Images } from "./row-images.js";
-import { setColumn } from "./values.js";
+
+export { keyOf };
 
 /** What is known of the table or partition that a row was written to. */
 export interface Shape {
@@ -24,15 +26,6 @@ export function shapeOf(oid: number, table: Table | undefined, name: string, col
     key: key?.every((part) => columns.some((column) => column.name === part)) ? key : null,
     partitionColumns: table?.relations.flatMap(({ partitionColumns }) => partitionColumns) ?? [],
   };
-}
-
-export function keyOf(columns: string[] | null, row: Row): Row {
-  const key: Row = {};
-  for (const column of columns ?? []) {
-    const value = row[column];
-    if (value !== undefined) setColumn(key, column, value);
-  }
-  return key;
 }
 
 const TRACEPARENT = /^[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-[0-9a-f]{2}$/i;
@@ -84,7 +77,7 @@ export class Assembler {
       const { change } = held;
       const sameCall = change.marker?.spanId === stamp.marker?.spanId;
       if (sameCall && op === "truncate" && change.op === "truncate") return;
-      if (sameCall && op === "insert" && change.op === "delete" && isMove(shape, change, after as Row)) {
+      if (sameCall && op === "insert" && change.op === "delete" && isMove(shape, change.before, after as Row)) {
         Object.assign(change, { op: "update", key, after });
         this.release();
         return;
@@ -109,12 +102,4 @@ export class Assembler {
     this.#bytes = 0;
     return { changes: this.#changes.splice(0), gaps };
   }
-}
-
-/** The row is the same one if the rest of its key is, or, where there is no rest, all its other columns. */
-function isMove({ key, partitionColumns }: Shape, { before }: Change, after: Row): boolean {
-  const others = (columns: string[]): string[] => columns.filter((column) => !partitionColumns.includes(column));
-  const restOfKey = others(key ?? []);
-  const columns = restOfKey.length > 0 ? restOfKey : others(Object.keys(after));
-  return columns.every((column) => canonicalJson(before?.[column]) === canonicalJson(after[column]));
 }

@@ -1,12 +1,12 @@
 // What a watched database's catalog says of its tables, and of how far they are set up.
 
+import { decoderOf, type Field, isStructured, type ValueType } from "../engine/postgres/values.js";
 import { coalesce } from "../lib/concurrency.js";
 import type { Db, Sql } from "../store/db.js";
 import { digestSql, notesSql, overviewSql, relationsSql, TYPES } from "./catalog-sql.js";
 import { NOW_MS } from "./feed.js";
 import { ownName, quoteName, tableName, triggerNames } from "./names.js";
 import type { Watch } from "./settings.js";
-import { decoderOf, type Field, isStructured, type ValueType } from "./values.js";
 
 export interface Column {
   name: string;

@@ -3,6 +3,7 @@ import { messageOf } from "../lib/errors.js";
 import { type Check, fail, ok, warn } from "../model/check.js";
 import { connectPostgres, type Db } from "../store/db.js";
 import { type Catalog, obstacleOf, readCatalog } from "./catalog.js";
+import { planGate } from "./gate-plan.js";
 import { ownName, slotName } from "./names.js";
 import { explain, replicationWay } from "./replication.js";
 import type { SourceSettings } from "./settings.js";
@@ -48,6 +49,14 @@ export async function* checkSource(source: SourceSettings, monitorRuns: boolean)
     step = "tables";
     yield* checkTables(hop(step), source, catalog);
     for (const warning of await warningsOf(database, catalog, source)) yield warn(hop("set-up"), warning);
+
+    step = "gate";
+    if (source.gate) {
+      const [next] = await planGate(database, source, catalog, true);
+      yield next
+        ? fail(hop(step), `gated calls may be refused, as set-up has still to do "${next.title}". ${SET_UP}`)
+        : ok(hop(step), "every watched table has its trigger");
+    }
 
     step = "slot";
     if (source.mode === "wal") {

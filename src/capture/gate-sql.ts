@@ -196,6 +196,8 @@ export const GATE_OBJECTS = [
   `CREATE SCHEMA IF NOT EXISTS ${OWN};`,
   `CREATE TABLE IF NOT EXISTS ${OWN}.used (token bytea PRIMARY KEY, at timestamptz NOT NULL DEFAULT now()); -- Approvals that have committed.`,
   `CREATE TABLE IF NOT EXISTS ${OWN}.images (); -- A role with SELECT on this is sent the images of tables that it cannot read.`,
+  `CREATE TABLE IF NOT EXISTS ${OWN}.sources (name text PRIMARY KEY, tables regclass[] NOT NULL);`,
+  `GRANT SELECT ON ${OWN}.sources TO PUBLIC;`,
   SEND_IMAGE,
   GUARD,
   LAYOUT,

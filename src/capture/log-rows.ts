@@ -1,11 +1,11 @@
 // Turns the rows that triggers wrote to the log into changes, whether they come from the table or through the WAL.
 
+import { NO_IMAGES, type RawRow, readImages, splitRecord, textDecoderOf } from "../engine/postgres/row-images.js";
+import type { Field } from "../engine/postgres/values.js";
 import type { Op } from "../model/change.js";
 import { type Assembler, type Shape, type Stamp, shapeOf } from "./assembler.js";
 import { type Catalog, type Column, fieldsOf } from "./catalog.js";
 import { tableName } from "./names.js";
-import { NO_IMAGES, type RawRow, readImages, splitRecord, textDecoderOf } from "./row-images.js";
-import type { Field } from "./values.js";
 
 /** Its texts are bytes in the database's encoding. */
 export interface LoggedRow {

@@ -1,9 +1,9 @@
 // Compares the values in a lookup as their column's type would, both in SQL and against the journal's rows.
 import { Decimal } from "decimal.js";
 import pg from "pg";
+import { decoderOf, TEXT_SETTINGS, type ValueType } from "../engine/postgres/values.js";
 import { canonicalJson, type Json } from "../lib/json.js";
 import type { Db, Sql } from "../store/db.js";
-import { decoderOf, TEXT_SETTINGS, type ValueType } from "./values.js";
 
 const { INT2, INT4, INT8, NUMERIC, FLOAT4, FLOAT8, TEXT, VARCHAR, BPCHAR, JSON: JSON_TYPE, JSONB } = pg.types.builtins;
 const INTEGER_BITS: Record<number, bigint> = { [INT2]: 15n, [INT4]: 31n, [INT8]: 63n };

@@ -1,5 +1,7 @@
 // Reads the present rows for many lookups on one table and the same columns.
 
+import { bytesSql, readRecord } from "../engine/postgres/row-images.js";
+import type { ValueType } from "../engine/postgres/values.js";
 import { messageOf } from "../lib/errors.js";
 import { groupBy } from "../lib/group.js";
 import { canonicalJson, type Json, type Row } from "../lib/json.js";
@@ -9,8 +11,6 @@ import type { Column } from "./catalog.js";
 import { type Catalog, fieldsOf, sqlName, type Table } from "./catalog.js";
 import { asType, comparable, isJsonType, readOnly, type Typed } from "./lookup-match.js";
 import { quoteName } from "./names.js";
-import { bytesSql, readRecord } from "./row-images.js";
-import type { ValueType } from "./values.js";
 
 export const MAX_ROWS = 1000;
 const MAX_ROWS_AT_ONCE = 20_000;

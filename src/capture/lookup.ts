@@ -1,5 +1,6 @@
 // Rows as of a run's start or end, while others keep writing: read, fence, then put back what has changed since.
 
+import type { ValueType } from "../engine/postgres/values.js";
 import { groupBy } from "../lib/group.js";
 import type { Row } from "../lib/json.js";
 import { canonicalJson } from "../lib/json.js";
@@ -14,7 +15,6 @@ import { type Cut, cutsOf, keyOrder, type LookupQuery, rewinder } from "./lookup
 import { gapsOf, type Source } from "./source.js";
 import type { CaptureOptions } from "./sources.js";
 import type { SourceState } from "./sql/sources.js";
-import type { ValueType } from "./values.js";
 
 const FENCE_TIMEOUT_MS = 10_000;
 /** The most that one call reads of rows, shared out evenly among its tables. */

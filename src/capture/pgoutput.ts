@@ -3,6 +3,8 @@
 // one skips them unread.
 
 import { isUtf8 } from "node:buffer";
+import { type Images, NO_IMAGES, type RawRow, readImages, textDecoderOf } from "../engine/postgres/row-images.js";
+import type { Field } from "../engine/postgres/values.js";
 import type { Row } from "../lib/json.js";
 import type { Marker, Op } from "../model/change.js";
 import { MARKER_PREFIX } from "../model/protocol.js";
@@ -11,8 +13,6 @@ import { type Catalog, fieldsOf } from "./catalog.js";
 import { EVERY_TABLE, type Watermark } from "./feed.js";
 import { type LoggedRow, LogReader } from "./log-rows.js";
 import { CATALOG_PREFIX, COMMENT_MARKER, FENCE_PREFIX, hex, ownName, positionOf, tableName } from "./names.js";
-import { type Images, NO_IMAGES, type RawRow, readImages, textDecoderOf } from "./row-images.js";
-import type { Field } from "./values.js";
 
 const code = (letter: string): number => letter.charCodeAt(0);
 const [BEGIN, COMMIT, MESSAGE, INSERT, UPDATE, DELETE, TRUNCATE] = [..."BCMIUDT"].map(code);

@@ -1,9 +1,9 @@
 // One replication connection, as a queue of raw messages with back-pressure.
 import pg from "pg";
 import { LogicalReplicationService } from "pg-logical-replication";
+import { TEXT_SETTINGS } from "../engine/postgres/values.js";
 import { messageOf } from "../lib/errors.js";
 import { tryWays, waysToConnect } from "../store/tls.js";
-import { TEXT_SETTINGS } from "./values.js";
 
 const MAX_QUEUED_BYTES = 1024 * 1024;
 const STATUS_EVERY_MS = 5000;

@@ -17,6 +17,8 @@ export const SourceSettings = z.strictObject({
   canary: z.boolean().default(false),
   /** Also take the trace context from a sqlcommenter comment at a statement's end. */
   comments: z.boolean().default(false),
+  /** Has set-up install what the gate needs. */
+  gate: z.boolean().default(false),
   slot: z
     .string()
     .regex(/^[a-z0-9_]{1,63}$/, "expected up to 63 small letters, digits or _")

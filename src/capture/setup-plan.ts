@@ -124,7 +124,7 @@ function unwatch(watch: Watch, { access }: Facts, relation: Relation): Step {
  * The application's queries queue behind a wait for a strong lock, so that wait is short. The weak lock before it
  * holds up none of them, and waits long enough for autovacuum to give way.
  */
-function step(watch: Watch, title: string, statements: string[], relation?: Relation): Step {
+export function step(watch: Watch, title: string, statements: string[], relation?: Relation): Step {
   if (statements.length === 0) return { title, statements };
   const weakLock = relation
     ? ["SET LOCAL lock_timeout = '5s';", `LOCK TABLE ONLY ${sqlName(relation)} IN SHARE UPDATE EXCLUSIVE MODE;`]

@@ -1,9 +1,10 @@
 // The objects that set-up keeps in a watched database, in a schema of the source's own.
+
+import { TEXT_SETTINGS } from "../engine/postgres/values.js";
 import { MARKER_SETTING } from "../model/protocol.js";
 import { clashSql, NOTED_IDENTITY } from "./catalog-sql.js";
 import { COMMENT_MARKER, ownName } from "./names.js";
 import type { Watch } from "./settings.js";
-import { TEXT_SETTINGS } from "./values.js";
 
 const AS_OWNER = "LANGUAGE plpgsql SECURITY DEFINER\nSET search_path = pg_catalog, pg_temp";
 

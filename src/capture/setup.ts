@@ -3,6 +3,7 @@ import type { z } from "zod";
 import { InputError, messageOf } from "../lib/errors.js";
 import { connectPostgres, type Db, type Sql } from "../store/db.js";
 import { type Catalog, missingTables, readCatalog } from "./catalog.js";
+import { planGate } from "./gate-plan.js";
 import { ownName, slotName } from "./names.js";
 import { SourceSettings, type Watch } from "./settings.js";
 import { readAccess } from "./setup-grants.js";
@@ -49,7 +50,10 @@ export async function plan(watch: Watch, roles: Roles, remove: boolean): Promise
   const [monitor, owner] = await Promise.all([roleOf(roles.monitor), roleOf(roles.owner)]);
   const access = await readAccess(roles.owner, ownName(watch), catalog, monitor === owner ? undefined : monitor);
   return {
-    steps: (remove ? planRemoval : planSetUp)(watch, { catalog, access, hasSlot: slot?.fits ?? false }),
+    steps: [
+      ...(remove ? planRemoval : planSetUp)(watch, { catalog, access, hasSlot: slot?.fits ?? false }),
+      ...(await planGate(roles.owner, watch, catalog, watch.gate && !remove)),
+    ],
     catalog,
   };
 }

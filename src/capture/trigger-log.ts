@@ -1,5 +1,6 @@
 // Changes from the log table that the triggers fill.
 
+import { bytesSql } from "../engine/postgres/row-images.js";
 import { Notifier } from "../lib/concurrency.js";
 import type { Db, Sql } from "../store/db.js";
 import { Assembler, parseMarker } from "./assembler.js";
@@ -16,7 +17,6 @@ import {
 } from "./feed.js";
 import { type LoggedRow, LogReader } from "./log-rows.js";
 import { hex, ownName, positionOf } from "./names.js";
-import { bytesSql } from "./row-images.js";
 import type { Watch } from "./settings.js";
 
 const POLL_MS = 250;

@@ -1,9 +1,10 @@
 // Reads chat messages in the forms that providers and frameworks write them in.
+
+import { fieldsOf, isFrom } from "../engine/results/langchain.js";
+import { dig, digText, listOf } from "../engine/results/values.js";
 import { isRow, type Json, type Row } from "../lib/json.js";
 import type { Message } from "../model/message.js";
-import { fieldsOf, isFrom } from "./langchain.js";
 import type { Attributes } from "./raw-span.js";
-import { dig, digText, listOf } from "./values.js";
 
 /** A tool's call or result in a message. Arguments and results may still be JSON text. */
 export interface ToolPart {

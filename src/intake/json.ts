@@ -1,12 +1,20 @@
 // Reads an ExportTraceServiceRequest in OTLP's JSON encoding.
 
+import { Budget, TOO_MANY_ITEMS } from "../engine/results/budget.js";
+import {
+  fieldOf,
+  isObject,
+  itemsOf,
+  LargeJson,
+  measureJson,
+  type Piece,
+  syntaxProblem,
+} from "../engine/results/json-text.js";
+import { dig } from "../engine/results/values.js";
 import { InputError } from "../lib/errors.js";
 import { exactNumber, isRow, type Json } from "../lib/json.js";
-import { Budget, TOO_MANY_ITEMS } from "./budget.js";
-import { fieldOf, isObject, itemsOf, LargeJson, measureJson, type Piece, syntaxProblem } from "./json-text.js";
 import { type Attributes, isUnread, type RawSpan, type SpanEvent, type SpanSink, STATUS_ERROR } from "./raw-span.js";
 import type { IntakeSettings } from "./settings.js";
-import { dig } from "./values.js";
 
 /** The levels of JSON around an event's attribute, and those that each level of its value adds. */
 const ENVELOPE_LEVELS = 13;

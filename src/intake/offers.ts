@@ -1,11 +1,11 @@
 // The names of the tools that a span says were on offer. Their descriptions and schemas are not kept.
 import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
+import { Budget } from "../engine/results/budget.js";
+import { contentOf, dig, digText, listOf } from "../engine/results/values.js";
 import type { Json } from "../lib/json.js";
 import { ATTRIBUTE } from "../model/protocol.js";
-import { Budget } from "./budget.js";
 import type { RawSpan } from "./raw-span.js";
-import { contentOf, dig, digText, listOf } from "./values.js";
 
 const MAX_OFFERS = 500;
 

@@ -1,18 +1,18 @@
 // The JSON events of agents that have no OpenTelemetry. Each becomes one span, so a repeat changes nothing.
 
 import { z } from "zod";
+import { Budget } from "../engine/results/budget.js";
+import { LargeJson, measureJson, syntaxProblem } from "../engine/results/json-text.js";
+import { tooManyItems } from "../engine/results/values.js";
 import { InputError, messageOf } from "../lib/errors.js";
 import { Json, parseJson } from "../lib/json.js";
 import { Expectation } from "../model/expectation.js";
 import type { Span } from "../model/span.js";
-import { Budget } from "./budget.js";
-import { LargeJson, measureJson, syntaxProblem } from "./json-text.js";
 import { packed } from "./packed.js";
 import type { IntakeSettings } from "./settings.js";
 import { nameOf } from "./span.js";
 import { statedTalk } from "./talk.js";
 import { callFrom } from "./tool-call.js";
-import { tooManyItems } from "./values.js";
 
 const Traceparent = z
   .string()

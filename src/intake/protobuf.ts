@@ -1,9 +1,9 @@
 // Reads an ExportTraceServiceRequest field by field: that skips what is not needed without copying it,
 // and lets one broken span be passed over. Field numbers are those of opentelemetry/proto/trace/v1/trace.proto.
 import protobuf from "protobufjs/minimal.js";
+import { Budget, TOO_MANY_ITEMS } from "../engine/results/budget.js";
 import { InputError, messageOf } from "../lib/errors.js";
 import { exactNumber, type Json } from "../lib/json.js";
-import { Budget, TOO_MANY_ITEMS } from "./budget.js";
 import { type Attributes, isUnread, type RawSpan, type SpanEvent, type SpanSink, STATUS_ERROR } from "./raw-span.js";
 import type { IntakeSettings } from "./settings.js";
 

@@ -1,6 +1,6 @@
+import type { Budget } from "../engine/results/budget.js";
 import type { Json } from "../lib/json.js";
 import type { Span } from "../model/span.js";
-import type { Budget } from "./budget.js";
 
 export type Attributes = Map<string, Json>;
 

@@ -1,13 +1,13 @@
 // What is kept of the messages on one span. Each model span repeats the whole history, so only its end is kept.
+
+import { Budget } from "../engine/results/budget.js";
+import { fromBlocks, unwrap } from "../engine/results/results.js";
+import { contentOf, dig, listOf } from "../engine/results/values.js";
 import type { Json } from "../lib/json.js";
 import type { SpanMessage, Talk, ToolUse } from "../model/message.js";
 import type { Span } from "../model/span.js";
-import { Budget } from "./budget.js";
 import { type ChatMessage, readMessage, readMessages, type ToolPart } from "./chat.js";
 import type { RawSpan } from "./raw-span.js";
-import { fromBlocks, unwrap } from "./results.js";
-import type { IntakeSettings } from "./settings.js";
-import { contentOf, dig, listOf } from "./values.js";
 
 export interface Bound {
   messages: number;
@@ -116,7 +116,7 @@ function toolParts(chat: ChatMessage[]): NamedPart[] {
 }
 
 /** Few monitors hash arguments, so the history's tool uses stay text until redaction asks for them. */
-function toolUsesIn(parts: string, settings: IntakeSettings): () => ToolUse[] {
+function toolUsesIn(parts: string, settings: Budget["settings"]): () => ToolUse[] {
   return () => {
     const budget = new Budget(settings);
     return (JSON.parse(parts) as NamedPart[]).map(([side, tool, given]) => {

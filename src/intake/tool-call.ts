@@ -1,10 +1,11 @@
 // Decides how a call ended, from its span and its result.
+
+import type { Budget } from "../engine/results/budget.js";
+import { type Outcome, unwrap } from "../engine/results/results.js";
+import { type Content, digText } from "../engine/results/values.js";
 import { ATTRIBUTE } from "../model/protocol.js";
 import type { Span } from "../model/span.js";
-import type { Budget } from "./budget.js";
 import { fromEvents, type RawSpan, textOf } from "./raw-span.js";
-import { type Outcome, unwrap } from "./results.js";
-import { type Content, digText } from "./values.js";
 
 export const MAX_ERROR_CHARS = 2000;
 const MAX_CODE_CHARS = 200;

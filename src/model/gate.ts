@@ -5,8 +5,8 @@
 //   2. The tool's statements. Each changed row arrives as an INFO notice with the SQLSTATE IMAGE_SQLSTATE.
 //   3. GATE_SQL.settle, then the judging, with the lookups that it asks for.
 //   4. GATE_SQL.commit, or ROLLBACK.
-// Where a person must approve, step 4 is ROLLBACK. Once they have, the steps run again with GATE_SQL.claim after
-// step 1, and the transaction commits only if its `digest` is the approved one.
+// Where a person must approve, step 4 is ROLLBACK. Once they have, the steps run again with GATE_SQL.claim before
+// step 4, and the transaction commits only if its `digest` is the approved one.
 import { z } from "zod";
 import { Json } from "../lib/json.js";
 import { Call } from "./call.js";

@@ -11,9 +11,21 @@ import {
   type SpanContext,
 } from "@opentelemetry/api";
 import { W3CBaggagePropagator } from "@opentelemetry/core";
+import type { Message } from "../model/message.js";
 import { BAGGAGE_KEY } from "../model/protocol.js";
+import type { History } from "./gate/history.js";
+import type { Router } from "./pg/routing.js";
 
 export interface RunState {
+  id: string;
+  /** The application gave the id, so it is the same after a restart. */
+  isNamed: boolean;
+  agent: string;
+  version?: string;
+  schema?: string;
+  /** Kept only where a tool is gated. */
+  history?: History;
+  messages(): Message[] | undefined;
   /** What ties a span to this run. */
   identity: Attributes;
   /** The span id of each call, and whether it has ended. */
@@ -33,6 +45,10 @@ export interface Ambient {
   call?: CallState;
   /** The traceparent that writes are marked with. Empty text says that they are no call's. */
   marker?: string;
+  /** The transaction of the gated call that this is part of. */
+  gate?: Router & { afterCommit: (() => unknown)[] };
+  /** A gated call is to stop after its dry run. */
+  onlyAsk?: boolean;
   /** The span that new ones go under. */
   parent?: SpanContext;
   /** This state was carried through a shared queue on purpose, so it is known to be the right one. */

@@ -16,11 +16,21 @@ const SHUTDOWN_TIMEOUT_MS = 5000;
 const RETRY_STATUS = new Set([408, 429, 500, 502, 503, 504]);
 const HANG_UP_CODES = new Set(["EPIPE", "ECONNRESET", "UND_ERR_SOCKET"]);
 
+interface Answer {
+  text: string;
+  etag?: string;
+  /** It still has the ETag that was sent, and there is no text. */
+  unchanged: boolean;
+}
+
 export interface Delivery {
   spans: Outbox<ReadableSpan>;
   /** Each as JSON. */
   snapshots: Outbox<string>;
   post(path: string, body: string | Uint8Array, timeoutMs?: number): Promise<string>;
+  get(path: string, timeoutMs: number, options?: { etag?: string; signal?: AbortSignal }): Promise<Answer>;
+  /** Aborted at shutdown. */
+  stopped: AbortSignal;
   report(error: Error): void;
   flush(): Promise<boolean>;
   shutdown(): Promise<void>;
@@ -32,20 +42,30 @@ export function createDelivery(options: WritewatchOptions): Delivery {
   if (options.kafka) requirePeer("kafka");
   const report = reporter(options.onError);
   const requests = new Set<AbortController>();
+  const stopping = new AbortController();
 
   // Not OpenTelemetry's exporter: it would add OTEL_EXPORTER_OTLP_HEADERS, the application's key for another service.
-  async function post(path: string, body: string | Uint8Array, timeoutMs = REQUEST_TIMEOUT_MS): Promise<string> {
+  async function exchange(
+    path: string,
+    timeoutMs: number,
+    { body, etag, signal: given }: { body?: string | Uint8Array; etag?: string; signal?: AbortSignal } = {},
+  ): Promise<Answer> {
     const headers = new Headers(options.headers);
-    headers.set("content-type", typeof body === "string" ? "application/json" : "application/x-protobuf");
+    const method = body === undefined ? "GET" : "POST";
+    if (method === "POST")
+      headers.set("content-type", typeof body === "string" ? "application/json" : "application/x-protobuf");
+    if (etag) headers.set("if-none-match", etag);
     if (token) headers.set("authorization", `Bearer ${token}`);
     const request = new AbortController();
     const timer = setTimeout(() => request.abort(new DeliveryError(`no answer in ${timeoutMs} ms`)), timeoutMs);
     requests.add(request);
     try {
-      const response = await fetch(url + path, { method: "POST", headers, body, signal: request.signal });
+      const signal = given ? AbortSignal.any([given, request.signal]) : request.signal;
+      const response = await fetch(url + path, { method, headers, body, signal });
       const text = await response.text();
-      if (response.ok) return text;
       const { status } = response;
+      const unchanged = etag !== undefined && status === 304;
+      if (response.ok || unchanged) return { text, etag: response.headers.get("etag") ?? undefined, unchanged };
       const Failure = status === 413 ? TooLarge : RETRY_STATUS.has(status) ? DeliveryError : Refusal;
       throw new Failure(`the monitor answered ${status}`, text.replace(/[^ -~]/g, "").slice(0, 300));
     } catch (error) {
@@ -57,6 +77,9 @@ export function createDelivery(options: WritewatchOptions): Delivery {
       requests.delete(request);
     }
   }
+
+  const post: Delivery["post"] = async (path, body, timeoutMs = REQUEST_TIMEOUT_MS) =>
+    (await exchange(path, timeoutMs, { body })).text;
 
   let exporter = options.exporter && Promise.resolve(options.exporter);
   async function sendSpans(batch: ReadableSpan[]): Promise<unknown> {
@@ -74,9 +97,12 @@ export function createDelivery(options: WritewatchOptions): Delivery {
     spans,
     snapshots,
     post,
+    get: exchange,
+    stopped: stopping.signal,
     report,
     flush,
     async shutdown() {
+      stopping.abort(new DeliveryError("the SDK was shut down"));
       const deadlineMs = Date.now() + SHUTDOWN_TIMEOUT_MS;
       await orAfter(SHUTDOWN_TIMEOUT_MS, false, flush());
       spans.close();

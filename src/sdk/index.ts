@@ -1,6 +1,7 @@
 // `writewatch-sdk`, which is also `writewatch/sdk`: what an agent's process imports.
 import type { NodeSDK } from "@opentelemetry/sdk-node";
 import type { SpanProcessor } from "@opentelemetry/sdk-trace";
+import type { Approval } from "../model/gate.js";
 import { ambient, callHeaders, currentMarker, markerInHeaders } from "./context.js";
 import { createDelivery } from "./delivery.js";
 import { type McpOptions, type McpServerLike, watchMcp } from "./mcp.js";
@@ -13,12 +14,14 @@ import { joiningProcessor, sendingProcessor } from "./processors.js";
 import { type Run, type RunOptions, type Runtime, watchRun } from "./run.js";
 import { type SnapshotOptions, withSnapshot } from "./snapshot.js";
 import { createSpans } from "./spans.js";
-import { type ToolOptions, type Watched, watchTool } from "./tool.js";
+import { gateOf, type ToolOptions, type Watched, watchTool } from "./tool.js";
 
 export type { Expectation } from "../model/expectation.js";
 export type { VerifyReply } from "../model/requests.js";
 export type { Finding } from "../model/verdict.js";
-export type { McpOptions, Run, RunOptions, SnapshotOptions, ToolOptions, WritewatchOptions };
+export { WriteBlocked, WriteDeclined, WritePending, WriteRepeated } from "./gate/errors.js";
+export type { Preview } from "./gate/options.js";
+export type { Approval, McpOptions, Run, RunOptions, SnapshotOptions, ToolOptions, WritewatchOptions };
 
 export interface Writewatch {
   /** Runs an agent's task, and tells the monitor when it is over and which calls it made. */
@@ -31,6 +34,18 @@ export interface Writewatch {
   ): (...params: Params) => Watched<Result>;
   /** Makes a `pg` Pool or Client mark the writes of tool calls, and returns it. */
   pg<Target extends PgLike>(target: Target): Target;
+  /** Inside a gated tool: runs `hook` once the call has committed, and never otherwise. Elsewhere it runs at once. */
+  afterCommit(hook: () => unknown): Promise<void>;
+  /**
+   * Makes only the dry run of the gated call in `call`, and asks the monitor's approver if the tool or a rule says so.
+   * Gives that approval in whatever state it is, and nothing for a call that needs none or would be refused anyway.
+   */
+  requestApproval(call: () => unknown): Promise<Approval | undefined>;
+  /** Gives an approval once it has been decided or has expired. */
+  waitForApproval(
+    approval: Pick<Approval, "id" | "expiresAtMs">,
+    options?: { signal?: AbortSignal },
+  ): Promise<Approval>;
   /** Keeps each query of a PrismaClient in its own call, and returns the client. Its pool needs `pg` too. */
   prisma<Client extends PrismaLike>(client: Client): Client;
   /** For other drivers: a statement that marks the rest of its transaction as the current call's. */
@@ -61,16 +76,34 @@ export function createWritewatch(options: WritewatchOptions = {}): Writewatch {
   const sending = sendingProcessor(delivery);
   const spanProcessor = joiningProcessor(sending);
   const startSpan = createSpans({ "service.name": agent, "service.version": version }, sending);
-  const runtime: Runtime = { agent, version, delivery, startSpan, marksWrites: false, verifyingAgents: new Set() };
+  const runtime: Runtime = {
+    agent,
+    version,
+    delivery,
+    startSpan,
+    marksWrites: false,
+    verifyingAgents: new Set(),
+    tools: new Set(),
+    explainErrors: options.explainErrors ?? false,
+  };
   if (options.startOpenTelemetry) startOpenTelemetry(agent, spanProcessor);
   return {
     run: (runOptions, body) => watchRun(runtime, runOptions, body),
     tool: (name, body, toolOptions = {}) => watchTool(runtime, name, body, toolOptions),
     pg(target) {
-      markPg(target);
+      const database = markPg(target);
+      runtime.database ??= database;
       runtime.marksWrites = true;
       return target;
     },
+    async afterCommit(hook) {
+      const hooks = ambient.getStore()?.gate?.afterCommit;
+      if (hooks) hooks.push(hook);
+      else await hook();
+    },
+    requestApproval: (call) =>
+      ambient.run({ ...ambient.getStore(), onlyAsk: true }, async () => (await call()) as Approval | undefined),
+    waitForApproval: async (approval, { signal } = {}) => (await gateOf(runtime)).monitor.wait(approval, signal),
     prisma(client) {
       markPrisma(client);
       return client;

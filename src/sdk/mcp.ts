@@ -1,10 +1,10 @@
 // Follows an MCP server's `tools/call` requests on its transport, which every kind of server has in common.
 import { parseTraceParent } from "@opentelemetry/core";
 import { BAGGAGE_KEY } from "../model/protocol.js";
+import { type McpResult, type OpenCall, startCall } from "./call.js";
 import { ambient } from "./context.js";
 import type { Runtime } from "./run.js";
 import { toContent } from "./serialize.js";
-import { type McpResult, type OpenCall, startCall } from "./tool.js";
 
 export interface McpOptions {
   /** The names of the tools that never write. */

@@ -17,6 +17,8 @@ export interface WritewatchOptions {
   exporter?: SpanExporter;
   /** Starts OpenTelemetry for the whole process, so that a framework's spans are sent too. For an application with none. */
   startOpenTelemetry?: boolean;
+  /** Adds to the message of a tool's error whether it is worth another try. Default: only for gated tools. */
+  explainErrors?: boolean;
   /** Hears of evidence that could not be sent. Default: a process warning, at most once a minute. */
   onError?(error: Error): void;
 }

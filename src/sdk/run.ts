@@ -5,7 +5,10 @@ import type { VerifyReply } from "../model/requests.js";
 import type { RunState } from "./context.js";
 import { Conversation, MAX_MESSAGE_CHARS } from "./conversation.js";
 import type { Delivery } from "./delivery.js";
+import type { Gate } from "./gate/gate.js";
+import { type Histories, History } from "./gate/history.js";
 import { orAfter } from "./outbox.js";
+import type { Database } from "./pg/routing.js";
 import { errorText, toJson } from "./serialize.js";
 import type { StartSpan } from "./spans.js";
 
@@ -50,6 +53,15 @@ export interface Runtime {
   marksWrites: boolean;
   /** The agents that have called `verify`. */
   verifyingAgents: Set<string>;
+  /** The name of every tool that has been wrapped. */
+  tools: Set<string>;
+  /** The pool or client that was wrapped first. */
+  database?: Database;
+  /** Once a tool is gated. */
+  histories?: Histories;
+  gate?: Promise<Gate>;
+  loadedGate?: Gate;
+  explainErrors: boolean;
 }
 
 const MAX_VERIFY_MS = 60_000;
@@ -58,7 +70,16 @@ export async function watchRun<T>(runtime: Runtime, options: RunOptions, body: (
   const { conversation, agent = runtime.agent } = options;
   const isTurn = !options.id && Boolean(conversation);
   const id = options.id || conversation || randomUUID();
+  const isNamed = Boolean(options.id || conversation);
+  const said = new Conversation();
   const state: RunState = {
+    id,
+    isNamed,
+    agent,
+    version: options.version ?? runtime.version,
+    schema: options.schema,
+    history: isNamed ? runtime.histories?.of(agent, id, Date.now()) : runtime.histories && new History(Date.now()),
+    messages: () => said.messages(),
     calls: new Map(),
     identity: {
       [ATTRIBUTE.runId]: isTurn ? undefined : id,
@@ -76,7 +97,6 @@ export async function watchRun<T>(runtime: Runtime, options: RunOptions, body: (
   });
   let expectation = options.expect;
   let reply: unknown;
-  const said = new Conversation();
   const run: Run = {
     id,
     traceId: span.traceId,
@@ -111,6 +131,7 @@ export async function watchRun<T>(runtime: Runtime, options: RunOptions, body: (
       [ATTRIBUTE.runExpectation]: expectation && (toJson(expectation) ?? "null"),
       [ATTRIBUTE.runReply]: replyText(reply),
       [ATTRIBUTE.runVerifies]: state.identity[ATTRIBUTE.runVerifies],
+      [ATTRIBUTE.runTools]: runtime.tools.size > 0 ? JSON.stringify([...runtime.tools]) : undefined,
       ...said.attributes(),
     };
     span.end(attributes, failure);

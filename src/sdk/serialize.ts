@@ -31,7 +31,9 @@ export function errorText(error: unknown): string {
 }
 
 export function errorCode(error: unknown): string | undefined {
-  const candidates = ["code", "status", "name"].map((name) => propertyOf(error, name));
+  // Drizzle wraps the database's error in a plain one.
+  const inner = propertyOf(propertyOf(error, "cause"), "code");
+  const candidates = [propertyOf(error, "code"), propertyOf(error, "status"), inner, propertyOf(error, "name")];
   return candidates.find((value) => typeof value === "string" || typeof value === "number")?.toString();
 }
 

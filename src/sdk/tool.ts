@@ -1,11 +1,15 @@
 import { types } from "node:util";
-import type { Attributes, SpanContext } from "@opentelemetry/api";
-import { ATTRIBUTE, BAGGAGE_KEY } from "../model/protocol.js";
-import { ambient, type CallState, openCalls, spanIdIn } from "./context.js";
+import type { Attributes } from "@opentelemetry/api";
+import type { Approval } from "../model/gate.js";
+import { type OpenCall, startCall } from "./call.js";
+import { ambient } from "./context.js";
+import type { Gate } from "./gate/gate.js";
+import { Histories } from "./gate/history.js";
+import { checkGateOptions, type GateOptions } from "./gate/options.js";
 import type { Runtime } from "./run.js";
-import { errorCode, errorText, propertyOf, toContent } from "./serialize.js";
+import { propertyOf, toContent } from "./serialize.js";
 
-export interface ToolOptions<Params extends unknown[] = unknown[]> {
+export interface ToolOptions<Params extends unknown[] = unknown[]> extends GateOptions<Params> {
   /** The tool never writes, so any write of its is a finding. */
   readOnly?: boolean;
   /**
@@ -15,81 +19,12 @@ export interface ToolOptions<Params extends unknown[] = unknown[]> {
   marked?: boolean;
   /** What to record as its arguments. Default: the first parameter. */
   args?(...params: Params): unknown;
+  /** Adds to its errors' messages whether they are worth another try. Default: as for the SDK, and true if gated. */
+  explainErrors?: boolean;
 }
 
 /** A lazy thenable, such as a query builder, comes back as a promise that has started. */
 export type Watched<Result> = Result extends PromiseLike<infer Value> ? Promise<Value> : Result;
-
-export interface OpenCall {
-  marker: string;
-  within<T>(body: () => T): T;
-  succeed(result: unknown): void;
-  fail(error: unknown): void;
-}
-
-export interface McpResult {
-  _meta?: Record<string, unknown>;
-}
-
-interface CallStart extends Pick<ToolOptions, "readOnly" | "marked"> {
-  tool: string;
-  attributes: Attributes;
-  remoteParent?: SpanContext;
-}
-
-const MAX_OPEN_CALLS = 10_000;
-
-export function startCall(runtime: Runtime, { tool, attributes, remoteParent, readOnly, marked }: CallStart): OpenCall {
-  const run = ambient.getStore()?.run;
-  // The agent of a call from another process is the caller.
-  const identity = run?.identity ?? (remoteParent ? {} : { [ATTRIBUTE.agentName]: runtime.agent });
-  const span = runtime.startSpan(
-    `execute_tool ${tool}`,
-    { ...identity, "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool, ...attributes },
-    remoteParent,
-  );
-  const call: CallState = { traceId: span.traceId, spanId: span.spanId, snapshots: [] };
-  const marker = `00-${span.traceId}-${span.spanId}-01`;
-  run?.calls.set(span.spanId, false);
-  openCalls.add(call);
-  // A call that never ends, such as a generator that nobody reads, must not be kept for ever.
-  const [oldest] = openCalls;
-  if (oldest && openCalls.size > MAX_OPEN_CALLS) openCalls.delete(oldest);
-  let ended = false;
-
-  function end(result: string | undefined, error?: string, more?: Attributes): void {
-    if (ended) return;
-    ended = true;
-    openCalls.delete(call);
-    run?.calls.set(span.spanId, true);
-    const outcome = {
-      "gen_ai.tool.call.result": result,
-      [ATTRIBUTE.callMarked]: (marked ?? runtime.marksWrites) && !call.missedMarker,
-      [ATTRIBUTE.callMissedMarker]: call.missedMarker,
-      [ATTRIBUTE.callReadOnly]: readOnly,
-      [ATTRIBUTE.callSnapshots]: call.snapshots.length > 0 ? JSON.stringify(call.snapshots) : undefined,
-    };
-    span.end({ ...outcome, ...more }, error);
-  }
-  return {
-    marker,
-    within: (body) => span.within({ call, marker }, body),
-    succeed(result) {
-      // A wrapped MCP server names the span that its writes are marked with, so that the monitor waits for it too.
-      const serverSpanId = spanIdIn(propertyOf(propertyOf(result, "_meta"), BAGGAGE_KEY), span.traceId);
-      if (serverSpanId) run?.calls.set(serverSpanId, true);
-      end(toContent(result));
-    },
-    fail(error) {
-      // LangGraph throws to pause a tool, and to hand its Command to the parent graph.
-      const name = propertyOf(error, "name");
-      if (name === "GraphInterrupt" || name === "NodeInterrupt")
-        end(undefined, undefined, { [ATTRIBUTE.callPaused]: true });
-      else if (name === "ParentCommand") end(toContent(propertyOf(error, "command")));
-      else end(undefined, errorText(error), { "error.type": errorCode(error) });
-    },
-  };
-}
 
 export function watchTool<Params extends unknown[], Result>(
   runtime: Runtime,
@@ -97,25 +32,77 @@ export function watchTool<Params extends unknown[], Result>(
   body: (...params: Params) => Result,
   options: ToolOptions<Params>,
 ): (...params: Params) => Watched<Result> {
+  const isGated = checkGateOptions(tool, options, body);
+  const { readOnly, marked, explainErrors = isGated || runtime.explainErrors } = options;
+  runtime.tools.add(tool);
+  if (isGated) runtime.histories ??= new Histories();
+  if (isGated || explainErrors) void gateOf(runtime).catch(runtime.delivery.report);
+  const gate = isGated ? { shadow: options.gate === "shadow" || undefined } : undefined;
+
+  async function explain(error: unknown): Promise<never> {
+    await gateOf(runtime).then((loaded) => loaded.explain(tool, error), runtime.delivery.report);
+    throw error;
+  }
+
+  function runGated(call: OpenCall, work: () => Result, params: Params, onlyAsk: boolean): Promise<unknown> {
+    const signal = extrasOf(params)
+      .map((extra) => extra?.abortSignal ?? extra?.signal)
+      .find((found) => found instanceof AbortSignal);
+    return gateOf(runtime).then((loaded) => {
+      const callKey = options.key?.(...params) ?? call.record.toolCallId;
+      return loaded.run({ ...options, call, body: work, callKey, signal, onlyAsk });
+    });
+  }
+
   return function (this: unknown, ...params) {
-    const { readOnly, marked } = options;
-    const call = startCall(runtime, { tool, readOnly, marked, attributes: describe(params, options) });
+    const { onlyAsk = false, gate: outerGate } = ambient.getStore() ?? {};
+    // An ungated tool has no dry run.
+    if (onlyAsk && !isGated && !outerGate) return Promise.resolve(undefined) as Watched<Result>;
+    const call = startCall(runtime, { tool, readOnly, marked, gate, attributes: describe(params, options) });
+    const plain = (): Result => body.apply(this, params);
+    const work: () => unknown = isGated ? () => runGated(call, plain, params, onlyAsk) : plain;
+    if (onlyAsk && isGated && !outerGate)
+      return endDryRun(call, call.within(work) as Promise<Approval | undefined>) as Watched<Result>;
     try {
-      return call.within(() => follow(call, body.apply(this, params))) as Watched<Result>;
+      const result = call.within(() => follow(call, work()));
+      return (explainErrors && result instanceof Promise ? result.catch(explain) : result) as Watched<Result>;
     } catch (error) {
       call.fail(error);
+      if (explainErrors) runtime.loadedGate?.explain(tool, error);
       throw error;
     }
   };
 }
 
-/** Where frameworks pass the model's id for a call: the Vercel AI SDK, LangChain, and OpenAI Agents. */
-type FrameworkExtra = { toolCallId?: string; toolCall?: { id?: string; callId?: string } } | undefined;
+/** Loaded only here, since it brings the engine with it. */
+export function gateOf(runtime: Runtime): Promise<Gate> {
+  runtime.gate ??= import("./gate/gate.js").then(({ Gate }) => {
+    runtime.loadedGate = new Gate(runtime);
+    return runtime.loadedGate;
+  });
+  return runtime.gate;
+}
+
+/** What would stop the call is left for the call itself to meet, where the model hears of it. */
+async function endDryRun(call: OpenCall, asking: Promise<Approval | undefined>): Promise<Approval | undefined> {
+  const approval = await asking.catch(() => undefined);
+  call.endDryRun(approval?.state === "pending" ? approval.id : undefined);
+  return approval;
+}
+
+/** Where frameworks pass the model's id for a call, and its cancellation: the Vercel AI SDK, LangChain, and OpenAI Agents. */
+interface FrameworkExtra {
+  toolCallId?: string;
+  toolCall?: { id?: string; callId?: string };
+  abortSignal?: unknown;
+  signal?: unknown;
+}
+
+const extrasOf = (params: unknown[]) => params.slice(1) as (FrameworkExtra | undefined)[];
 
 function describe<Params extends unknown[]>(params: Params, { args }: ToolOptions<Params>): Attributes {
   try {
-    const extras = params.slice(1) as FrameworkExtra[];
-    const ids = extras.map((extra) => extra?.toolCallId ?? extra?.toolCall?.callId ?? extra?.toolCall?.id);
+    const ids = extrasOf(params).map((extra) => extra?.toolCallId ?? extra?.toolCall?.callId ?? extra?.toolCall?.id);
     return {
       "gen_ai.tool.call.id": ids.find((id) => typeof id === "string"),
       "gen_ai.tool.call.arguments": toContent(args ? args(...params) : (params[0] ?? {})),

@@ -1,12 +1,13 @@
 // Google's Agent Development Kit. Its spans follow the GenAI conventions, but may keep content under its own names.
+
+import { isWrapped, type Outcome } from "../../engine/results/results.js";
+import { type Content, contentOf, dig, digText, hasOnly, NOT_RECORDED } from "../../engine/results/values.js";
 import { isRow } from "../../lib/json.js";
 import type { Span } from "../../model/span.js";
 import { readMessage } from "../chat.js";
 import { type Dialect, type RawSpan, textOf } from "../raw-span.js";
-import { isWrapped, type Outcome } from "../results.js";
 import { chatIn, replyIn, talkOf } from "../talk.js";
 import { callOf } from "../tool-call.js";
-import { type Content, contentOf, dig, digText, hasOnly, NOT_RECORDED } from "../values.js";
 import { toolFields } from "./genai.js";
 
 const OWN = "gcp.vertex.agent";

@@ -1,11 +1,12 @@
 // The spans of the process that the Claude Agent SDK runs. A call's span does not say how it ended: its children do.
+
+import { fromBlocks } from "../../engine/results/results.js";
+import { contentOf } from "../../engine/results/values.js";
 import type { Json } from "../../lib/json.js";
 import type { Span } from "../../model/span.js";
 import { type Dialect, fromEvents, type RawSpan, textOf } from "../raw-span.js";
-import { fromBlocks } from "../results.js";
 import { said, talkOf } from "../talk.js";
 import { callOf, errorOf, MAX_ERROR_CHARS } from "../tool-call.js";
-import { contentOf } from "../values.js";
 
 const HEADING = /^\[TOOL INPUT: .*\]\n/;
 

@@ -1,12 +1,13 @@
 // OpenTelemetry's GenAI conventions, which the SDK, Pydantic AI and Microsoft Agent Framework write too.
+
+import type { Budget } from "../../engine/results/budget.js";
+import { contentOf, dig } from "../../engine/results/values.js";
 import { isRow, type Json } from "../../lib/json.js";
 import type { Span } from "../../model/span.js";
-import type { Budget } from "../budget.js";
 import { type ChatMessage, flattenedList, readMessage, readMessages } from "../chat.js";
 import { type Dialect, fromEvents, type RawSpan, type SpanEvent, textOf } from "../raw-span.js";
 import { type Chat, chatIn, replyIn, said, talkOf } from "../talk.js";
 import { type CallFields, callOf } from "../tool-call.js";
-import { contentOf, dig } from "../values.js";
 
 const MODEL_OPERATIONS = new Set<Json | undefined>(["chat", "generate_content", "text_completion", "completion"]);
 const MESSAGE_EVENT = /^gen_ai\.(user|assistant|tool)\.message$/;

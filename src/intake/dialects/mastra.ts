@@ -1,10 +1,11 @@
 // Mastra, whose spans follow the GenAI conventions but keep messages and suspensions under its own names.
+
+import { contentOf, dig, digText } from "../../engine/results/values.js";
 import type { Span } from "../../model/span.js";
 import { type ChatMessage, readMessage } from "../chat.js";
 import type { Dialect, RawSpan } from "../raw-span.js";
 import { chatIn, talkOf } from "../talk.js";
 import { callOf } from "../tool-call.js";
-import { contentOf, dig, digText } from "../values.js";
 import { messagesOn, toolFields } from "./genai.js";
 
 /** Stands for a tool call in the text of a history. */

@@ -1,13 +1,14 @@
 // OpenInference: OpenAI Agents, LangChain, CrewAI, the Claude Agent SDK and others.
+
+import { lastTurn, nodeCalls } from "../../engine/results/langchain.js";
+import { fromBlocks, isWrapped } from "../../engine/results/results.js";
+import { type Content, contentOf, dig, digText, hasOnly } from "../../engine/results/values.js";
 import { isRow } from "../../lib/json.js";
 import type { Announcement, Span } from "../../model/span.js";
 import { type ChatMessage, flattenedList, readMessages } from "../chat.js";
-import { lastTurn, nodeCalls } from "../langchain.js";
 import { type Dialect, type RawSpan, textOf } from "../raw-span.js";
-import { fromBlocks, isWrapped } from "../results.js";
 import { type Chat, graphTalk, said, talkOf } from "../talk.js";
 import { callOf } from "../tool-call.js";
-import { type Content, contentOf, dig, digText, hasOnly } from "../values.js";
 
 /** OpenAI Agents reports these as tools, though no tool runs. */
 const NOT_A_CALL = /^(?:handoff(?: to |$)|mcp_tools$|MCP List Tools|execute_tool \(merged)/i;

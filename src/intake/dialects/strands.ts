@@ -1,9 +1,10 @@
 // Strands Agents, which puts a tool's arguments and result into span events, and the result into content blocks.
+
+import { fromBlocks } from "../../engine/results/results.js";
+import { type Content, contentOf, dig } from "../../engine/results/values.js";
 import type { Span } from "../../model/span.js";
 import { type Dialect, fromEvents, type RawSpan } from "../raw-span.js";
-import { fromBlocks } from "../results.js";
 import { callOf } from "../tool-call.js";
-import { type Content, contentOf, dig } from "../values.js";
 import { messagesOn, toolFields } from "./genai.js";
 
 /** What an interrupted agent gives as its answer: the list of its interrupts, as Python prints it. */

@@ -1,14 +1,14 @@
 // Traceloop (OpenLLMetry): its LangChain and MCP instrumentations, and its own decorators.
 import { createHash } from "node:crypto";
+import type { Budget } from "../../engine/results/budget.js";
+import { lastTurn, nodeCalls } from "../../engine/results/langchain.js";
+import { isWrapped, unwrap } from "../../engine/results/results.js";
+import { type Content, contentOf, dig, digText, hasOnly } from "../../engine/results/values.js";
 import { canonicalJson, isRow, type Json } from "../../lib/json.js";
 import type { Span } from "../../model/span.js";
-import type { Budget } from "../budget.js";
-import { lastTurn, nodeCalls } from "../langchain.js";
 import { type Dialect, type RawSpan, textOf } from "../raw-span.js";
-import { isWrapped, unwrap } from "../results.js";
 import { graphTalk } from "../talk.js";
 import { callOf } from "../tool-call.js";
-import { type Content, contentOf, dig, digText, hasOnly } from "../values.js";
 import { genAi } from "./genai.js";
 
 const INPUT = "traceloop.entity.input";

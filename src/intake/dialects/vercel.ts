@@ -1,10 +1,10 @@
 // The Vercel AI SDK's own attributes, up to version 6. From 7 on it follows the GenAI conventions.
 
+import { contentOf, dig } from "../../engine/results/values.js";
 import { readMessages } from "../chat.js";
 import { type Dialect, type RawSpan, textOf } from "../raw-span.js";
 import { type Chat, chatIn, said, talkOf } from "../talk.js";
 import { callOf } from "../tool-call.js";
-import { contentOf, dig } from "../values.js";
 
 export const vercel: Dialect = (span) => {
   const { attributes, budget } = span;

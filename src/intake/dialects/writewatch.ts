@@ -1,6 +1,7 @@
 // Writewatch's own attributes, which may stand on a span of any dialect.
 
 import { z } from "zod";
+import { contentOf } from "../../engine/results/values.js";
 import { GateOutcome } from "../../model/call.js";
 import { Expectation } from "../../model/expectation.js";
 import { ATTRIBUTE, SDK_SCOPE } from "../../model/protocol.js";
@@ -8,7 +9,6 @@ import { SpanId } from "../../model/requests.js";
 import type { Span } from "../../model/span.js";
 import { type RawSpan, textOf } from "../raw-span.js";
 import { statedTalk } from "../talk.js";
-import { contentOf } from "../values.js";
 
 const CallIds = z.array(SpanId);
 const Tables = z.array(z.string());

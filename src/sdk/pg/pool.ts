@@ -2,6 +2,7 @@ import { AsyncResource } from "node:async_hooks";
 import { ambient } from "../context.js";
 import { type Client, markClient } from "./client.js";
 import { isPrismaQuery, possibleOwners } from "./prisma.js";
+import { type Connection, type Database, databaseOf, routeClient } from "./routing.js";
 
 /** A Pool or a Client of `pg`. */
 export interface PgLike {
@@ -19,17 +20,24 @@ interface Pool extends Connectable {
   Client: { prototype: object };
 }
 
-const wrapped = new WeakSet<object>();
+const wrapped = new WeakMap<object, Database>();
 
-export function markPg(target: PgLike): void {
-  if (wrapped.has(target)) return;
-  if ("idleCount" in target) {
+function wrapClient(client: Client): void {
+  markClient(client);
+  routeClient(client as unknown as Connection);
+}
+
+export function markPg(target: PgLike): Database {
+  const known = wrapped.get(target);
+  if (known) return known;
+  const isPool = "idleCount" in target;
+  if (isPool) {
     const pool = target as unknown as Pool;
     // Found out now, and not in the middle of a checkout.
     if (!("getStartupConf" in pool.Client.prototype)) {
       throw new TypeError("writewatch: a pool of pg's native bindings cannot be marked.");
     }
-    pool.on("acquire", markClient);
+    pool.on("acquire", wrapClient);
     const query = pool.query.bind(pool);
     // Asked here, since Prisma's stack is gone by the time that a client is free.
     pool.query = (...params) => {
@@ -37,15 +45,27 @@ export function markPg(target: PgLike): void {
       if (owners.length === 0) return query(...params);
       return ambient.run({ ...ambient.getStore(), possibleOwners: owners }, query, ...params);
     };
-  } else markClient(target as unknown as Client);
-  wrapped.add(target);
+  } else wrapClient(target as unknown as Client);
 
   // A checkout that had to wait is called back by whoever released a client. `pool.query` is built on this too.
   const connectable = target as Connectable;
   const connect = connectable.connect.bind(target);
+  const database = isPool
+    ? { connect: () => connect() as Promise<Connection> }
+    : databaseOf(target as unknown as Connection);
+  wrapped.set(target, database);
   connectable.connect = (callback) => {
+    const gated = isPool ? ambient.getStore()?.gate?.checkOut(database) : undefined;
+    if (gated && !callback) return gated;
+    if (gated && callback) {
+      return void gated.then(
+        (client) => process.nextTick(callback, undefined, client, (error: unknown) => client.release?.(error)),
+        (error) => process.nextTick(callback, error, undefined, () => {}),
+      );
+    }
     if (!callback) return connect();
     const caller = new AsyncResource("writewatch.connect");
     return connect((...results) => caller.runInAsyncScope(callback, undefined, ...results));
   };
+  return database;
 }

@@ -1,6 +1,6 @@
 // Takes a tool's result out of whatever a framework wrapped it in. Every dialect and both SDKs come through here.
 // A wrapper is told by its whole shape, so a result that merely has a `status` or a `content` stays what it is.
-import { isRow, type Json, type Row } from "../lib/json.js";
+import { isRow, type Json, type Row } from "../../lib/json.js";
 import type { Budget } from "./budget.js";
 import { commandMessages, toolMessageFields } from "./langchain.js";
 import { type Content, contentOf, dig, digText, hasOnly, listOf } from "./values.js";

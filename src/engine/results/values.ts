@@ -1,6 +1,6 @@
 // Arguments, results and messages, as instrumentations write them into attributes.
 
-import { isRow, type Json, parseJson, type Row } from "../lib/json.js";
+import { isRow, type Json, parseJson, type Row } from "../../lib/json.js";
 import { type Budget, TOO_MANY_ITEMS } from "./budget.js";
 import { measureJson } from "./json-text.js";
 

@@ -1,5 +1,4 @@
-import type { Json } from "../lib/json.js";
-import type { IntakeSettings } from "./settings.js";
+import type { Json } from "../../lib/json.js";
 
 /** Stands for a structured attribute that has too many items. It is told by its identity. */
 export const TOO_MANY_ITEMS: Json = Object.freeze({});
@@ -14,7 +13,7 @@ export class Budget {
   spent = 0;
   private entries = 0;
 
-  constructor(readonly settings: IntakeSettings) {}
+  constructor(readonly settings: { maxDepth: number; maxItems: number; messages: boolean }) {}
 
   /** The most items that the next value may have. */
   get room(): number {

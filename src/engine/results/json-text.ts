@@ -1,5 +1,5 @@
 // Measures JSON text before it is parsed: three bytes, `{},`, take about sixty in memory.
-import { endOfString, isRow, type Json } from "../lib/json.js";
+import { endOfString, isRow, type Json } from "../../lib/json.js";
 
 const [QUOTE, COMMA, COLON, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('",:[]{}');
 

@@ -1,6 +1,6 @@
 // LangChain's own serialisation, which OpenInference, Traceloop and the SDKs all pass on.
-import { isRow, type Json, type Row } from "../lib/json.js";
-import type { Announcement } from "../model/span.js";
+import { isRow, type Json, type Row } from "../../lib/json.js";
+import type { Announcement } from "../../model/span.js";
 import type { Budget } from "./budget.js";
 import { contentOf, dig, digText, hasOnly, listOf, messageText } from "./values.js";
 
