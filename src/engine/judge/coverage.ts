@@ -11,8 +11,6 @@ export class RunCoverage {
   /** Some calls may be missing. */
   readonly callsMissing: string | undefined;
   readonly hasSource: boolean;
-  /** Some call may have written to a table that is not watched. */
-  readonly mayHaveWritten: boolean;
   /** Calls that may have written with no marker. */
   readonly blindCalls: Call[];
   private readonly blind: Set<Call>;
@@ -36,7 +34,6 @@ export class RunCoverage {
     this.blind = new Set(this.blindCalls);
     this.snapshotted = new Set(calls.flatMap(({ snapshots = [] }) => snapshots));
     this.watched = coverage.tables === "all" ? undefined : new Set(coverage.tables);
-    this.mayHaveWritten = calls.some((call) => !isReadOnly(call) && !wasStopped(call));
   }
 
   isBlind(call: Call | undefined): boolean {

@@ -112,7 +112,7 @@ describe("a table that should be watched and is not", () => {
       reasons: [expect.stringMatching(/payouts.*setup --apply/)],
     });
     expect(verdict(calls, "tables: { payouts: { ignore: true } }").verdict).toBe("pass");
-    expect(verdict([call("look")]).verdict).toBe("pass");
+    expect([verdict([call("look")]).verdict, verdict([]).verdict]).toEqual(["inconclusive", "pass"]);
   });
 
   test("leaves a fail a fail", () => {

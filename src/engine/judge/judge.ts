@@ -103,14 +103,15 @@ function outcomeOf({ report, evidence }: Evaluation, uncheckedCalls: string[]): 
 }
 
 /** What is known to be missing from the evidence. */
-export function reportGaps({ report, evidence, coverage, tables }: Evaluation): void {
+export function reportGaps({ report, evidence, tables }: Evaluation): void {
   const { run } = evidence;
   for (const gap of evidence.coverage.gaps) report.reasons.add(gap);
   if (run.missingCalls?.length) {
     report.reasons.add(`The run's end lists ${plural(run.missingCalls.length, "call")} whose span never arrived.`);
   }
   const unwatched = evidence.coverage.unwatched?.filter((table) => !tables.ignoresTable(table)) ?? [];
-  if (unwatched.length === 0 || !coverage.mayHaveWritten) return;
+  // That a tool is meant to write nothing is no evidence that it did not.
+  if (unwatched.length === 0 || evidence.calls.length === 0) return;
   const more = unwatched.length > MAX_NAMED ? ` and ${unwatched.length - MAX_NAMED} more` : "";
   report.reasons.add(
     `A write to ${unwatched.slice(0, MAX_NAMED).join(", ")}${more} would not have been seen. Run \`writewatch setup --apply\` to watch every table, or give a table \`ignore: true\` in the rules.`,
