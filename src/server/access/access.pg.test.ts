@@ -1,5 +1,6 @@
 import { get } from "node:http";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { APPROVER, APPROVER_AUTH } from "../../../test/support/approvals.js";
 import { writewatch } from "../../../test/support/cli.js";
 import { freshDatabase, needPostgres } from "../../../test/support/postgres.js";
 import { call, TOKEN_AUTH, TOKENS } from "../../../test/support/requests.js";
@@ -17,7 +18,7 @@ describe.skipIf(!postgres)("with a login", () => {
   let storeUrl: string;
   beforeAll(async () => {
     storeUrl = await freshDatabase();
-    node = await startNode({ storeUrl, auth: TOKEN_AUTH });
+    node = await startNode({ storeUrl, auth: APPROVER_AUTH });
     other = await startNode({ storeUrl, auth: { required: true }, publicUrl: "https://watch.example" });
   });
   afterAll(() => Promise.all([node.stop(), other.stop()]));
@@ -32,7 +33,8 @@ describe.skipIf(!postgres)("with a login", () => {
     ["ingest", TOKENS.ingest, ["ingest"]],
     ["viewer", TOKENS.viewer, ["viewer"]],
     ["reviewer", TOKENS.reviewer, ["viewer", "reviewer"]],
-    ["admin", TOKENS.admin, ["ingest", "viewer", "reviewer", "admin"]],
+    ["approver", APPROVER, ["viewer", "approver"]],
+    ["admin", TOKENS.admin, ["ingest", "viewer", "reviewer", "approver", "admin"]],
   ])("every route admits or refuses %s as its role says", async (_who, token, admitted) => {
     const refusal = admitted.length === 0 ? 401 : 403;
     const [seen, wanted] = [{}, {}];
@@ -49,7 +51,7 @@ describe.skipIf(!postgres)("with a login", () => {
     expect(seen).toEqual(wanted);
   });
 
-  test("only probes and sign-in are public, agents only send, and viewers change nothing", () => {
+  test("only probes and sign-in are public, agents only send and ask the gate, and viewers change nothing", () => {
     const open = (role) =>
       listRoutes(node)
         .filter((route) => route.role === role)
@@ -65,7 +67,11 @@ describe.skipIf(!postgres)("with a login", () => {
       "GET /readyz",
       "POST /api/v1/session",
     ]);
-    expect(open("ingest").filter((name) => !name.startsWith("POST"))).toEqual([]);
+    expect(open("ingest").filter((name) => !name.startsWith("POST"))).toEqual([
+      "GET /api/v1/gate/approvals/:id",
+      "GET /api/v1/gate/earlier",
+      "GET /api/v1/gate/rules",
+    ]);
     expect(open("viewer").filter((name) => !name.startsWith("GET"))).toEqual([]);
     expect(open("admin")).toEqual(expect.arrayContaining(["POST /api/v1/tokens", "POST /api/v1/audit/erase"]));
   });

@@ -12,15 +12,21 @@ import { AuthSettings } from "./settings.js";
 /** As much of a browser as signing in takes: cookies, redirects, and the provider's two forms. */
 function browser() {
   const cookies = new Map();
+  const header = () => [...cookies].map((pair) => pair.join("=")).join("; ");
   async function request(url, init = {}) {
-    const cookie = [...cookies].map((pair) => pair.join("=")).join("; ");
-    const response = await fetch(url, { ...init, redirect: "manual", headers: { cookie } });
+    const response = await fetch(url, { ...init, redirect: "manual", headers: { cookie: header() } });
     for (const line of response.headers.getSetCookie()) cookies.set(...line.split(";")[0].split(/=(.*)/, 2));
     return response;
   }
   const follow = async (url, init) => new URL((await request(url, init)).headers.get("location"), url);
   return {
     follow,
+    post: (url, body) =>
+      fetch(url, {
+        method: "POST",
+        headers: { cookie: header(), origin: new URL(url).origin, "content-type": "application/json" },
+        body: JSON.stringify(body),
+      }),
     json: async (url) => (await request(url)).json(),
     /** Goes through the provider as `login`, and gives the address that it sends the browser back to. */
     async visitProvider(start, login) {
@@ -49,7 +55,7 @@ describe.skipIf(!(await needPostgres("OIDC sign-in")))("signing in through a pro
       issuer: `http://127.0.0.1:${providerPort}`,
       clientId: "writewatch",
       clientSecret: secret,
-      roles: { admin: ["platform"], reviewer: ["support"] },
+      roles: { admin: ["platform"], reviewer: ["support"], approver: ["finance"] },
     };
     server = new Provider(oidc.issuer, {
       clients: [{ client_id: "writewatch", client_secret: secret, redirect_uris: [`${publicUrl}/auth/callback`] }],
@@ -85,6 +91,18 @@ describe.skipIf(!(await needPostgres("OIDC sign-in")))("signing in through a pro
     expect(await principal(person, second)).toEqual({ name: `${login}@example.com`, role });
     await first.db.query("UPDATE sessions SET expires_at = now()");
     expect(await principal(person)).toBeNull();
+  });
+
+  test.each([
+    ["support", 403, 404],
+    ["finance", 404, 403],
+    ["support-finance", 404, 404],
+  ])("groups %s get %i for deciding an approval that is not there, and %i for a review", async (login, ...statuses) => {
+    const person = browser();
+    await person.follow(await person.visitProvider(`${first.url}/auth/login`, login));
+    const decided = await person.post(`${first.url}/api/v1/approvals/1/decision`, { decision: "approved" });
+    const reviewed = await person.post(`${first.url}/api/v1/runs/1/reviews`, { decision: "fixed" });
+    expect([decided.status, reviewed.status]).toEqual(statuses);
   });
 
   test("someone whom no claim gives a role is not let in", async () => {
