@@ -1,6 +1,5 @@
 import { ChevronDown, Wrench } from "lucide-react";
 import { type ReactNode, useMemo, useState } from "react";
-import { wasStopped } from "../../engine/judge/call-state.js";
 import type { Json } from "../../lib/json.js";
 import type { Call } from "../../model/call.js";
 import type { RunChange } from "../../model/change.js";
@@ -14,7 +13,7 @@ import { Card } from "../ui/page.js";
 import { Empty } from "../ui/states.js";
 import { Fields, LongText, RowName } from "../ui/values.js";
 import { ChangeDiff, isMild } from "./change.js";
-import { CallBadges, GateNote, isNotable } from "./gate.js";
+import { CallBadges, GateNote, isNotable, wasStopped } from "./gate.js";
 import { MessageItem } from "./messages.js";
 
 const CALLS_AT_FIRST = 50;

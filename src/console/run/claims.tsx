@@ -1,17 +1,17 @@
 import { Database, MessageSquareText } from "lucide-react";
 import type { ReactNode } from "react";
-import { isToolError, wasStopped } from "../../engine/judge/call-state.js";
 import type { RunDetail } from "../../runs/replies.js";
 import { plural, sentence } from "../lib/format.js";
 import { Card } from "../ui/page.js";
 import { Notice } from "../ui/states.js";
 import { LongText } from "../ui/values.js";
 import { FindingList } from "./findings.js";
+import { wasStopped } from "./gate.js";
 
 function callsText({ calls }: RunDetail): string {
-  const failed = calls.filter(isToolError).length;
   const stopped = calls.filter(wasStopped).length;
-  const paused = calls.filter(({ ok }) => !ok).length - failed - stopped;
+  const paused = calls.filter((call) => call.paused && !wasStopped(call)).length;
+  const failed = calls.filter(({ ok }) => !ok).length - stopped - paused;
   if (calls.length === 0) return "No tool call was seen.";
   const of = `of ${plural(calls.length, "tool call")}`;
   const exceptions = [

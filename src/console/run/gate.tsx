@@ -1,6 +1,5 @@
 // What the gate did with a call, on the run's page.
 import type { ReactNode } from "react";
-import { wasStopped } from "../../engine/judge/call-state.js";
 import type { Call, GateOutcome } from "../../model/call.js";
 import { Badge, type Tone } from "../ui/badges.js";
 import { LongText, RowName } from "../ui/values.js";
@@ -14,6 +13,9 @@ const STOPS: Record<GateOutcome["outcome"], [Tone, string]> = {
   waiting: ["info", "Asked for approval"],
   inconclusive: ["warn", "Refused, unjudged"],
 };
+
+/** As the engine has it, whose modules do not load in a browser. */
+export const wasStopped = ({ ok, gate }: Call): boolean => !ok && gate !== undefined && gate.outcome !== "allowed";
 
 export const isNotable = (call: Call | undefined): boolean =>
   call?.gate !== undefined && (wasStopped(call) || Boolean(call.gate.findings?.length || call.gate.approval));
