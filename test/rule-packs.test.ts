@@ -1,4 +1,4 @@
-// Holds the figures in docs/rule-packs.md.
+// Holds the figures in docs/rule-packs.md and docs/rules-from-policy.md.
 import { hash } from "node:crypto";
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
@@ -9,13 +9,29 @@ import { folderWith, writewatch } from "./support/cli.js";
 import { needShared, ROOT } from "./support/tools.js";
 
 const RULES = join(ROOT, "rules/thinkingbox");
+const AIRLINE_RULES = join(ROOT, "rules/tau-airline");
 const DOMAINS = ["retail", "travel", "insurance", "neobank", "consulting"];
 const pack = await needShared("the five rule packs", "thinkingbox-bench");
+const airline = await needShared("the model-written airline rules", "tau-airline");
 
 const lines = (values) => values.map((value) => JSON.stringify(value)).join("\n");
 
-test("the packs' own cases pass", async () => {
-  expect(await writewatch(["rules", "test", RULES])).toMatchObject({ status: 0 });
+test.each([RULES, AIRLINE_RULES])("the cases in %s pass", async (rules) => {
+  expect(await writewatch(["rules", "test", rules])).toMatchObject({ status: 0 });
+});
+
+test.skipIf(!airline)("the model-written airline rules catch wrong runs, and leave none undecided", async () => {
+  const runs = await readAllJsonLines(join(airline, "runs/played.jsonl.gz"), RecordedRun);
+  const cwd = folderWith({ "runs.jsonl": lines(runs.map(({ official, kind, ...run }) => run)) });
+  const flags = ["--pack", airline, "--rules", AIRLINE_RULES, "--format", "jsonl"];
+  const { stdout } = await writewatch(["judge", join(cwd, "runs.jsonl"), ...flags]);
+  const counts = {};
+  for (const line of stdout.trim().split("\n")) {
+    const { id, verdict } = JSON.parse(line);
+    const key = `${runs.find((run) => run.id === id).official.pass ? "right" : "wrong"} ${verdict}`;
+    counts[key] = (counts[key] ?? 0) + 1;
+  }
+  expect(counts).toEqual({ "wrong fail": 33, "wrong pass": 14, "right fail": 9, "right pass": 44 });
 });
 
 describe.skipIf(!pack)("the five rule packs", () => {
