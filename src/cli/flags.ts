@@ -13,3 +13,11 @@ export function withSettings(command: Command, ...names: OverrideName[]): Comman
 
 /** Reads a flag that may be given more than once. */
 export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+/** Adds a flag whose default the help shows, and the action does not get, since there it depends on other things. */
+export function withUsualValue(command: Command, option: Option, usual: string): Command {
+  const name = option.attributeName();
+  return command.addOption(option.default(usual)).hook("preAction", () => {
+    if (command.getOptionValueSource(name) === "default") command.setOptionValue(name, undefined);
+  });
+}

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import type { Outcome } from "../../model/verdict.js";
-import { repeated, withSettings } from "../flags.js";
+import { repeated, withSettings, withUsualValue } from "../flags.js";
 import type { BacktestFlags } from "../rules/backtest.js";
 import type { ListFlags, ShowFlags } from "../rules/browse.js";
 import type { CheckFlags } from "../rules/check.js";
@@ -8,7 +8,7 @@ import type { ExplainFlags } from "../rules/explain.js";
 import type { HitsFlags } from "../rules/hits.js";
 import type { InitFlags } from "../rules/init.js";
 import type { FormatFlag } from "../rules/output.js";
-import { type SourceFlags, withRunSource } from "../rules/run-source.js";
+import { DEFAULT_LIMIT, type SourceFlags, withRunSource } from "../rules/run-source.js";
 import type { SuggestFlags } from "../rules/suggest.js";
 
 const DRAFT = "a rules folder, or one file";
@@ -16,7 +16,7 @@ const VERDICTS: Outcome[] = ["pass", "fail", "inconclusive", "unchecked"];
 
 /** The flags that name runs. With none of them, the runs are those of the settings' store. */
 function withRuns(command: Command): Command {
-  return withSettings(command, "dataDir", "storeUrl")
+  withSettings(command, "dataDir", "storeUrl")
     .addOption(
       new Option(
         "--url <url>",
@@ -31,8 +31,9 @@ function withRuns(command: Command): Command {
     )
     .option("--runs <file>", "recorded runs, with --pack; may be given more than once", repeated)
     .option("--since <duration>", "only stored runs this recent, such as 6h or 7d")
-    .option("--agent <name>", "only this agent's runs; in a pack, this domain's")
-    .option("--limit <count>", "how many runs to read (default: the newest 5000 stored runs, or all recorded ones)");
+    .option("--agent <name>", "only this agent's runs; in a pack, this domain's");
+  const limit = new Option("--limit <count>", "how many of the newest runs to read; without it, all recorded runs are");
+  return withUsualValue(command, limit, DEFAULT_LIMIT);
 }
 
 function reading(rules: Command, name: string): Command {

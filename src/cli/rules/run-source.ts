@@ -8,6 +8,9 @@ import type { Verdict } from "../../model/verdict.js";
 import type { SettingFlags } from "../../node/overrides.js";
 import type { Pack } from "../../packs/pack.js";
 
+/** How many stored runs are read without `--limit`. */
+export const DEFAULT_LIMIT = "5000";
+
 export interface SourceFlags extends SettingFlags {
   url?: string;
   pack?: string;

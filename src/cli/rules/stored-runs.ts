@@ -13,10 +13,9 @@ import { listRuns, payloadsOf } from "../../runs/sql/lists.js";
 import { requireJudgement, requireRun } from "../../runs/stored.js";
 import { openStore } from "../../store/open.js";
 import { countOf } from "./output.js";
-import type { LookedUp, RunSource, SourcedRun, SourceFlags } from "./run-source.js";
+import { DEFAULT_LIMIT, type LookedUp, type RunSource, type SourcedRun, type SourceFlags } from "./run-source.js";
 
 const PAGE = 50;
-const DEFAULT_LIMIT = "5000";
 const NOT_STORED = "the stored evidence lacks it, as the rules of that time did not ask for it";
 
 export type StoredFlags = SourceFlags;
