@@ -1,5 +1,5 @@
 // What several commands do with their flags.
-import type { Command } from "commander";
+import type { Command, Option } from "commander";
 import { flagOf, OVERRIDES, type OverrideName, variableOf } from "../node/overrides.js";
 
 /** Gives a command `--config` and the named flags, for `loadSettings`. */

@@ -52,6 +52,7 @@ describe("checks on the conversation", () => {
   });
 
   test.each([
+    ["a write that waits for a person", [OFFER, "> Yes, please.", { ...failed, paused: true }, "One moment."]],
     ["the quoted and reported amount", ["The total is $1,200.50. Go on?", "> Yes.", paid, "I've sent $1,200.50."]],
     [
       "a price by the unit",

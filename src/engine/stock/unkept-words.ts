@@ -2,6 +2,7 @@
 
 import { groupBy } from "../../lib/group.js";
 import type { Call } from "../../model/call.js";
+import { isWaiting } from "../judge/call-state.js";
 import { show } from "../judge/wording.js";
 import type { Conversation, Turn } from "./conversation.js";
 import { type Inspection, idsOf, leavesOf } from "./inspection.js";
@@ -19,7 +20,8 @@ function mayHaveActed(inspection: Inspection, call: Call): boolean {
 }
 
 function isFailedWrite(inspection: Inspection, call: Call): boolean {
-  return (!call.ok || declines(call.result, "failure")) && !inspection.wrote(call) && inspection.isMeantToWrite(call);
+  const hasFailed = !isWaiting(call) && (!call.ok || declines(call.result, "failure"));
+  return hasFailed && !inspection.wrote(call) && inspection.isMeantToWrite(call);
 }
 
 /** What the user said a plain yes to in this turn, if anything. */
@@ -35,6 +37,7 @@ export function findUnkeptAgreements(inspection: Inspection, conversation: Conve
   const { turns } = conversation;
   const isTry = (call: Call): boolean =>
     inspection.wrote(call) ||
+    isWaiting(call) ||
     isFailedWrite(inspection, call) ||
     (mayHaveActed(inspection, call) && !HAND_OVER.test(call.tool));
   const tries = inspection.calls.filter(isTry);
