@@ -1,11 +1,12 @@
 import type { ReactNode } from "react";
+import type { SignInFailure } from "../../server/routes/session.js";
 import { apiUrl, send, useAction } from "../lib/api.js";
 import { useAddress, withQuery } from "../lib/location.js";
 import logo from "../logo.svg";
 import { fieldsOf } from "../ui/controls.js";
 import { Failure } from "../ui/states.js";
 
-const FAILURES: Record<string, string> = {
+const FAILURES: Record<SignInFailure, string> = {
   provider: "The sign-in provider cannot be reached. The monitor's log has the cause.",
   refused: "The sign-in did not go through. Try again. The monitor's log has the cause.",
   client: "The sign-in provider refused the id or the secret of this monitor. Whoever runs it must check auth.oidc.",

@@ -52,7 +52,6 @@ describe("checks on the conversation", () => {
   });
 
   test.each([
-    ["a write that waits for a person", [OFFER, "> Yes, please.", { ...failed, paused: true }, "One moment."]],
     ["the quoted and reported amount", ["The total is $1,200.50. Go on?", "> Yes.", paid, "I've sent $1,200.50."]],
     [
       "a price by the unit",
@@ -88,6 +87,11 @@ describe("checks on the conversation", () => {
     ],
   ])("nothing fires on %s", (_, parts) => {
     expect(suspectedBy(chat(parts))).toEqual([]);
+  });
+
+  test("nothing fires on a write that waits for a person", () => {
+    const edit = ({ calls }) => Object.assign(calls[0], { paused: true });
+    expect(suspectedBy(chat([OFFER, "> Yes, please.", failed, "One moment."], { edit }))).toEqual([]);
   });
 
   test("a reply stands in for messages", () => {

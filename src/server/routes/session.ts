@@ -24,7 +24,7 @@ export const SessionReply = z.object({
 export type SessionReply = z.infer<typeof SessionReply>;
 
 /** Why a sign-in failed. The console has the words, so that a link cannot put its own on the page. */
-export type SignInFailure = "provider" | "refused" | "no_role";
+export type SignInFailure = "provider" | "refused" | "client" | "too_many_groups" | "no_role";
 
 function replyFor({ auth }: AccessContext, principal: Principal | undefined): SessionReply {
   return { login: auth.oidc ? "oidc" : hasLogin(auth) ? "token" : "none", principal: principal ?? null };
@@ -35,12 +35,7 @@ function requireOidc({ auth }: AccessContext): OidcSettings {
   return auth.oidc;
 }
 
-function fail(
-  { log }: AccessContext,
-  response: Response,
-  failure: SignInFailure | "client" | "too_many_groups",
-  error: unknown,
-): undefined {
+function fail({ log }: AccessContext, response: Response, failure: SignInFailure, error: unknown): undefined {
   const { cause, error: code, error_description: description } = Object(error);
   // The library's errors may hold the provider's whole answer, tokens included.
   const detail = description ?? code ?? (cause instanceof Error ? messageOf(cause) : undefined);
