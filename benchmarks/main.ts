@@ -4,6 +4,8 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import { alertP99Ms } from "./figures/alert-p99-ms.js";
 import { applicationSpeed } from "./figures/application-speed.js";
 import { captureVsDebezium } from "./figures/capture-vs-debezium.js";
+import { gateBystanderSpeed } from "./figures/gate-bystander-speed.js";
+import { gateCallCost } from "./figures/gate-call-cost.js";
 import { judge1000xRows } from "./figures/judge-1000x-rows.js";
 import { memory10xLoad } from "./figures/memory-10x-load.js";
 import { millionRuns } from "./figures/million-runs.js";
@@ -19,6 +21,8 @@ const USUAL = [
   judge1000xRows,
   memory10xLoad,
   twoNodesVsOne,
+  gateBystanderSpeed,
+  gateCallCost,
 ];
 /** The last takes minutes and gigabytes of disk, so it is measured only when it is named. */
 const ALL = [...USUAL, millionRuns];

@@ -1,13 +1,8 @@
-import { execFile, fork } from "node:child_process";
-import { once } from "node:events";
-import { join } from "node:path";
-import { promisify } from "node:util";
-import { setUpSource } from "../../dist/capture/setup.js";
 import { folderWith } from "../../test/support/cli.js";
-import { type Figure, later, ratio, spread, takeTurns } from "../support/figure.js";
+import { BANK_RULES, startApplication, startBank } from "../support/bank.js";
+import { type Figure, ratio, spread, takeTurns } from "../support/figure.js";
 import { startNode, until } from "../support/rig.js";
-import { type Server, startServer } from "../support/server.js";
-import type { Way } from "../support/tpc-b.js";
+import { startServer } from "../support/server.js";
 
 const WARM_UP_MS = 2000;
 const TURN_MS = 250;
@@ -15,36 +10,6 @@ const ROUNDS = 40;
 /** Long enough for the monitor's work to fall inside the turn. */
 const MONITORED_TURN_MS = 3000;
 const MONITORED_ROUNDS = 3;
-
-const RULES = `
-contracts:
-  transfer:
-    writes:
-      - { update: pgbench_accounts, where: { aid: args.account }, expect: { abalance: before.abalance + args.delta } }
-      - { update: pgbench_tellers, where: { tid: args.teller }, expect: { tbalance: before.tbalance + args.delta } }
-      - { update: pgbench_branches, expect: { bbalance: before.bbalance + args.delta } }
-      - { insert: pgbench_history, expect: { aid: args.account, delta: args.delta } }`;
-
-async function startBank(walLevel: "replica" | "logical"): Promise<Server> {
-  const server = await startServer(walLevel);
-  await promisify(execFile)(join(server.bin, "pgbench"), ["--initialize", "--quiet", server.url]);
-  await server.db.script("CHECKPOINT");
-  if (walLevel === "logical") await setUpSource({ name: "main", url: server.url });
-  return server;
-}
-
-/** Gives a function that runs the application for a time, and gives its transactions a second. */
-async function startApplication(way: Way, ...urls: string[]): Promise<(ms: number) => Promise<number>> {
-  const child = fork(new URL("../support/tpc-b.ts", import.meta.url), [way, ...urls]);
-  later(() => child.kill());
-  const died = once(child, "exit").then(() => Promise.reject(new Error(`the ${way} application has stopped`)));
-  const answer = async (): Promise<number> => (await Promise.race([once(child, "message"), died]))[0];
-  await answer();
-  return (ms) => {
-    child.send(ms);
-    return answer();
-  };
-}
 
 export const applicationSpeed: Figure = {
   name: "application-speed",
@@ -69,7 +34,7 @@ export const applicationSpeed: Figure = {
     );
     const store = await startServer("replica");
     const sources = [{ name: "main", url: watched.url }];
-    const node = await startNode({ storeUrl: store.url, sources, rules: folderWith({ "bank.yaml": RULES }) });
+    const node = await startNode({ storeUrl: store.url, sources, rules: folderWith({ "bank.yaml": BANK_RULES }) });
     const monitored = await startApplication("monitored", watched.url, node.url);
     const busy = "SELECT FROM dirty_traces UNION ALL SELECT FROM run_queue LIMIT 1";
     async function monitoredTurn(): Promise<number> {

@@ -3,10 +3,14 @@
 import { randomInt } from "node:crypto";
 import pg from "pg";
 
-export type Way = "plain" | "marked" | "traced" | "monitored";
+export type Way = "plain" | "marked" | "traced" | "monitored" | "three-writes" | "three-writes-gated";
 
 const [way, url, monitorUrl] = process.argv.slice(2) as [Way, string, string?];
 const client = new pg.Client(url);
+const DISCARD = {
+  export: (_spans: unknown, done: (result: { code: 0 }) => void) => done({ code: 0 }),
+  shutdown: async () => {},
+};
 
 async function transfer({ account, teller, delta }: Record<"account" | "teller" | "delta", number>): Promise<void> {
   await client.query("BEGIN");
@@ -18,13 +22,27 @@ async function transfer({ account, teller, delta }: Record<"account" | "teller" 
   await client.query("COMMIT");
 }
 
+/** A tool as most are written: on a pool, with one transaction around its writes. */
+async function threeWrites(): Promise<typeof transfer> {
+  const { createWritewatch } = await import("../../dist/sdk/index.js");
+  const watch = createWritewatch({ url: monitorUrl, exporter: DISCARD });
+  const pool = watch.pg(new pg.Pool({ connectionString: url }));
+  const deposit: typeof transfer = async ({ account, teller, delta }) => {
+    const tx = await pool.connect();
+    await tx.query("BEGIN");
+    await tx.query("UPDATE pgbench_accounts SET abalance = abalance + $1 WHERE aid = $2", [delta, account]);
+    await tx.query("UPDATE pgbench_tellers SET tbalance = tbalance + $1 WHERE tid = $2", [delta, teller]);
+    await tx.query("INSERT INTO pgbench_history VALUES ($1, 1, $2, $3, now())", [teller, account, delta]);
+    await tx.query("COMMIT");
+    tx.release();
+  };
+  const tool = watch.tool("deposit", deposit, { gate: way === "three-writes-gated" });
+  return (args) => watch.run({}, () => tool(args));
+}
+
 async function wrapped(): Promise<typeof transfer> {
   const { createWritewatch } = await import("../../dist/sdk/index.js");
-  const watch = createWritewatch(
-    way === "monitored"
-      ? { url: monitorUrl }
-      : { exporter: { export: (_spans, done) => done({ code: 0 }), shutdown: async () => {} } },
-  );
+  const watch = createWritewatch(way === "monitored" ? { url: monitorUrl } : { exporter: DISCARD });
   watch.pg(client);
   const tool = watch.tool("transfer", transfer);
   if (way === "traced") return tool;
@@ -34,7 +52,7 @@ async function wrapped(): Promise<typeof transfer> {
   return (args) => new Promise((resolve) => watch.middleware(request, {}, () => resolve(transfer(args))));
 }
 
-const transact = way === "plain" ? transfer : await wrapped();
+const transact = way === "plain" ? transfer : await (way.startsWith("three-writes") ? threeWrites() : wrapped());
 await client.connect();
 process.on("message", async (durationMs: number) => {
   const startMs = performance.now();

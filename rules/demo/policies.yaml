@@ -16,6 +16,7 @@ policies:
     checks:
       - id: refund-within-payment
         severity: critical
+        block: true # where the tool is gated
         require: refunds.sum(r, r.amount) <= order.total
         column: amount
         message: The order's refunds come to more than the ${order.total} that was paid

@@ -60,7 +60,11 @@ export interface Sources {
   /** The databases that production runs write to, for reading their tables. */
   databases(): Pick<Source, "catalog" | "database">[];
   /** Starts capture of a database in this process, by triggers, and sets it up first: the demo's, the canary's. */
-  attach(name: string, database: Db, options: { canary: boolean }): Promise<{ detach(): Promise<void> }>;
+  attach(
+    name: string,
+    database: Db,
+    options: { canary: boolean; gate?: boolean },
+  ): Promise<{ detach(): Promise<void> }>;
   /** Runs set-up with the source's own role, and resolves once its new tables are captured: the canary's schemas. */
   watchNewTables(source: string): Promise<void>;
   stop(): Promise<void>;
@@ -118,10 +122,10 @@ export async function startCapture(options: CaptureOptions): Promise<Sources> {
       if (!source) throw new Error(`there is no source named ${name}`);
       await source.watchNewTables();
     },
-    async attach(name, database, { canary }) {
+    async attach(name, database, { canary, gate }) {
       if (sources.has(name)) throw new Error(`there is already a source named ${name}`);
       if (database.embedded && database === options.db) throw new Error("the embedded store cannot watch itself");
-      const watch: Watch = SourceSettings.omit({ url: true }).parse({ name, mode: "triggers", canary });
+      const watch: Watch = SourceSettings.omit({ url: true }).parse({ name, mode: "triggers", canary, gate });
       await applySetUp(watch, database);
       const source = new Source(watch, database, options);
       sources.set(name, source);

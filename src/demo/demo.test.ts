@@ -18,7 +18,13 @@ test("the demo catches its three silent wrong writes, pages for them, and leaves
   expect(stdout).toMatch(/\+ amount: "2450.00" +<- expected "?24.5/);
   expect(stdout).toContain("(no change was committed)");
   expect(stdout).toContain("7 runs, 3 silent wrong writes.");
-  expect(new Set(pager.accepted.map(({ data }) => data.run.id))).toEqual(new Set(["ticket-4", "ticket-5", "ticket-6"]));
+  expect(stdout).toMatch(/ticket-10 +unchecked: suspect.*\[stock\.argument-contradicted\]/s);
+  expect(stdout).toMatch(
+    /ticket-11 +pass\n.*create_refund blocked, list_refunds OK, create_refund OK.*refunded 120.00/s,
+  );
+  expect(stdout).toMatch(/ticket-12 +pass: waiting for approval.*"amount":"899.00"/s);
+  const paged = pager.accepted.filter(({ type }) => !type.startsWith("approval."));
+  expect(new Set(paged.map(({ data }) => data.run.id))).toEqual(new Set(["ticket-4", "ticket-5", "ticket-6"]));
 
   expect((await writewatch(["audit", "verify", "--data-dir", dataDir])).status).toBe(0);
   const db = await openStore({ dataDir });

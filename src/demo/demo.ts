@@ -3,17 +3,17 @@ import { existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Pool } from "pg";
 import { plural } from "../engine/judge/wording.js";
 import { apiClient } from "../lib/api-client.js";
-import { InputError } from "../lib/errors.js";
+import { InputError, messageOf } from "../lib/errors.js";
 import type { Judgement } from "../model/verdict.js";
 import { checkSettings } from "../node/load-settings.js";
 import { startNode } from "../node/start.js";
 import { DEMO_RULES } from "../packs/pack.js";
-import { createWritewatch } from "../sdk/index.js";
-import type { Db } from "../store/db.js";
-import { openInMemory } from "../store/embedded.js";
-import { SCRIPTS } from "./agent.js";
+import { type Approval, createWritewatch, type Writewatch } from "../sdk/index.js";
+import { type Script, WITH_NO_RULE, WITH_RULES, WITH_THE_GATE } from "./agent.js";
+import { type EmbeddedShop, openShop } from "./embedded-shop.js";
 import { runReport } from "./report.js";
 import { SHOP_SQL, shopTools } from "./shop.js";
 
@@ -39,45 +39,69 @@ export async function runDemo(options: DemoOptions, print: Print, explored?: () 
 
   print("Starting the monitor and a made-up shop, each on an embedded Postgres...\n");
   const monitor = await startNode(settings);
-  let shop: Db | undefined;
+  const watch = createWritewatch({ agent: "support", version: "1.0.0", url: monitor.url });
+  let shop: EmbeddedShop | undefined;
   try {
-    shop = await openInMemory();
-    await shop.script(SHOP_SQL);
-    await monitor.sources.attach("shop", shop, { canary: false });
-    const verdicts = await handleTickets(shop, monitor.url, print);
+    shop = await openShop();
+    await shop.db.script(SHOP_SQL);
+    await monitor.sources.attach("shop", shop.db, { canary: false, gate: true });
+    const office: Office = { watch, pool: watch.pg(shop.pool), url: monitor.url, print, waiting: [] };
+    const verdicts = await handleTickets(office, WITH_RULES, false);
     const silent = verdicts.filter(({ verdict }) => verdict.silent).length;
     print(`${plural(verdicts.length, "run")}, ${plural(silent, "silent wrong write")}.`);
+    print("\nNext, a tool that nobody has written a rule for.\n");
+    await handleTickets(office, WITH_NO_RULE, false);
+    print("Last, the same rules with the gate on, which judges each call before it commits.\n");
+    await handleTickets(office, WITH_THE_GATE, true);
     if (!explored) return;
-    print(`\nConsole: ${monitor.url}\nAPI:     ${monitor.url}/api/v1/runs\nRules:   ${DEMO_RULES}\nCtrl-C stops it.`);
+    print(`Console: ${monitor.url}\nAPI:     ${monitor.url}/api/v1/runs\nRules:   ${DEMO_RULES}`);
+    print("Approve or decline the refund in the console, and the agent goes on. Ctrl-C stops it.\n");
+    for (const waiting of office.waiting) void goOn(office, waiting);
     await explored();
   } finally {
+    await watch.shutdown();
     await monitor.stop();
-    await shop?.close();
+    await shop?.pool.end();
+    await shop?.db.close();
   }
 }
 
-async function handleTickets(shop: Db, url: string, print: Print): Promise<Judgement[]> {
-  const watch = createWritewatch({ agent: "support", version: "1.0.0", url });
-  const tools = shopTools(shop, watch);
+interface Office {
+  watch: Writewatch;
+  pool: Pool;
+  url: string;
+  print: Print;
+  waiting: { approval: Approval; again(): Promise<string> }[];
+}
+
+async function handleTickets(office: Office, scripts: Map<number, Script>, gate: boolean): Promise<Judgement[]> {
+  const { watch, pool, url, print } = office;
+  const tools = shopTools(pool, watch, gate);
   const judgements: Judgement[] = [];
-  try {
-    for (const [ticket_id, script] of SCRIPTS) {
-      const id = `ticket-${ticket_id}`;
-      const asides: string[] = [];
-      const request = await watch.run({ id }, async (run) => {
+  for (const [ticket_id, script] of scripts) {
+    const id = `ticket-${ticket_id}`;
+    const asides: string[] = [];
+    let request = "";
+    const handle = (): Promise<string> =>
+      watch.run({ id }, async (run) => {
         const ticket = await tools.getTicket({ ticket_id });
         const order = await tools.getOrder({ order_id: ticket.order_id });
-        run.reply(await script({ tools, run, ticket_id, order, say: (text) => asides.push(text) }));
-        return ticket.request;
+        const comeBack = (approval: Approval): void => void office.waiting.push({ approval, again: handle });
+        request = ticket.request;
+        return script({ tools, run, ticket_id, order, say: (text) => asides.push(text), comeBack });
       });
-      const judgement = await finalJudgement(url, id);
-      print(runReport(judgement, request, asides));
-      judgements.push(judgement);
-    }
-  } finally {
-    await watch.shutdown();
+    await handle();
+    const judgement = await finalJudgement(url, id);
+    print(runReport(judgement, request, asides));
+    judgements.push(judgement);
   }
   return judgements;
+}
+
+async function goOn({ watch, print }: Office, { approval, again }: Office["waiting"][number]): Promise<void> {
+  // The wait fails when the demo is stopped.
+  const answer = await watch.waitForApproval(approval).catch(() => undefined);
+  if (answer && answer.state !== "expired") print(`It was ${answer.state}. ${await again().catch(messageOf)}`);
 }
 
 async function finalJudgement(url: string, id: string): Promise<Judgement> {

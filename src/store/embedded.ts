@@ -23,7 +23,12 @@ export function openInMemory(): Promise<Db> {
 }
 
 async function openPglite(dir: string): Promise<Db> {
-  const lite = await PGlite.create(dir, { parsers: { [types.INT8]: Number } });
+  return dbOn(await PGlite.create(dir, PGLITE_OPTIONS));
+}
+
+export const PGLITE_OPTIONS = { parsers: { [types.INT8]: Number } };
+
+export function dbOn(lite: PGlite): Db {
   return {
     ...sqlOn(lite),
     embedded: true,

@@ -32,8 +32,8 @@ export async function findPgBouncer() {
   };
 }
 
-/** Starts it in transaction mode, with ONE server connection that all clients share, and gives its URL. */
-export async function startPgBouncer({ program, env }, databaseUrl: string) {
+/** Starts it in transaction mode, by default with ONE server connection that all clients share, and gives its URL. */
+export async function startPgBouncer({ program, env }, databaseUrl: string, connections = 1) {
   const url = new URL(databaseUrl);
   const port = await freePort();
   const dir = folderWith({
@@ -45,7 +45,7 @@ listen_port = ${port}
 unix_socket_dir =
 auth_type = any
 pool_mode = transaction
-default_pool_size = 1
+default_pool_size = ${connections}
 `,
   });
   chmodSync(dir, 0o755);
