@@ -39,10 +39,10 @@ class Wire extends Duplex {
   override _read(): void {}
 
   override _write(message: Buffer, _encoding: string, done: (error?: Error) => void): void {
-    this.take(message).then(() => done(), done);
+    this.relay(message).then(() => done(), done);
   }
 
-  private async take(message: Buffer): Promise<void> {
+  private async relay(message: Buffer): Promise<void> {
     if (!this.started || message[0] === TERMINATE) {
       this.push(this.started ? null : WELCOME);
       this.started = true;

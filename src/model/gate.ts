@@ -160,7 +160,7 @@ export const GateJudgeRequest = z.object({
   }),
   /** The run's calls that have ended, in start order. `marked` is true only of gated ones, whose changes are here. */
   earlier: z.object({ calls: z.array(Call), changes: z.array(RunChange) }),
-  /** As one that succeeded, with its result. */
+  /** As one that succeeded, with its result as the tool gave it. */
   call: Call,
   messages: z.array(Message).optional(),
   /** The message of each image's notice, in the order of arrival. */
@@ -180,6 +180,8 @@ export type ApprovalReason = z.infer<typeof ApprovalReason>;
 
 export const GateJudgeReply = z.object({
   outcome: z.enum(["allow", "block", "inconclusive"]),
+  /** The result says that the call failed or paused. Roll back and hand the result on, whatever else is here. */
+  failed: z.boolean().optional(),
   /** If this is there, the rest is not final. Run it on the gated connection, add it to `lookups`, and ask again. */
   lookup: z.object({ requests: z.array(LookupRequest), sql: z.string(), params: z.array(Json) }).optional(),
   findings: z.array(Finding),

@@ -23,7 +23,7 @@ const KINDS = [RIGHT, WRONG, APPROVED, RIGHT, WRONG, APPROVED, RIGHT, WRONG, APP
 
 test.skipIf(!pgbouncer)(
   "nothing unjudged commits, and nothing approved commits twice",
-  { timeout: 600_000 },
+  { timeout: ALL ? 600_000 : 180_000 },
   async () => {
     const url = await freshDatabase();
     await sqlOnce(
@@ -49,7 +49,10 @@ test.skipIf(!pgbouncer)(
     async function approver() {
       for (; busy; await sleep(100)) {
         const { items } = await node.get("/api/v1/approvals?state=pending").catch(() => ({ items: [] }));
-        for (const { id, args } of items) {
+        for (const { id } of items) {
+          const detail = await node.get(`/api/v1/approvals/${id}`).catch(() => undefined);
+          if (!detail) break;
+          const { args } = detail.preview;
           const body = JSON.stringify({ decision: args.amount === APPROVED ? "approved" : "declined" });
           const request = { method: "POST", headers: { "content-type": "application/json" }, body };
           await fetch(`${node.url}/api/v1/approvals/${id}/decision`, request).catch(() => {});

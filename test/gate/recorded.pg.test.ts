@@ -38,16 +38,35 @@ function withPoliciesOnTrial({ path, text }) {
   return { path, text: document.toString() };
 }
 
+/** The canary keeps these as text, for their spelling's sake. An application would not, and its contracts compare times. */
+function timeColumns(rows) {
+  return [...new Set(rows.flatMap(Object.keys))].filter((column) => {
+    const values = rows.flatMap((row) => row[column] ?? []);
+    const isTime = (value) => /^\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)$/.test(value);
+    return values.every(isTime) && values.some((value) => value.includes("."));
+  });
+}
+
 async function stage(pack: Pack, name: string, runs) {
   const domain = domainOf(pack, taskOf(pack, runs[0]));
   const changes = runs.flatMap(({ calls }) => calls.flatMap((call) => call.changes));
-  const tables = tablesOf(domain, [...new Set(runs.map((run) => taskOf(pack, run)))], changes);
+  const tasks = [...new Set(runs.map((run) => taskOf(pack, run)))];
+  const tables = tablesOf(domain, tasks, changes);
   const url = await freshDatabase();
   const db = connectPostgres(url, 1);
   const bench = new Bench(db, domain, tables);
   const { schema } = bench;
   const quoted = (table) => `${schema}.${pg.escapeIdentifier(table)}`;
   await bench.create();
+  for (const table of tables.keys()) {
+    const rows = [
+      ...domain.tables[table].rows,
+      ...tasks.flatMap((task) => task.rows[table] ?? []),
+      ...changes.flatMap((change) => (change.table === table && change.after) || []),
+    ];
+    for (const column of timeColumns(rows).map(pg.escapeIdentifier))
+      await db.script(`ALTER TABLE ${quoted(table)} ALTER ${column} TYPE timestamptz USING ${column}::timestamptz`);
+  }
   await db.script(
     [...GATE_OBJECTS, ...[...tables.keys()].flatMap((table) => gateTriggerSql(quoted(table)))].join("\n"),
   );

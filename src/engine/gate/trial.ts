@@ -16,6 +16,7 @@ import type { RuleSet } from "../rules/rule-set.js";
 import { digestOf } from "./digest.js";
 import { type Layouts, readWritten, type Written } from "./images.js";
 import { lookupParameter, readLookup } from "./lookups.js";
+import { unwrapCall } from "./recorded-call.js";
 
 /** Each round follows one hop of a chain of lookups. */
 const MAX_ROUNDS = 32;
@@ -120,7 +121,9 @@ export const parseAnswers = (text: string): Found[] => Answers.parse(JSON.parse(
 
 /** All of POST /api/v1/gate/judge. It throws a SyntaxError or a ZodError at text that did not come from the gate. */
 export function judgeRequest(request: GateJudgeRequest, rules: RuleSet, facts: TrialFacts): GateJudgeReply {
-  const trial = new Trial({ ...request, settled: parseSettled(request.settled) }, rules, facts);
+  const call = unwrapCall(request.call);
+  const earlier = { ...request.earlier, calls: request.earlier.calls.map(unwrapCall) };
+  const trial = new Trial({ ...request, call, earlier, settled: parseSettled(request.settled) }, rules, facts);
   for (const { requests, answer } of request.lookups) trial.answer(requests, parseAnswers(answer));
-  return { ...trial.rule(), digest: trial.digest() };
+  return { ...trial.rule(), digest: trial.digest(), failed: !call.ok || undefined };
 }
