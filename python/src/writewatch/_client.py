@@ -5,17 +5,20 @@ import inspect
 import os
 import uuid
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, StatusCode, format_span_id, format_trace_id, set_span_in_context
 
+from ._awaiting import run_sync
+from ._call import Call, current_call, now_ms
 from ._context import Scope, Steps, holding, marker
 from ._delivery import Delivery
+from ._errors import GateError, WritePending, code_of, explain, first_of
 from ._json import to_json, to_text
+from ._options import Approve, GateOptions, Isolation, Key, Pause
 from ._run import VERIFIES, Run, current_run
-from ._snapshot import Call, Snapshot, current_call
+from ._snapshot import Snapshot
 
 Tool = TypeVar("Tool", bound=Callable[..., Any])
 
@@ -24,17 +27,32 @@ _NOT_ARGUMENTS = ("self", "cls", "config", "runtime", "run_manager", "callbacks"
 # What LangGraph, Pydantic AI and Strands raise in a tool that waits for a person.
 _PAUSES = {"GraphInterrupt", "CallDeferred", "ApprovalRequired", "InterruptException"}
 _MAX_ERROR_LENGTH = 2000
+_MAX_REMEMBERED_RUNS = 100
 
 
 class Writewatch:
     def __init__(
-        self, agent: str, *, version: str | None = None, url: str | None = None, token: str | None = None
+        self,
+        agent: str,
+        *,
+        version: str | None = None,
+        url: str | None = None,
+        token: str | None = None,
+        explain_errors: bool = False,
     ) -> None:
-        """`url` and `token` default to WRITEWATCH_URL (else http://127.0.0.1:4318) and WRITEWATCH_TOKEN."""
+        """`url` and `token` default to WRITEWATCH_URL (else http://127.0.0.1:4318) and WRITEWATCH_TOKEN.
+
+        `explain_errors` is the default of the tools' option.
+        """
         url = url or os.environ.get("WRITEWATCH_URL") or "http://127.0.0.1:4318"
         token = token or os.environ.get("WRITEWATCH_TOKEN")
         self._agent = agent
+        self._version = version
+        self._explain_errors = explain_errors
         self._verifies = False
+        # The gate judges a call with those before it, also where a run is entered again after a pause.
+        self._history_of = functools.lru_cache(_MAX_REMEMBERED_RUNS)(lambda _run_id: list[Call]())
+        self._has_gate = False
         self._identity = {"writewatch.agent.name": agent, **({"gen_ai.agent.version": version} if version else {})}
         self._delivery = Delivery(url, {"authorization": f"Bearer {token.strip()}"} if token else {}, agent)
         self._tracer = self._delivery.provider.get_tracer("writewatch")
@@ -52,6 +70,8 @@ class Writewatch:
             identity = {**self._identity, "writewatch.run.id": run_id}
             span = self._start_span("invoke_agent", self._agent, identity, None)
             run = Run(run_id, self._agent, span, identity, self._delivery)
+            if id:
+                run._is_named, run._history = True, self._history_of(id)
             if expect is not None:
                 run.expect(expect)
             if self._verifies if verifies is None else verifies:
@@ -72,12 +92,23 @@ class Writewatch:
         read_only: bool = False,
         marked: bool = True,
         omit: Collection[str] = _NOT_ARGUMENTS,
+        gate: bool | Literal["shadow"] = False,
+        fail_open: bool = False,
+        approve: Approve = False,
+        pause: Pause = False,
+        isolation: Isolation | None = None,
+        generated: Collection[str] = (),
+        key: Key | None = None,
+        explain_errors: bool | None = None,
     ) -> Callable[[Tool], Tool]:
         """Decorates a tool's function, sync or async, beneath the framework's own decorator.
 
         `marked` says that its writes carry a marker, which makes a missing write a finding.
         `omit` names the parameters that are not recorded.
+        `gate` has its writes judged before they commit. docs/python-gate.md explains the options from there on.
         """
+        options = GateOptions(gate, fail_open, approve, pause, isolation, generated, key)
+        explains = self._explain_errors if explain_errors is None else explain_errors
 
         def decorate(function: Tool) -> Tool:
             if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -89,8 +120,35 @@ class Writewatch:
                 described: dict[str, str | bool] = {**flags, **_describe(signature, omit, args, kwargs)}
                 return Scope(lambda: self._call(name or function.__name__, described))
 
+            is_async = inspect.iscoroutinefunction(function)
+            if not is_async and any(inspect.iscoroutinefunction(given) for given in (approve, pause)):
+                raise TypeError(f"{function.__name__} is sync, so its approve and pause functions must be too")
+            tool_gate = None
+            if gate:
+                from ._gate.call import Gate
+
+                tool_gate, self._has_gate = Gate(self._agent, self._version, self._delivery, options, is_async), True
+
+            async def run(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+                async def body() -> Any:
+                    return await function(*args, **kwargs) if is_async else function(*args, **kwargs)
+
+                scope = call_of(args, kwargs)
+                try:
+                    with scope as call:
+                        result = await (tool_gate.run(call, body) if tool_gate else body())
+                        call.result = to_json(result)
+                        return result
+                except Exception as error:
+                    if explains and call.error and not isinstance(error, GateError):
+                        await explain(error, self._delivery, {"agent": self._agent, "call": call.describe()}, is_async)
+                    raise
+
             @functools.wraps(function)
             def watched(*args: Any, **kwargs: Any) -> Any:
+                if gate or explains:
+                    return run_sync(run(args, kwargs))
+                # Not through a coroutine, which would turn the tool's StopIteration into another error.
                 with call_of(args, kwargs) as call:
                     result = function(*args, **kwargs)
                     call.result = to_json(result)
@@ -98,12 +156,9 @@ class Writewatch:
 
             @functools.wraps(function)
             async def awaited(*args: Any, **kwargs: Any) -> Any:
-                with call_of(args, kwargs) as call:
-                    result = await function(*args, **kwargs)
-                    call.result = to_json(result)
-                    return result
+                return await run(args, kwargs)
 
-            return cast(Tool, awaited if inspect.iscoroutinefunction(function) else watched)
+            return cast(Tool, awaited if is_async else watched)
 
         return decorate
 
@@ -121,7 +176,9 @@ class Writewatch:
         attributes: dict[str, str | bool] = {**identity, **described, "gen_ai.tool.name": tool}
         span = self._start_span("execute_tool", tool, attributes, set_span_in_context(run._span) if run else None)
         ids = span.get_span_context()
-        call = Call(format_trace_id(ids.trace_id), format_span_id(ids.span_id))
+        args, call_id = (cast(str | None, described.get(f"gen_ai.tool.call.{part}")) for part in ("arguments", "id"))
+        read_only = bool(described["writewatch.call.read_only"])
+        call = Call(format_trace_id(ids.trace_id), format_span_id(ids.span_id), tool, args, call_id, read_only)
         calls = run._calls if run else {}
         calls[call.span_id] = False
         with holding(current_call, call), holding(marker, f"00-{call.trace_id}-{call.span_id}-01"):
@@ -129,14 +186,21 @@ class Writewatch:
         calls[call.span_id] = True
 
         kinds = {kind.__name__ for kind in type(error).__mro__}
-        if kinds & _PAUSES:
+        if kinds & _PAUSES or isinstance(error, WritePending):
+            call.paused, call.result = True, None
             span.set_attribute("writewatch.call.paused", True)
             error = None
         elif error is not None and "ParentCommand" in kinds and error.args:
             # LangGraph raises a tool's Command to hand it to the parent graph.
             call.result, error = to_json(error.args[0]), None
+        if error is not None:
+            call.result, call.error, call.error_code = None, _text_of(error), code_of(error)
+        call.end_ms = now_ms()
+        if run and self._has_gate:
+            run._history.append(call)
         content = {
             "gen_ai.tool.call.result": call.result,
+            "writewatch.call.gate": to_json(call.gate) if call.gate else None,
             "writewatch.call.snapshots": to_json(call.snapshots) if call.snapshots else None,
         }
         span.set_attributes({key: value for key, value in content.items() if value is not None})
@@ -155,19 +219,13 @@ class Writewatch:
 
 def _end(span: Span, error: BaseException | None) -> None:
     if error is not None:
-        kind = type(error).__name__
-        span.set_status(StatusCode.ERROR, f"{kind}: {to_text(error, _MAX_ERROR_LENGTH)}")
-        span.set_attribute("error.type", _first_of(error, "sqlstate", "code", "status_code") or kind)
+        span.set_status(StatusCode.ERROR, _text_of(error))
+        span.set_attribute("error.type", code_of(error))
     span.end()
 
 
-def _first_of(value: object, *names: str) -> str | None:
-    """The first of these attributes that is a text or a number. The application's properties may raise."""
-    for name in names:
-        with suppress(Exception):
-            if isinstance(found := getattr(value, name), str | int):
-                return to_text(found, 200)
-    return None
+def _text_of(error: BaseException) -> str:
+    return f"{type(error).__name__}: {to_text(error, _MAX_ERROR_LENGTH)}"
 
 
 def _describe(
@@ -186,7 +244,7 @@ def _describe(
     call_id = named.get("tool_call_id")
     for name, value in list(named.items()):
         is_injected = type(value).__name__.endswith(("Context", "Runtime"))
-        if is_injected and (found := _first_of(value, "tool_call_id", "function_call_id")):
+        if is_injected and (found := first_of(value, "tool_call_id", "function_call_id")):
             call_id = found
             del named[name]
     described = {

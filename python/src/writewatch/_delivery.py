@@ -29,10 +29,11 @@ class Delivery:
         exporter = Exporter(lambda body: self._post("/v1/traces", body, "application/x-protobuf", 10))
         self.provider.add_span_processor(BatchSpanProcessor(exporter, 20_000, schedule_delay_millis=100))
 
-    def post(self, path: str, body: str, timeout: float) -> Any:
-        return json.loads(self._post(path, body.encode(), "application/json", timeout))
+    def post(self, path: str, body: str | None, timeout: float) -> Any:
+        """With no body, it is a GET."""
+        return json.loads(self._post(path, None if body is None else body.encode(), "application/json", timeout))
 
-    def _post(self, path: str, body: bytes, content_type: str, timeout: float) -> bytes:
+    def _post(self, path: str, body: bytes | None, content_type: str, timeout: float) -> bytes:
         request = urllib.request.Request(self._url + path, body, {**self._headers, "content-type": content_type})
         with urllib.request.urlopen(request, timeout=timeout) as response:
             return bytes(response.read())

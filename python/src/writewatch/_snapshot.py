@@ -2,24 +2,10 @@
 
 import time
 from collections.abc import Mapping
-from contextvars import ContextVar
-from dataclasses import dataclass, field
 
+from ._call import current_call
 from ._delivery import Delivery
 from ._json import to_json
-
-
-@dataclass
-class Call:
-    trace_id: str
-    span_id: str
-    result: str | None = None
-    missed_marker: bool = False
-    """Some of its writes went out with no marker."""
-    snapshots: list[str] = field(default_factory=list)
-
-
-current_call: ContextVar[Call | None] = ContextVar("writewatch.call", default=None)
 
 
 class Snapshot:

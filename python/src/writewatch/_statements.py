@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 _TOKEN = re.compile(
     r"""--[^\n\r]*|/\*|e'(?:[^'\\]|\\.|'')*'|'[^']*'|(?:"[^"]*"|[^\W\d][\w$]*)(?:\s*\()?|\$(?:[^\W\d]\w*)?\$|;""",
@@ -11,11 +12,15 @@ _TOKEN = re.compile(
 _COMMENT_MARK = re.compile(r"/\*|\*/")
 
 _WRITES = {"insert", "update", "delete", "merge", "truncate", "copy", "execute", "call", "do"}
+_CHANGES = {"insert", "update", "delete", "merge", "truncate"}
 _QUERIES = {"select", "with", "values", "table", "explain", "declare"}
 _CONTROL = {"begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release", "lock", "discard", "reset"}
 # Postgres's own functions write no rows, and some refuse a transaction that has written, as a marker does.
 _BUILT_IN = ("pg_", "txid_")
 _CALLED = re.compile(r"""call (?:(?:\w+|"[^"]+") )?"?(\w+)""", re.ASCII)
+_ISOLATION = re.compile(
+    r"(?:begin|start|set transaction)\b.*? isolation level (serializable|repeatable read|read (?:un)?committed)"
+)
 _COMMITS = re.compile(r"\b(?:commit|rollback|call)\b")
 
 
@@ -44,6 +49,50 @@ def read(sql: str) -> Text:
         procedure=called[1] if called else None,
         commits=lone[0] == "do" and bool(_COMMITS.search(sql)),
     )
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What a text means to the gate."""
+
+    control: Literal["begin", "commit", "rollback", "mixed"] | None
+    """`mixed`: it starts or ends a transaction in a way that savepoints cannot stand in for."""
+    chains: bool
+    isolation: str | None
+    writes: bool
+    may_write: bool
+    only_reads: bool
+    """It leaves nothing for a rollback to undo, unless a function that it calls writes."""
+
+
+def effect(sql: str) -> Effect:
+    statements = list(_statements(sql.lower()))
+    controls = [control for words in statements if (control := _control_of(words))]
+    first = " ".join(statements[0]) if statements else ""
+    level = _ISOLATION.match(first)
+    return Effect(
+        control=("mixed" if len(statements) > 1 else controls[0]) if controls else None,
+        chains=first.endswith("and chain"),
+        isolation=level[1] if level else None,
+        writes=any(_bare(words[0]) in _CHANGES for words in statements),
+        may_write=any(_may_write(words) for words in statements),
+        only_reads=all(_only_reads(words) for words in statements),
+    )
+
+
+def _control_of(words: list[str]) -> Literal["begin", "commit", "rollback", "mixed"] | None:
+    if words[:2] in (["prepare", "transaction"], ["commit", "prepared"], ["rollback", "prepared"]):
+        return "mixed"
+    if words[0] in ("begin", "start"):
+        return "begin"
+    if words[0] in ("commit", "end"):
+        return "commit"
+    return "rollback" if words[0] in ("rollback", "abort") and "to" not in words[1:3] else None
+
+
+def _only_reads(words: list[str]) -> bool:
+    leaves = any(_bare(word) in _WRITES or _bare(word) in ("set_config", "pg_notify", "into") for word in words)
+    return _bare(words[0]) in (*_QUERIES, "show") and not leaves
 
 
 def _statements(sql: str) -> Iterator[list[str]]:

@@ -15,8 +15,9 @@ from psycopg.rows import tuple_row
 from psycopg.sql import Composable
 
 from . import _statements
+from ._call import current_call
 from ._context import current_marker, marker_sql
-from ._snapshot import current_call
+from ._hold import Hold
 
 Connection = TypeVar("Connection", psycopg.Connection[Any], psycopg.AsyncConnection[Any])
 Engine = TypeVar("Engine")
@@ -122,11 +123,20 @@ def _take_commit(connection: psycopg.BaseConnection[Any], state: _Watched) -> bo
     return due and connection.pgconn.transaction_status in _OPEN
 
 
+def _state_of(connection: Any) -> _Watched | None:
+    """None where nothing is to be marked. A gated call marks its whole transaction itself."""
+    lock = connection.lock
+    return None if isinstance(lock, Hold) and lock.is_mine() else _watched.get(connection)
+
+
 @contextmanager
 def _marking(cursor: Any, query: Any) -> Iterator[None]:
-    if not (state := _watched.get(cursor.connection)):
+    if not (state := _state_of(cursor.connection)):
         yield
         return
+    if isinstance(hold := cursor.connection.lock, Hold):
+        with hold:
+            pass  # Unlike the lock below, this wait has an end.
 
     def run(sql: str) -> bytes | None:
         return _answer(_execute(psycopg.Cursor(cursor.connection, row_factory=tuple_row), sql.encode(), prepare=False))
@@ -145,9 +155,12 @@ def _marking(cursor: Any, query: Any) -> Iterator[None]:
 
 @asynccontextmanager
 async def _amarking(cursor: Any, query: Any) -> AsyncIterator[None]:
-    if not (state := _watched.get(cursor.connection)):
+    if not (state := _state_of(cursor.connection)):
         yield
         return
+    if isinstance(hold := cursor.connection.lock, Hold):
+        async with hold:
+            pass
 
     async def run(sql: str) -> bytes | None:
         own = psycopg.AsyncCursor(cursor.connection, row_factory=tuple_row)
