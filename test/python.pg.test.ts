@@ -2,7 +2,8 @@
 import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { startBank } from "./gate/bank.js";
 import { folderWith } from "./support/cli.js";
 import { needPostgres } from "./support/postgres.js";
 import { watchedNode } from "./support/story.js";
@@ -10,6 +11,7 @@ import { installOnce, need, ROOT, TOOLS } from "./support/tools.js";
 
 const PACKAGE = join(ROOT, "python");
 const VENV = join(TOOLS, "python");
+const PYTEST = ["pytest", "-q", "-p", "no:cacheprovider"];
 const exec = promisify(execFile);
 
 const SCHEMA = `
@@ -46,6 +48,13 @@ describe.skipIf(!python || !postgres)("the Python helper", () => {
   test("ties the writes of psycopg, SQLAlchemy and a REST service behind LangGraph to their calls", async () => {
     const node = await watchedNode(SCHEMA, { rules: folderWith({ "rules.yaml": RULES }) });
     const env = { WRITEWATCH_URL: node.url, DATABASE_URL: node.databaseUrl };
-    expect((await run(["pytest", "-q", "-p", "no:cacheprovider"], env)).stdout).toMatch(/^\d+ passed/m);
+    expect((await run([...PYTEST, "--ignore", "tests/gate"], env)).stdout).toMatch(/^\d+ passed/m);
+  }, 300_000);
+
+  test("gates the tools of psycopg, its pools, SQLAlchemy and LangGraph", async () => {
+    const bank = await startBank();
+    onTestFinished(() => bank.stop());
+    const env = { WRITEWATCH_URL: bank.node.url, DATABASE_URL: bank.url };
+    expect((await run([...PYTEST, "tests/gate"], env)).stdout).toMatch(/^\d+ passed/m);
   }, 300_000);
 });

@@ -1,6 +1,5 @@
 """What a Python agent, or a service behind its tools, imports. The hooks for Postgres are in `writewatch.postgres`."""
 
-from ._call import after_commit
 from ._client import Writewatch
 from ._context import headers, marker_sql
 from ._errors import GateError, WriteBlocked, WriteDeclined, WritePending, WriteRepeated
@@ -22,7 +21,6 @@ __all__ = [
     "WriteRepeated",
     "Writewatch",
     "WsgiMiddleware",
-    "after_commit",
     "headers",
     "marker_sql",
 ]

@@ -62,15 +62,3 @@ class Call:
 
 current_call: ContextVar[Call | None] = ContextVar("writewatch.call", default=None)
 after_commit_hooks: ContextVar[list[Callable[[], object]] | None] = ContextVar("writewatch.hooks", default=None)
-
-
-def after_commit(hook: Callable[[], object]) -> Any:
-    """In a gated tool: runs `hook` once the call has committed, and never for a dry run or a blocked call.
-
-    Anywhere else it runs `hook` at once, and returns what that does.
-    """
-    hooks = after_commit_hooks.get()
-    if hooks is None:
-        return hook()
-    hooks.append(hook)
-    return None

@@ -11,12 +11,13 @@ from opentelemetry.context import Context
 from opentelemetry.trace import Span, StatusCode, format_span_id, format_trace_id, set_span_in_context
 
 from ._awaiting import run_sync
-from ._call import Call, current_call, now_ms
+from ._call import Call, after_commit_hooks, current_call, now_ms
 from ._context import Scope, Steps, holding, marker
 from ._delivery import Delivery
 from ._errors import GateError, WritePending, code_of, explain, first_of
+from ._gate.monitor import Monitor
 from ._json import to_json, to_text
-from ._options import Approve, GateOptions, Isolation, Key, Pause
+from ._options import Approve, GateOptions, Isolation, OfApproval
 from ._run import VERIFIES, Run, current_run
 from ._snapshot import Snapshot
 
@@ -27,6 +28,7 @@ _NOT_ARGUMENTS = ("self", "cls", "config", "runtime", "run_manager", "callbacks"
 # What LangGraph, Pydantic AI and Strands raise in a tool that waits for a person.
 _PAUSES = {"GraphInterrupt", "CallDeferred", "ApprovalRequired", "InterruptException"}
 _MAX_ERROR_LENGTH = 2000
+_TIMEOUT_SECONDS = 5
 _MAX_REMEMBERED_RUNS = 100
 
 
@@ -42,7 +44,7 @@ class Writewatch:
     ) -> None:
         """`url` and `token` default to WRITEWATCH_URL (else http://127.0.0.1:4318) and WRITEWATCH_TOKEN.
 
-        `explain_errors` is the default of the tools' option.
+        `explain_errors` has the errors of ungated tools, too, say whether they are worth another try.
         """
         url = url or os.environ.get("WRITEWATCH_URL") or "http://127.0.0.1:4318"
         token = token or os.environ.get("WRITEWATCH_TOKEN")
@@ -92,13 +94,16 @@ class Writewatch:
         read_only: bool = False,
         marked: bool = True,
         omit: Collection[str] = _NOT_ARGUMENTS,
-        gate: bool | Literal["shadow"] = False,
+        gate: bool | Literal["shadow"] | None = None,
         fail_open: bool = False,
         approve: Approve = False,
-        pause: Pause = False,
-        isolation: Isolation | None = None,
+        pause: bool | OfApproval = False,
+        on_waiting: OfApproval | None = None,
+        expires_in: float | None = None,
+        key: Callable[..., str | None] | None = None,
         generated: Collection[str] = (),
-        key: Key | None = None,
+        isolation: Isolation | None = None,
+        timeout: float = _TIMEOUT_SECONDS,
         explain_errors: bool | None = None,
     ) -> Callable[[Tool], Tool]:
         """Decorates a tool's function, sync or async, beneath the framework's own decorator.
@@ -107,8 +112,14 @@ class Writewatch:
         `omit` names the parameters that are not recorded.
         `gate` has its writes judged before they commit. docs/python-gate.md explains the options from there on.
         """
-        options = GateOptions(gate, fail_open, approve, pause, isolation, generated, key)
-        explains = self._explain_errors if explain_errors is None else explain_errors
+        options = GateOptions(
+            gate, fail_open, approve, pause, on_waiting, expires_in, key, generated, isolation, timeout
+        )
+        explains = (
+            (self._explain_errors or options.gate is True or bool(approve))
+            if explain_errors is None
+            else explain_errors
+        )
 
         def decorate(function: Tool) -> Tool:
             if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -121,10 +132,10 @@ class Writewatch:
                 return Scope(lambda: self._call(name or function.__name__, described))
 
             is_async = inspect.iscoroutinefunction(function)
-            if not is_async and any(inspect.iscoroutinefunction(given) for given in (approve, pause)):
-                raise TypeError(f"{function.__name__} is sync, so its approve and pause functions must be too")
+            if not is_async and any(inspect.iscoroutinefunction(given) for given in (approve, pause, on_waiting)):
+                raise TypeError(f"{function.__name__} is sync, so the functions in its options must be too")
             tool_gate = None
-            if gate:
+            if options.is_on:
                 from ._gate.call import Gate
 
                 tool_gate, self._has_gate = Gate(self._agent, self._version, self._delivery, options, is_async), True
@@ -136,7 +147,10 @@ class Writewatch:
                 scope = call_of(args, kwargs)
                 try:
                     with scope as call:
-                        result = await (tool_gate.run(call, body) if tool_gate else body())
+                        if tool_gate:
+                            result = await tool_gate.run(call, key(*args, **kwargs) if key else call.tool_call_id, body)
+                        else:
+                            result = await body()
                         call.result = to_json(result)
                         return result
                 except Exception as error:
@@ -146,7 +160,7 @@ class Writewatch:
 
             @functools.wraps(function)
             def watched(*args: Any, **kwargs: Any) -> Any:
-                if gate or explains:
+                if tool_gate or explains:
                     return run_sync(run(args, kwargs))
                 # Not through a coroutine, which would turn the tool's StopIteration into another error.
                 with call_of(args, kwargs) as call:
@@ -161,6 +175,25 @@ class Writewatch:
             return cast(Tool, awaited if is_async else watched)
 
         return decorate
+
+    def after_commit(self, hook: Callable[[], object]) -> Any:
+        """In a gated tool: runs `hook` once the call has committed, and never for a dry run or a blocked call.
+
+        Anywhere else it runs `hook` at once, and returns what that does.
+        """
+        hooks = after_commit_hooks.get()
+        if hooks is None:
+            return hook()
+        hooks.append(hook)
+        return None
+
+    def wait_for_approval(self, approval: Mapping[str, Any]) -> dict[str, Any]:
+        """Gives the `approval` of a `WritePending` once it is decided or has expired."""
+        return run_sync(Monitor(self._delivery, False, _TIMEOUT_SECONDS).wait_for_approval(dict(approval)))
+
+    async def await_for_approval(self, approval: Mapping[str, Any]) -> dict[str, Any]:
+        """`wait_for_approval`, without blocking the event loop."""
+        return await Monitor(self._delivery, True, _TIMEOUT_SECONDS).wait_for_approval(dict(approval))
 
     def snapshot(self, table: str, before: object) -> Snapshot:
         """Inside a tool, before it writes to another system: the record as it is, or None. Then call `after`."""
@@ -183,7 +216,6 @@ class Writewatch:
         calls[call.span_id] = False
         with holding(current_call, call), holding(marker, f"00-{call.trace_id}-{call.span_id}-01"):
             error = yield call
-        calls[call.span_id] = True
 
         kinds = {kind.__name__ for kind in type(error).__mro__}
         if kinds & _PAUSES or isinstance(error, WritePending):
@@ -198,6 +230,7 @@ class Writewatch:
         call.end_ms = now_ms()
         if run and self._has_gate:
             run._history.append(call)
+        calls[call.span_id] = True
         content = {
             "gen_ai.tool.call.result": call.result,
             "writewatch.call.gate": to_json(call.gate) if call.gate else None,

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any
 
 from ._awaiting import blocking
 from ._delivery import Delivery
@@ -15,7 +15,7 @@ _CLASSIFY_SECONDS = 1
 class GateError(Exception):
     """The gate rolled a call back. Its text is worded for a model."""
 
-    error_class: Literal["recoverable", "final"] | None = None
+    recoverable = False
 
     def __init__(
         self,
@@ -24,24 +24,24 @@ class GateError(Exception):
         findings: Sequence[dict[str, Any]] = (),
         reasons: Sequence[str] = (),
         approval: dict[str, Any] | None = None,
+        changes: Sequence[dict[str, Any]] = (),
     ) -> None:
         super().__init__(message)
         self.message = message
         self.findings = list(findings)
         self.reasons = list(reasons)
         self.approval = approval
+        self.changes = list(changes)
 
 
 class WriteBlocked(GateError):
     """The call broke a rule, as `findings` say, or could not be judged, as `reasons` say."""
 
-    error_class = "recoverable"
+    recoverable = True
 
 
 class WriteDeclined(GateError):
     """A person said no, or nobody answered in time."""
-
-    error_class = "final"
 
 
 class WritePending(GateError):
@@ -50,8 +50,6 @@ class WritePending(GateError):
 
 class WriteRepeated(GateError):
     """This very call was approved, and has committed before."""
-
-    error_class = "final"
 
 
 def unjudged(tool: str, reason: str) -> WriteBlocked:
@@ -86,9 +84,9 @@ async def explain(error: Any, delivery: Delivery, request: dict[str, Any], is_as
     try:
         body = json.dumps(request)
         answer = await blocking(is_async, delivery.post, "/api/v1/gate/classify", body, _CLASSIFY_SECONDS)
-        if not answer or answer["class"] == "unknown" or hasattr(error, "error_class"):
+        if not answer or answer["class"] == "unknown" or hasattr(error, "recoverable"):
             return
-        error.error_class, error.advice = answer["class"], answer["advice"]
+        error.recoverable, error.advice = answer["class"] == "recoverable", answer["advice"]
         if len(error.args) == 1 and isinstance(error.args[0], str):
             error.args = (f"{error.args[0]}\n{error.advice}",)
     except Exception as failure:

@@ -1,1 +1,1 @@
-"""Judges a call's writes before they commit. It needs psycopg, so it is loaded only for a gated tool."""
+"""Judges a call's writes before they commit. What needs psycopg is loaded only for a gated tool."""

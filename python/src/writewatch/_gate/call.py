@@ -1,5 +1,6 @@
 """A gated call from start to end: run, judge, and commit, or roll back and perhaps ask a person and run again."""
 
+import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -18,11 +19,14 @@ from .._json import cause_of, log, to_json
 from .._options import GateOptions, Preview
 from .._run import Run, current_run
 from . import hooks
-from .consent import Consent, ask_function, ask_monitor, sha256
+from .consent import Consent, obtain, sha256
 from .monitor import Monitor, NoAnswer
 from .session import Session
 
-_MAX_ASKS = 3
+# Each try after the second follows a change that differed from the approved one.
+_MAX_TRIES = 5
+# More would make a span too large to send.
+_MAX_RECORDED_FINDINGS = 20
 _ROW_CHANGE = ("table", "op", "key", "before", "after")
 
 
@@ -41,16 +45,17 @@ class Gate:
     def __post_init__(self) -> None:
         hooks.install()
 
-    async def run(self, call: Call, body: Callable[[], Awaitable[Any]]) -> Any:
+    async def run(self, call: Call, name: str | None, body: Callable[[], Awaitable[Any]]) -> Any:
+        """`name` tells this call from another with the same arguments."""
         outer: Session | None = current_session.get()
         if outer and not (outer.is_over or outer.ungated):
             if self.options.shadow:
                 return await body()
             await outer.refuse("It called another gated tool, and the gate judges one call at a time.")
         try:
-            return await _GatedCall(self, call, body).run()
+            return await _GatedCall(self, call, name, body).run()
         except GateError as error:
-            call.gate = {"outcome": _outcome_of(error), "findings": error.findings}
+            call.gate = {"outcome": _outcome_of(error), "findings": error.findings[:_MAX_RECORDED_FINDINGS]}
             if error.approval:
                 call.gate["approval"] = error.approval["id"]
             raise
@@ -67,18 +72,18 @@ def _outcome_of(error: GateError) -> str:
 @dataclass(frozen=True)
 class _Done:
     result: Any
+    is_committed: bool = True
 
 
 class _GatedCall:
-    def __init__(self, gate: Gate, call: Call, body: Callable[[], Awaitable[Any]]) -> None:
+    def __init__(self, gate: Gate, call: Call, name: str | None, body: Callable[[], Awaitable[Any]]) -> None:
         self._gate = gate
         self._options = options = gate.options
         self._call = call
         self._body = body
-        self._monitor = Monitor(gate.delivery, gate.is_async)
+        self._monitor = Monitor(gate.delivery, gate.is_async, options.timeout)
         self._run: Run | None = current_run.get()
         self._args = json.loads(call.args) if call.args else None
-        name = options.key(self._args or {}) if options.key else call.tool_call_id
         run_id = self._run.id if self._run and self._run._is_named else None
         self._identity = sha256(gate.agent, call.tool, self._args, name and str(name), run_id)
         # With no name, the same arguments again may be a new request, which a person may approve again.
@@ -87,7 +92,7 @@ class _GatedCall:
     async def run(self) -> Any:
         consent: Consent | None = None
         ruling: dict[str, Any] = {}
-        for asks in range(_MAX_ASKS + 1):
+        for tries in range(1, _MAX_TRIES + 1):
             used_up = None
             try:
                 with holding(after_commit_hooks, later := list[Callable[[], object]]()):
@@ -97,11 +102,11 @@ class _GatedCall:
                     raise
                 used_up, outcome = consent.approval_id, ruling
             if isinstance(outcome, _Done):
-                await _run_hooks(later)
+                await _run_hooks(later if outcome.is_committed else [], self._gate.is_async)
                 return outcome.result
             ruling = outcome
-            if asks < _MAX_ASKS:
-                consent = await self._ask(ruling, consent, used_up)
+            if tries < _MAX_TRIES:
+                consent = await self._ask(ruling, used_up)
         reason = "It made another change than the approved one each time. Name such columns in `generated`."
         raise unjudged(self._call.tool, reason)
 
@@ -115,18 +120,28 @@ class _GatedCall:
                 result = await self._run_tool(session)
                 await session.finish()
                 ruling = await self._judge(session, consent)
+                if ruling and ruling.get("failed"):
+                    if options.shadow:
+                        await session.step_aside("The tool failed.")
+                    return _Done(result, is_committed=options.shadow)
                 if ruling and not options.shadow and self._needs_consent(ruling, consent):
                     return ruling
                 if session.transaction:
                     is_judged = ruling and ruling["outcome"] == "allow"
                     await session.transaction.commit(ruling["count"] if ruling and is_judged else None)
+            except BaseException:
+                if options.shadow and not session.ungated:
+                    # What the tool has committed would stand with no gate.
+                    with suppress(psycopg.Error):
+                        await session.step_aside("The tool failed.")
+                raise
             finally:
                 await session.close()
         findings = [*ruling["findings"], *ruling["wouldBlock"]] if ruling else []
         is_known = ruling and ruling["outcome"] != "inconclusive"
         call.gate = {
             "outcome": "allowed" if is_known else "inconclusive",
-            "findings": [{**finding, "shadow": True} for finding in findings],
+            "findings": [{**finding, "shadow": True} for finding in findings[:_MAX_RECORDED_FINDINGS]],
             **({"approval": consent.approval_id} if consent and consent.approval_id else {}),
         }
         call.changes = ruling["changes"] if ruling and ruling["complete"] else None
@@ -138,9 +153,6 @@ class _GatedCall:
         except Exception as error:
             if session.fault and session.fault is not error:
                 raise session.fault from error
-            if self._options.shadow and not session.ungated:
-                with suppress(psycopg.Error):
-                    await session.step_aside("The tool failed.")
             raise
         self._call.result = to_json(result)
         return result
@@ -153,11 +165,17 @@ class _GatedCall:
             if session.ungated:
                 raise NoAnswer(session.ungated)
             ruling = await self._monitor.judge(await self._request(), session.transaction)
+        except psycopg.OperationalError:
+            if not (session.transaction and session.transaction.connection.closed):
+                raise
+            raise unjudged(tool, "Its connection was lost.") from None
         except NoAnswer as error:
             if not (session.ungated or options.shadow or (options.fail_open and not must_ask)):
                 raise unjudged(tool, str(error)) from None
             log.warning("A call to %s went through unjudged. %s", tool, error)
             return None
+        if ruling.get("failed"):
+            return ruling
         self._gate.has_needed_approval |= bool(ruling["approvals"])
         may_pass = options.fail_open and (ruling["complete"] or not (must_ask or ruling["approvals"]))
         if options.shadow or ruling["outcome"] == "allow" or (ruling["outcome"] == "inconclusive" and may_pass):
@@ -167,6 +185,7 @@ class _GatedCall:
     async def _request(self) -> dict[str, Any]:
         gate, call, run = self._gate, self._call, self._run
         facts: dict[str, Any] = {"id": run.id if run else call.trace_id, "agent": gate.agent, "startMs": call.start_ms}
+        facts["resumed"] = True  # Outside a run, the calls before this one are not known.
         if gate.version:
             facts["agentVersion"] = gate.version
         earlier: list[Call] = []
@@ -174,8 +193,12 @@ class _GatedCall:
             if run._is_resumed is None:
                 known = await self._monitor.earlier_calls(gate.agent, run.id) if run._is_named else []
                 run._is_resumed = bool(set(known) - {*run._calls, *(ended.span_id for ended in run._history)})
-            facts.update(startMs=run._start_ms, resumed=run._is_resumed)
             earlier = sorted(run._history, key=lambda ended: ended.start_ms)
+            # Calls are kept only from when the first gated tool is defined.
+            lost = {span_id for span_id, ended in run._calls.copy().items() if ended} - {
+                c.span_id for c in run._history
+            }
+            facts.update(startMs=run._start_ms, resumed=run._is_resumed or bool(lost))
         changes = [change for ended in earlier for change in ended.changes or []]
         messages = run._conversation.messages() if run else []
         return {
@@ -187,18 +210,14 @@ class _GatedCall:
         }
 
     def _needs_consent(self, ruling: dict[str, Any], consent: Consent | None) -> bool:
-        if consent and consent.digest == ruling["digest"]:
-            return False
-        return bool(ruling["approvals"] or (ruling["changes"] and (self._options.approve or consent)))
+        if consent:
+            return consent.digest != ruling["digest"] or bool(ruling["approvals"] and not consent.approval_id)
+        return bool(ruling["approvals"] or self._options.approve)
 
-    async def _ask(self, ruling: dict[str, Any], earlier: Consent | None, used_up: str | None) -> Consent:
-        call, options, digest = self._call, self._options, ruling["digest"]
-        own = [{"rule": "tool", "message": f"Every call to {call.tool} needs approval."}] if options.approve else []
-        reasons = [*own, *ruling["approvals"]] or (earlier.reasons if earlier else [])
+    async def _ask(self, ruling: dict[str, Any], used_up: str | None) -> Consent:
+        call, digest = self._call, ruling["digest"]
         changes = [{name: change[name] for name in _ROW_CHANGE} for change in ruling["changes"]]
-        preview = Preview(call.tool, self._args, changes, reasons[:100])
-        if callable(options.approve):
-            return await ask_function(options.approve, preview, digest)
+        preview = Preview(call.tool, self._args, changes, digest)
         about = {
             "key": sha256(self._identity, digest),
             "replaces": used_up,
@@ -208,15 +227,16 @@ class _GatedCall:
             "spanId": call.span_id,
         }
         try:
-            return await ask_monitor(self._monitor, options, preview, digest, about, may_renew=not self._once)
+            return await obtain(call, self._monitor, self._options, preview, ruling["approvals"], about, not self._once)
         except NoAnswer as error:
             raise unjudged(call.tool, f"It needs approval. {error}") from None
 
 
-async def _run_hooks(later: list[Callable[[], object]]) -> None:
+async def _run_hooks(later: list[Callable[[], object]], is_async: bool) -> None:
     for hook in later:
         try:
-            await resolved(hook())
+            result = hook()
+            await resolved(asyncio.run(result) if asyncio.iscoroutine(result) and not is_async else result)
         except Exception as error:
             # The write has committed. A model that saw an error would make it again.
             log.error("An after-commit hook failed: %s", cause_of(error))

@@ -3,17 +3,19 @@
 import json
 import time
 import urllib.error
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
 from .._awaiting import blocking, sleep
 from .._delivery import Delivery
 from .._exporter import may_pass
 from .._json import cause_of
-from .transaction import PROTOCOL, Transaction
+
+if TYPE_CHECKING:
+    from .transaction import Transaction
 
 _ROUTE = "/api/v1/gate"
-_ANSWER_SECONDS = 5
+_PROTOCOL = 1
 _LONG_POLL_SECONDS = 20
 _POLL_SECONDS = 0.25
 
@@ -23,17 +25,18 @@ class NoAnswer(Exception):
 
 
 class Monitor:
-    def __init__(self, delivery: Delivery, is_async: bool) -> None:
+    def __init__(self, delivery: Delivery, is_async: bool, timeout: float) -> None:
+        self._timeout = timeout
         self._delivery = delivery
         self._is_async = is_async
 
     async def earlier_calls(self, agent: str, run: str) -> list[str]:
         return list((await self._ask(f"earlier?{urlencode({'agent': agent, 'run': run})}"))["calls"])
 
-    async def judge(self, request: dict[str, Any], transaction: Transaction | None) -> dict[str, Any]:
+    async def judge(self, request: dict[str, Any], transaction: "Transaction | None") -> dict[str, Any]:
         """Only the gated connection sees the uncommitted rows, so the monitor's lookups run there."""
         now = time.time() * 1000
-        nothing = {"protocol": PROTOCOL, "intact": True, "count": 0, "startMs": now, "nowMs": now, "relations": []}
+        nothing = {"protocol": _PROTOCOL, "intact": True, "count": 0, "startMs": now, "nowMs": now, "relations": []}
         settled = await transaction.settle() if transaction else json.dumps(nothing)
         lookups: list[dict[str, Any]] = []
         request = {**request, "settled": settled, "images": transaction.images if transaction else []}
@@ -41,14 +44,19 @@ class Monitor:
             ruling: dict[str, Any] = await self._ask("judge", {**request, "lookups": lookups})
             if not (lookup := ruling.get("lookup")):
                 return ruling
-            if transaction:
-                answer = await transaction.look_up(lookup["params"][0])
-            else:
-                answer = json.dumps([{"error": "the call used no connection"} for _ in lookup["requests"]])
+            answer = await transaction.look_up(lookup["params"][0], self._timeout) if transaction else None
+            if answer is None:
+                why = "its query failed or took too long" if transaction else "the call used no connection"
+                answer = json.dumps([{"error": why} for _ in lookup["requests"]])
             lookups.append({"requests": lookup["requests"], "answer": answer})
 
     async def request_approval(self, request: dict[str, Any]) -> dict[str, Any]:
         return dict(await self._ask("approvals", request))
+
+    async def wait_for_approval(self, approval: dict[str, Any]) -> dict[str, Any]:
+        while approval["state"] == "pending":
+            approval = await self.watch_approval(approval, wait=True)
+        return approval
 
     async def watch_approval(self, approval: dict[str, Any], wait: bool) -> dict[str, Any]:
         """The approval a while later. A monitor that is restarting leaves it pending, until its time is over."""
@@ -66,6 +74,6 @@ class Monitor:
     async def _ask(self, path: str, request: object = None, wait: float = 0) -> Any:
         body = None if request is None else json.dumps(request)
         try:
-            return await blocking(self._is_async, self._delivery.post, f"{_ROUTE}/{path}", body, _ANSWER_SECONDS + wait)
+            return await blocking(self._is_async, self._delivery.post, f"{_ROUTE}/{path}", body, self._timeout + wait)
         except Exception as error:
             raise NoAnswer(f"The monitor gave no ruling: {cause_of(error)}.") from error

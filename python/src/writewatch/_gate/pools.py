@@ -33,7 +33,12 @@ def _park(session: Session, pool: object, item: object, put_back: Any) -> None:
 
 
 def _wrap_psycopg_pool(kind: Any, is_sync: bool) -> None:
-    getconn, putconn = kind.getconn, kind.putconn
+    getconn, putconn, start_workers = kind.getconn, kind.putconn, kind._start_workers
+
+    def start(self: Any) -> None:
+        # The tasks of a pool that a gated tool opens would inherit that call, and keep it for good.
+        with holding(current_session, None):
+            start_workers(self)
 
     async def get(self: Any, *args: Any, **kwargs: Any) -> Any:
         if (session := current_session.get()) and self in session.parked:
@@ -50,6 +55,7 @@ def _wrap_psycopg_pool(kind: Any, is_sync: bool) -> None:
                 return _park(session, self, conn, lambda: putconn(self, conn))
         await resolved(putconn(self, conn))
 
+    kind._start_workers = wraps(start_workers)(start)
     kind.getconn = wraps(getconn)((lambda *args, **kwargs: run_sync(get(*args, **kwargs))) if is_sync else get)
     kind.putconn = wraps(putconn)((lambda *args, **kwargs: run_sync(put(*args, **kwargs))) if is_sync else put)
 

@@ -142,7 +142,8 @@ async def _running(session: Session, member: Member, effect: _statements.Effect)
         yield transaction
     finally:
         in_error = transaction.status == TransactionStatus.INERROR
-        wrote = not in_error and (effect.writes or len(transaction.images) > images)
+        changed_rows = not in_error and len(transaction.images) > images
+        wrote = changed_rows or (effect.writes and not in_error)
         if is_behind and not transaction.connection.closed:
             member.failed = in_error and member.in_transaction
             await transaction.run("ROLLBACK TO writewatch_read; " * in_error + "RELEASE writewatch_read")
@@ -150,7 +151,7 @@ async def _running(session: Session, member: Member, effect: _statements.Effect)
                 await session.refuse(_TWO_WRITERS)
         elif wrote or in_error or not effect.only_reads:
             session.writer = member
-            member.has_written |= wrote
+            member.has_written |= changed_rows
             if not member.in_transaction:
                 await end(session, member, commit=True)
 

@@ -20,9 +20,7 @@ from .._options import GateOptions
 from .transaction import Transaction, has_work_in_progress, is_async, is_idle, run
 
 _IN_PROGRESS = "Its connection was already in a transaction block, a pipeline, or a transaction that has written."
-_NOT_SET_UP = (
-    "The database is not set up for the gate. Give its source `gate: true` and run `writewatch setup --apply`."
-)
+_NOT_SET_UP = "The database is not set up for the gate. Give its source `gate: true`, and run set-up again."
 _SECOND_DATABASE = (
     "It used a second connection with another database, role or search path, and the gate has one transaction. "
     "A connection that only reads may set `read_only = True`."
@@ -170,9 +168,8 @@ class Session:
             if is_busy := await has_work_in_progress(connection):
                 await transaction.release()
             else:
-                self.call.missed_marker |= not await transaction.open(
-                    self._options.isolation or isolation, self._marker
-                )
+                is_marked = await transaction.open(self._options.isolation or isolation, self._marker)
+                self.call.missed_marker |= not is_marked
                 is_new = await transaction.start(self._claims, self._once)
         except BaseException as error:
             await transaction.release()

@@ -1,5 +1,6 @@
 """The one real transaction of a gated call. Its SQL is GATE_SQL of src/model/gate.ts."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -14,14 +15,13 @@ from .._awaiting import resolved
 from .._hold import Hold
 from ..postgres import _aexecute, _answer, _execute, _watched
 
-PROTOCOL = 1
 _IMAGE_SQLSTATE = b"WW001"
 _OPEN = (
     "SET LOCAL writewatch.gate = 'on'; DECLARE writewatch_guard CURSOR WITH HOLD FOR SELECT writewatch__gate.guard()"
 )
 _SETTLE = "SET CONSTRAINTS ALL IMMEDIATE; SELECT writewatch__gate.settle(true)"
 _COMMIT = "SET LOCAL writewatch.gate_judged = '{:d}'; COMMIT; CLOSE writewatch_guard"
-_LOOK_UP = "SELECT writewatch__gate.look_up({}, true)"
+_LOOK_UP = "SET LOCAL statement_timeout = {:d}; SELECT writewatch__gate.look_up({}, true)"
 _SWITCH_OFF = (
     "SET LOCAL writewatch.gate = 'off'; "
     "DO $$BEGIN EXECUTE 'CLOSE writewatch_guard'; EXCEPTION WHEN invalid_cursor_name THEN NULL; END$$"
@@ -139,8 +139,15 @@ class Transaction:
     async def settle(self) -> str:
         return await self.run(_SETTLE)
 
-    async def look_up(self, requests: str) -> str:
-        return await self.run(_LOOK_UP.format(self._quote(requests)))
+    async def look_up(self, requests: str, timeout: float) -> str | None:
+        """None where that fails, which spoils nothing else."""
+        await self.run("SAVEPOINT writewatch_lookup")
+        try:
+            return await self.run(_LOOK_UP.format(math.ceil(timeout * 1000), self._quote(requests)))
+        except psycopg.Error:
+            return None
+        finally:
+            await self.run("ROLLBACK TO writewatch_lookup")
 
     async def commit(self, count: int | None) -> None:
         """`count` is how many rows were judged. None commits unjudged, for shadow mode and tools that fail open."""
@@ -149,7 +156,7 @@ class Transaction:
         except psycopg.OperationalError as error:
             if not self.connection.closed:
                 raise
-            message = "the connection was lost during COMMIT, so the write may have been made. Do not repeat it"
+            message = "the connection was lost during COMMIT, so the write may have been made. Read the record"
             raise psycopg.errors.TransactionResolutionUnknown(message) from error
 
     async def hand_over(self) -> None:
