@@ -11,7 +11,7 @@ from langgraph.graph import MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, interrupt
 
-from writewatch import WriteBlocked, WriteDeclined, WritePending, WriteRepeated, Writewatch
+from writewatch import GateError, WriteBlocked, WriteDeclined, WritePending, WriteRepeated, Writewatch
 
 
 def pending(call, *args):
@@ -113,17 +113,22 @@ def test_langgraph_pauses_until_the_monitor_s_approver_agrees(watch, judged, dec
     @watch.tool(gate=True, pause=interrupt)
     def refund(order_id: int, amount: int, runtime: ToolRuntime) -> str:
         """Refund an order."""
-        return insert(order_id, amount)
+        return insert(order_id, min(amount, 600))
 
-    builder = StateGraph(MessagesState).add_node("tools", ToolNode([refund])).set_entry_point("tools")
+    def ask(amount):
+        call = {"name": "refund", "args": {"order_id": order, "amount": amount}, "id": f"call-{amount}"}
+        return graph.invoke({"messages": [AIMessage("", tool_calls=[call])]}, config)
+
+    tools = ToolNode([refund], handle_tool_errors=GateError)
+    builder = StateGraph(MessagesState).add_node("tools", tools).set_entry_point("tools")
     graph, config = builder.compile(InMemorySaver()), {"configurable": {"thread_id": "1"}}
-    asked = AIMessage("", tool_calls=[{"name": "refund", "args": {"order_id": order, "amount": 600}, "id": "call-1"}])
     with watch.run(f"graph-{order}") as run:
-        approval = graph.invoke({"messages": [asked]}, config)["__interrupt__"][0].value
+        assert "should have 700" in ask(700)["messages"][-1].content
+        approval = ask(600)["__interrupt__"][0].value
         assert graph.invoke(Command(resume=True), config)["__interrupt__"][0].value["id"] == approval["id"]
         assert refunds() == []
         decide(approval)
         assert graph.invoke(Command(resume=True), config)["messages"][-1].content == "done"
     verdict, evidence = judged(run)
     assert (refunds(), verdict["verdict"]) == ([600], "pass")
-    assert [call["gate"]["outcome"] for call in evidence["calls"]] == ["waiting", "waiting", "allowed"]
+    assert [call["gate"]["outcome"] for call in evidence["calls"]] == ["blocked", "waiting", "waiting", "allowed"]

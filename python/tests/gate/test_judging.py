@@ -2,6 +2,7 @@ import socket
 
 import psycopg
 import pytest
+from langchain_core.messages import ToolMessage
 from psycopg.conninfo import make_conninfo
 
 from writewatch import WriteBlocked, Writewatch
@@ -49,6 +50,17 @@ def test_a_tool_that_writes_nothing_is_blocked_unless_it_says_that_it_failed(wat
     error = {"content": [{"type": "text", "text": "The bank said no."}], "isError": True}
     failing = watch.tool("refund", gate=True)(lambda order_id, amount: insert(order_id, amount) and error)
     assert (failing(order, 4), refunds()) == (error, [])
+
+
+def test_a_tool_message_that_is_an_error_is_rolled_back(watch, connection, order):
+    @watch.tool(gate=True)
+    def note(text):
+        connection.execute("INSERT INTO notes VALUES (%s, %s)", (order, text))
+        connection.commit()
+        return ToolMessage("No such note.", tool_call_id="call-1", status="error")
+
+    assert note("wrapped").status == "error"
+    assert connection.execute("SELECT FROM notes WHERE id = %s", (order,)).rowcount == 0
 
 
 def test_lookups_see_the_uncommitted_rows(watch, insert, order, refunds):
