@@ -16,6 +16,7 @@ from ._context import Scope, Steps, holding, marker
 from ._delivery import Delivery
 from ._errors import GateError, WritePending, code_of, explain, first_of
 from ._gate.monitor import Monitor
+from ._history import Histories
 from ._json import to_json, to_text
 from ._options import Approve, GateOptions, Isolation, OfApproval
 from ._run import VERIFIES, Run, current_run
@@ -29,7 +30,6 @@ _NOT_ARGUMENTS = ("self", "cls", "config", "runtime", "run_manager", "callbacks"
 _PAUSES = {"GraphInterrupt", "CallDeferred", "ApprovalRequired", "InterruptException"}
 _MAX_ERROR_LENGTH = 2000
 _TIMEOUT_SECONDS = 5
-_MAX_REMEMBERED_RUNS = 100
 
 
 class Writewatch:
@@ -52,8 +52,7 @@ class Writewatch:
         self._version = version
         self._explain_errors = explain_errors
         self._verifies = False
-        # The gate judges a call with those before it, also where a run is entered again after a pause.
-        self._history_of = functools.lru_cache(_MAX_REMEMBERED_RUNS)(lambda _run_id: list[Call]())
+        self._histories = Histories()
         self._has_gate = False
         self._identity = {"writewatch.agent.name": agent, **({"gen_ai.agent.version": version} if version else {})}
         self._delivery = Delivery(url, {"authorization": f"Bearer {token.strip()}"} if token else {}, agent)
@@ -73,7 +72,7 @@ class Writewatch:
             span = self._start_span("invoke_agent", self._agent, identity, None)
             run = Run(run_id, self._agent, span, identity, self._delivery)
             if id:
-                run._is_named, run._history = True, self._history_of(id)
+                run._is_named, run._history = True, self._histories.of(id)
             if expect is not None:
                 run.expect(expect)
             if self._verifies if verifies is None else verifies:
@@ -115,11 +114,8 @@ class Writewatch:
         options = GateOptions(
             gate, fail_open, approve, pause, on_waiting, expires_in, key, generated, isolation, timeout
         )
-        explains = (
-            (self._explain_errors or options.gate is True or bool(approve))
-            if explain_errors is None
-            else explain_errors
-        )
+        by_default = self._explain_errors or (options.is_on and not options.shadow)
+        explains = by_default if explain_errors is None else explain_errors
 
         def decorate(function: Tool) -> Tool:
             if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -214,6 +210,8 @@ class Writewatch:
         call = Call(format_trace_id(ids.trace_id), format_span_id(ids.span_id), tool, args, call_id, read_only)
         calls = run._calls if run else {}
         calls[call.span_id] = False
+        if run:
+            run._history.started.add(call.span_id)
         with holding(current_call, call), holding(marker, f"00-{call.trace_id}-{call.span_id}-01"):
             error = yield call
 
@@ -229,7 +227,10 @@ class Writewatch:
             call.result, call.error, call.error_code = None, _text_of(error), code_of(error)
         call.end_ms = now_ms()
         if run and self._has_gate:
-            run._history.append(call)
+            run._history.add(call)
+        elif run:
+            # A process with no gated tool keeps no arguments or results.
+            run._history.forget()
         calls[call.span_id] = True
         content = {
             "gen_ai.tool.call.result": call.result,

@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 from opentelemetry.trace import Span, format_trace_id
 
-from ._call import Call, now_ms
 from ._conversation import MAX_MESSAGE_LENGTH, Conversation
 from ._delivery import Delivery
+from ._history import History
 from ._json import to_json, to_text
 
 _MAX_VERIFY_SECONDS = 60
@@ -39,11 +39,8 @@ class Run:
         self._expectation: Mapping[str, Any] | None = None
         self._reply: str | None = None
         self._conversation = Conversation()
-        # For the gate. An id that the application chose may be that of a run begun in another process.
-        self._start_ms = now_ms()
-        self._history: list[Call] = []
+        self._history = History()
         self._is_named = False
-        self._is_resumed: bool | None = None
 
     def expect(self, expectation: Mapping[str, Any]) -> None:
         """Sets the changes that the run must make: `{"changes": [{"table", "op", "key", "after"}]}`."""

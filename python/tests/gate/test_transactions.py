@@ -178,6 +178,7 @@ def test_what_one_transaction_cannot_do_is_refused_by_name(watch, database_url, 
         other.read_only = True
         watch.tool("any", gate=True)(lambda: (insert(order, 5), other.execute("SELECT 1").close()))()
     refused("had not committed", lambda: write(connection))
+    refused("still to come", lambda: (insert(order, amount) for amount in (1, 2)))
     refused("another gated tool", lambda: watch.tool(gate=True)(insert)(order, 1))
     connection.execute(INSERT, (order, 7))
     refused("already in a transaction", lambda: insert(order, 1))
@@ -233,7 +234,7 @@ def test_a_cancelled_call_and_a_task_that_outlives_its_call_write_nothing(watch,
 
             @watch.tool(gate=True)
             async def spawn():
-                return asyncio.create_task(late())
+                return [asyncio.create_task(late())]
 
             call = asyncio.create_task(hang())
             await wrote.wait()
@@ -241,7 +242,7 @@ def test_a_cancelled_call_and_a_task_that_outlives_its_call_write_nothing(watch,
             await asyncio.sleep(0)
             call.cancel()
             await bystander
-            task = await spawn()
+            [task] = await spawn()
             may_go.set()
             with pytest.raises(WriteBlocked, match="after the tool had returned"):
                 await task

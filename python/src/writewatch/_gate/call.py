@@ -1,6 +1,7 @@
 """A gated call from start to end: run, judge, and commit, or roll back and perhaps ask a person and run again."""
 
 import asyncio
+import inspect
 import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -154,6 +155,8 @@ class _GatedCall:
             if session.fault and session.fault is not error:
                 raise session.fault from error
             raise
+        if inspect.isawaitable(result) or inspect.isgenerator(result) or inspect.isasyncgen(result):
+            await session.refuse("It gave a generator or an awaitable, whose writes are still to come.")
         self._call.result = to_json(result)
         return result
 
@@ -190,15 +193,12 @@ class _GatedCall:
             facts["agentVersion"] = gate.version
         earlier: list[Call] = []
         if run:
-            if run._is_resumed is None:
-                known = await self._monitor.earlier_calls(gate.agent, run.id) if run._is_named else []
-                run._is_resumed = bool(set(known) - {*run._calls, *(ended.span_id for ended in run._history)})
-            earlier = sorted(run._history, key=lambda ended: ended.start_ms)
-            # Calls are kept only from when the first gated tool is defined.
-            lost = {span_id for span_id, ended in run._calls.copy().items() if ended} - {
-                c.span_id for c in run._history
-            }
-            facts.update(startMs=run._start_ms, resumed=run._is_resumed or bool(lost))
+            history = run._history
+            if history.is_partial is None and run._is_named:
+                known = await self._monitor.earlier_calls(gate.agent, run.id)
+                history.is_partial = history.is_partial or not history.started.issuperset(known)
+            earlier = sorted(history.calls, key=lambda ended: ended.start_ms)
+            facts.update(startMs=history.start_ms, resumed=bool(history.is_partial))
         changes = [change for ended in earlier for change in ended.changes or []]
         messages = run._conversation.messages() if run else []
         return {
