@@ -51,7 +51,9 @@ describe.skipIf(!(await needPostgres("the tool report")))("gated calls and the t
     await send(node, [...spans, mended.end()]);
     const run = await runLike(node, "mended", { verdict: "pass", findings: [] });
     expect(run.calls[0].gate).toEqual({ outcome: "blocked", findings: [FINDING] });
-    expect(await (await call(node, "GET /api/v1/audit/export?run=mended")).body).toContain(FINDING.message);
+    expect((await call(node, "GET /api/v1/audit/export?run=mended&format=csv")).body).toMatch(
+      /"blocked",.*should be 12/,
+    );
 
     await send(node, [mended.call("look_up", { late: true })]);
     await runLike(node, "mended", { revision: 2 });
@@ -65,6 +67,10 @@ describe.skipIf(!(await needPostgres("the tool report")))("gated calls and the t
       { tool: "create_refund", recoverable: 2, recovered: 1, rate: 0.5, blocked: 2, wouldBlock: 1 },
       { tool: "look_up", recoverable: 2, recovered: 2, rate: 1, blocked: 0, wouldBlock: 0 },
     ]);
+    const runsWith = async (query) => (await node.get(`/api/v1/runs?${query}`)).items.map(({ id }) => id);
+    expect(
+      await Promise.all(["calls=unrecovered", "calls=would_block", "calls=blocked&tool=look_up"].map(runsWith)),
+    ).toEqual([["given-up"], ["mended"], []]);
     const metrics = await metricsOf(node);
     expect(metrics).toContain('writewatch_gate_calls_total{agent="support",outcome="blocked"} 2');
     expect(metrics).toContain('writewatch_gate_calls_total{agent="support",outcome="would_block"} 1');

@@ -100,6 +100,18 @@ export async function countWaiting(sql: Sql, agent?: string): Promise<{ count: n
   return row ?? { count: 0, oldestSeconds: 0 };
 }
 
+export function awaitedCalls(
+  sql: Sql,
+  traceIds: string[],
+): Promise<{ traceId: string; spanId: string; waitedAtMs: number }[]> {
+  return sql.query(
+    `SELECT trace_id AS "traceId", span_id AS "spanId",
+       extract(epoch FROM least(ended_at, expires_at, now()))::float8 * 1000 AS "waitedAtMs"
+     FROM approvals WHERE trace_id = ANY ($1)`,
+    [traceIds],
+  );
+}
+
 export interface NewApproval extends Pick<ApprovalRow, "id" | "agent" | "tool" | "rules" | "rowCount" | "askedBy"> {
   key: string;
   traceId: string;

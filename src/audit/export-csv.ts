@@ -13,7 +13,7 @@ const NUMBER = /^-?\d+(\.\d+)?$/;
 
 type Cells = Record<string, unknown>;
 
-/** A row for each finding, other entry and gap. It is for reading, and proves nothing. */
+/** A row for each finding, those of the gate too, other entry and gap. It is for reading, and proves nothing. */
 export async function* csvOf(lines: AsyncIterable<ExportLine>): AsyncGenerator<string> {
   // Without the byte order mark, Excel does not read UTF-8.
   yield `\uFEFF${COLUMNS.join(",")}\r\n`;
@@ -41,7 +41,16 @@ function entryRows({ id, at, kind, actor, runId, payload, payloadState }: EntryL
     detail: finding.message,
   }));
   if (rows.length === 0 || verdict.reasons.length > 0) rows.push({ ...run, detail: verdict.reasons.join(" ") });
-  return rows;
+  const gated = evidence.calls.flatMap(({ tool, ok, gate }) =>
+    (gate?.findings ?? []).map((finding) => ({
+      ...finding,
+      ...run,
+      tool,
+      finding: ok ? "would_block" : "blocked",
+      detail: finding.message,
+    })),
+  );
+  return [...rows, ...gated];
 }
 
 /** Text that a spreadsheet would run as a formula gets a leading apostrophe. */

@@ -5,6 +5,7 @@ import { recordVerdicts, settleRuns } from "../alerts/record.js";
 import { startAlerts } from "../alerts/start.js";
 import { startExpiringApprovals } from "../approvals/approvals.js";
 import type { ApprovalsContext } from "../approvals/context.js";
+import { awaitedCalls } from "../approvals/sql.js";
 import { startAudit } from "../audit/start.js";
 import { openLiveRules } from "../authoring/live-rules.js";
 import type { CanaryContext } from "../canary/context.js";
@@ -209,7 +210,7 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
     settings.kafka && parts.add(await (await import("../intake/kafka/start.js")).startKafka(forKafka, settings.kafka));
   wakeAlerts = parts.add(startAlerts(alerts, kafka?.publish)).wake;
   parts.add(startSelfCheck({ alerts, sources, rules, kafka, onQueued: wakeAlerts }));
-  wakePipeline = parts.add(startPipeline(runs)).wake;
+  wakePipeline = parts.add(startPipeline({ ...runs, awaitedCalls: (traceIds) => awaitedCalls(db, traceIds) })).wake;
   parts.add(await startCanary(canary));
   return { ...served, url, settings, alerts, metrics, stop: () => parts.stop(log) };
 }

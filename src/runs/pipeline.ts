@@ -27,8 +27,13 @@ const POLL_MS = 250;
 /** Gathering at every wake would spend the CPU on round trips for tiny batches, and verdicts would come later. */
 const LINGER_MS = 40;
 
+export interface PipelineContext extends RunsContext {
+  /** The calls of these traces that asked for approval, each with the last time at which it was still waiting. */
+  awaitedCalls(traceIds: string[]): Promise<{ traceId: string; spanId: string; waitedAtMs: number }[]>;
+}
+
 /** Starts the loops. Wake it when evidence has been stored. */
-export function startPipeline(context: RunsContext): Loop {
+export function startPipeline(context: PipelineContext): Loop {
   // 1. Gather: map the traces that have new evidence to runs, and queue those runs.
   const gatherer = startLoop("gathering", context.log, 2 * POLL_MS, async () => {
     const { queued, more } = await gather(context);
@@ -48,7 +53,7 @@ export function startPipeline(context: RunsContext): Loop {
 }
 
 /** Takes one batch of runs from the queue. True if there was one. */
-async function judgeDue(context: RunsContext, fences: Fences): Promise<boolean> {
+async function judgeDue(context: PipelineContext, fences: Fences): Promise<boolean> {
   const claimed = await claimRuns(context.db, BATCH);
   if (claimed.length === 0) return false;
 
@@ -75,7 +80,7 @@ async function judgeDue(context: RunsContext, fences: Fences): Promise<boolean> 
 
 type LoadedRun = Fenced & ReadyRun & { endsAtMs?: number };
 
-async function judgeFenced(context: RunsContext, fenced: (Fenced & SizedRun)[]): Promise<void> {
+async function judgeFenced(context: PipelineContext, fenced: (Fenced & SizedRun)[]): Promise<void> {
   const releases: Release[] = [];
   const ready: LoadedRun[] = [];
   for (const [index, assembled] of (await loadRuns(context, fenced)).entries()) {
@@ -84,6 +89,7 @@ async function judgeFenced(context: RunsContext, fenced: (Fenced & SizedRun)[]):
     if (assembled) ready.push(withEnding(context, one, assembled));
     else releases.push({ run: one.run });
   }
+  await holdForApprovals(context, ready);
   const views = new SourceViews(context.sources);
   const evidence = await evidenceOf(context, ready, views);
   await addVerifySteps(
@@ -136,12 +142,24 @@ async function judgeFenced(context: RunsContext, fenced: (Fenced & SizedRun)[]):
   });
 }
 
-function withEnding({ settings }: RunsContext, one: Fenced & SizedRun, assembled: Assembled): LoadedRun {
+/** A call sends no span while it waits for a person. Its run is quiet then, and must not be judged as if it were over. */
+async function holdForApprovals(context: PipelineContext, ready: LoadedRun[]): Promise<void> {
+  const quiet = ready.filter(({ ending }) => ending === "assumed");
+  if (quiet.length === 0) return;
+  const awaited = await context.awaitedCalls(quiet.flatMap(({ size }) => size.traceIds));
+  for (const { traceId, spanId, waitedAtMs } of awaited.toSorted((a, b) => a.waitedAtMs - b.waitedAtMs)) {
+    for (const one of quiet.filter(({ size }) => size.traceIds.includes(traceId))) {
+      if (one.assembled.parts.some(({ callOfSpan }) => callOfSpan.has(spanId))) continue;
+      Object.assign(one, withEnding(context, one, one.assembled, waitedAtMs));
+    }
+  }
+}
+
+function withEnding({ settings }: RunsContext, one: Fenced & SizedRun, assembled: Assembled, heardAtMs = 0): LoadedRun {
+  const size = { ...one.size, lastSpanAtMs: Math.max(one.size.lastSpanAtMs, heardAtMs) };
   const nowMs = one.behind.length > 0 ? one.run.now_ms : one.throughMs;
   // A run that cannot be read will not be read at its end either.
-  const { ending, atMs }: Ending = one.unreadable
-    ? { ending: "assumed" }
-    : endingOf(assembled, one.size, nowMs, settings);
+  const { ending, atMs }: Ending = one.unreadable ? { ending: "assumed" } : endingOf(assembled, size, nowMs, settings);
   return { ...one, scope: one.run.scope, assembled, ending, endsAtMs: atMs, seenThroughMs: one.throughMs };
 }
 

@@ -9,7 +9,7 @@ import { DECISION_NAMES } from "../ui/badges.js";
 import { asOptions, Filter } from "../ui/controls.js";
 
 const TYPING_PAUSE_MS = 200;
-export const FILTERS = ["q", "verdict", "review", "agent", "rule", "tool", "from", "to"];
+export const FILTERS = ["q", "verdict", "review", "agent", "rule", "tool", "calls", "from", "to"];
 
 const TO_REVIEW = Object.entries({
   silent: "Silent fail",
@@ -18,12 +18,13 @@ const TO_REVIEW = Object.entries({
   suspect: "Suspect",
 });
 const OTHERS = Object.entries({ unchecked: "Unchecked", pass: "Pass", pending: "Pending" });
+const CALLS = Object.entries({ blocked: "Blocked", would_block: "Would be blocked", unrecovered: "Not recovered" });
 
 /** The page's address as the API's filters. */
 export function apiFilters(query: Record<string, string | undefined>): Query {
-  const { view = "open", verdict, review, scope, q, agent, rule, tool, from, to } = query;
+  const { view = "open", verdict, review, scope, q, agent, rule, tool, calls, from, to } = query;
   return {
-    ...{ scope, q, agent, rule, tool, from, to },
+    ...{ scope, q, agent, rule, tool, calls, from, to },
     ...(verdict === "silent" || verdict === "suspect" ? { [verdict]: true } : { verdict }),
     spotCheck: view === "spot" || undefined,
     review: view === "open" || view === "spot" ? "open" : (review ?? (view === "reviewed" ? "any" : undefined)),
@@ -89,6 +90,7 @@ export function QueueFilters(): ReactNode {
       {filter("agent", asOptions(names?.agents))}
       {!spot && filter("rule", asOptions(names?.rules))}
       {!spot && filter("tool", asOptions(names?.tools))}
+      {(query.view === "all" || query.calls) && filter("calls", CALLS)}
       {bound("from")}
       {bound("to")}
       {FILTERS.some((name) => query[name]) && (

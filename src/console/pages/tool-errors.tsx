@@ -13,16 +13,25 @@ export function ToolErrors({ overview: { recovery, fromMs } }: { overview: Overv
       title="Recovery, by tool"
       aside="Recoverable errors that a success of the same tool followed, in the same run"
     >
-      <Table headings={["Tool", ">Recovery rate", ">Recoverable errors", ">Of them, blocked", ">Would be blocked"]}>
-        {recovery.map(({ tool, rate, recoverable, blocked, wouldBlock }) => (
+      <Table
+        headings={["Tool", ">Recovery rate", ">Recoverable errors", ">Not recovered", ">Blocked", ">Would be blocked"]}
+      >
+        {recovery.map(({ tool, rate, recoverable, recovered, blocked, wouldBlock }) => (
           <tr key={tool}>
-            <td className="fill">
-              <a href={withQuery("/runs", { view: "all", from, tool })}>{tool}</a>
-            </td>
+            <td className="fill">{tool}</td>
             <td className="number">{percent(rate)}</td>
             <td className="number">{count(recoverable)}</td>
-            <td className="number">{count(blocked)}</td>
-            <td className="number">{count(wouldBlock)}</td>
+            {Object.entries({ unrecovered: recoverable - recovered, blocked, would_block: wouldBlock }).map(
+              ([calls, number]) => (
+                <td key={calls} className="number">
+                  {number > 0 ? (
+                    <a href={withQuery("/runs", { view: "all", from, tool, calls })}>{count(number)}</a>
+                  ) : (
+                    <span className="muted">0</span>
+                  )}
+                </td>
+              ),
+            )}
           </tr>
         ))}
       </Table>

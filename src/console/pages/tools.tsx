@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import type { AgentTools, ReportedTool, ToolReport } from "../../learning/tool-report.js";
 import { apiUrl, useApi } from "../lib/api.js";
 import { count, plural } from "../lib/format.js";
-import { useQuery, withQuery } from "../lib/location.js";
+import { useQuery } from "../lib/location.js";
 import { Badge } from "../ui/badges.js";
 import { Segments } from "../ui/controls.js";
 import { Card, Page, Table } from "../ui/page.js";
@@ -38,7 +38,7 @@ function Agent({ report }: { report: AgentTools }): ReactNode {
           .sort((a, b) => rankOf(a) - rankOf(b))
           .map((tool) => (
             <tr key={tool.name}>
-              <td className="mono">{tool.name}</td>
+              <td className="mono nowrap">{tool.name}</td>
               <td>
                 <div className="cluster">
                   {remarks
@@ -51,13 +51,7 @@ function Agent({ report }: { report: AgentTools }): ReactNode {
                 </div>
               </td>
               <td className="prose muted">{writingOf(tool)}</td>
-              <td className="number">
-                {tool.runs > 0 ? (
-                  <a href={withQuery("/runs", { view: "all", agent, tool: tool.name })}>{count(tool.runs)}</a>
-                ) : (
-                  <span className="muted">0</span>
-                )}
-              </td>
+              <td className="number">{count(tool.runs)}</td>
               <td className="number">
                 <When time={tool.lastCalledAt} />
               </td>

@@ -28,7 +28,8 @@ function callsText({ calls }: RunDetail): string {
 function databaseText({ verdict, changes }: RunDetail): string {
   const changed = plural(changes.length, "row change");
   if (verdict === "pending") return `${changed} so far. The run has no verdict yet.`;
-  if (verdict === "unchecked") return `${changed}. No rule applies to this run, so nothing says that it is right.`;
+  if (verdict === "unchecked")
+    return `${changed}. No rule covers this run as a whole, so nothing says that it is right.`;
   return verdict === "pass"
     ? `${changed}, and no rule is broken.`
     : `${changed} seen. The evidence does not allow a verdict.`;

@@ -113,7 +113,8 @@ function Incidents({ run }: { run: RunDetail }): ReactNode {
 }
 
 function Approvals({ run }: { run: RunDetail }): ReactNode {
-  const asked = run.scope === "production" && run.calls.some(({ gate }) => gate?.approval);
+  const asked =
+    run.scope === "production" && (run.ending !== "signalled" || run.calls.some(({ gate }) => gate?.approval));
   const approvals = useApi<{ items: ApprovalSummary[] }>(asked ? apiUrl("/approvals", { run: run.id }) : null, 5000)
     .data?.items;
   if (!approvals?.length) return null;

@@ -38,6 +38,13 @@ export const COLUMNS = `pk, scope, id, agent, agent_version AS "agentVersion", s
   ARRAY(SELECT rule FROM findings WHERE run_pk = pk GROUP BY rule ORDER BY bool_or(fails) DESC, rule) AS rules,
   (extract(epoch FROM started_at) * 1000000)::bigint || '_' || pk AS cursor`;
 
+/** SQL that is true of a row of `call_counts`. */
+const CALLS = {
+  blocked: "gate ? 'blocked'",
+  would_block: "gate ? 'would_block'",
+  unrecovered: "recovered < recoverable",
+};
+
 export interface RunFilter {
   scope: Scope;
   verdict?: Outcome;
@@ -49,6 +56,8 @@ export interface RunFilter {
   agent?: string;
   rule?: string;
   tool?: string;
+  /** It has such a call: of `tool`, where that is given. */
+  calls?: keyof typeof CALLS;
   from?: Date;
   to?: Date;
   q?: string;
@@ -103,9 +112,11 @@ function conditionsOf(filter: RunFilter, bind: Bind): Conditions {
     const start = `timestamptz 'epoch' + ${bind(`${microseconds} microseconds`)}::text::interval`;
     own.push(`(started_at, pk) < (${start}, ${bind(pk)}::bigint)`);
   }
-  const findings = (["rule", "tool"] as const).flatMap((column) =>
-    filter[column] ? foundWith(column, bind([filter[column]])) : [],
-  );
+  const findings = filter.rule ? [foundWith("rule", bind([filter.rule]))] : [];
+  if (filter.calls) {
+    const ofTool = filter.tool ? ` AND tool = ${bind(filter.tool)}` : "";
+    findings.push(`SELECT run_pk FROM call_counts WHERE ${CALLS[filter.calls]}${ofTool}`);
+  } else if (filter.tool) findings.push(foundWith("tool", bind([filter.tool])));
   return { own, findings };
 }
 

@@ -26,6 +26,12 @@ const RunsQuery = ScopeQuery.extend({
   agent: z.string().optional(),
   rule: z.string().optional().describe("A finding names this rule"),
   tool: z.string().optional().describe("A finding names this tool"),
+  calls: z
+    .enum(["blocked", "would_block", "unrecovered"])
+    .optional()
+    .describe(
+      "It has a call that the gate blocked or would have, or a recoverable error that stayed one. `tool` then names that call's",
+    ),
   from: When.describe("Started at or after this time"),
   to: When.describe("Started before this time"),
   q: z
