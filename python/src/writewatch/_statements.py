@@ -59,6 +59,7 @@ class Effect:
     """`mixed`: it starts or ends a transaction in a way that savepoints cannot stand in for."""
     chains: bool
     isolation: str | None
+    begins_read_only: bool
     writes: bool
     may_write: bool
     only_reads: bool
@@ -74,6 +75,7 @@ def effect(sql: str) -> Effect:
         control=("mixed" if len(statements) > 1 else controls[0]) if controls else None,
         chains=first.endswith("and chain"),
         isolation=level[1] if level else None,
+        begins_read_only=controls == ["begin"] and " read only" in first,
         writes=any(_bare(words[0]) in _CHANGES for words in statements),
         may_write=any(_may_write(words) for words in statements),
         only_reads=all(_only_reads(words) for words in statements),

@@ -97,6 +97,21 @@ def settings(db, order):
     return level
 
 
+def read_only_transactions(db, order):
+    db.execute("BEGIN READ ONLY")
+    with db.transaction():
+        db.execute("SELECT 1")
+    with pytest.raises(psycopg.errors.ReadOnlySqlTransaction):
+        db.execute(INSERT, (order, 1))
+    db.execute("ROLLBACK")
+    db.execute("START TRANSACTION READ ONLY")
+    with pytest.raises(psycopg.errors.ReadOnlySqlTransaction):
+        db.execute("SELECT nextval('refunds_id_seq')")
+    db.execute("ROLLBACK")
+    db.execute(INSERT, (order, 2))
+    db.commit()
+
+
 def closing(db, order):
     db.execute(INSERT, (order, 1))
     db.commit()
@@ -116,6 +131,7 @@ def closing(db, order):
         deferred_constraints,
         every_kind_of_cursor,
         settings,
+        read_only_transactions,
         closing,
     ],
 )

@@ -43,7 +43,7 @@ async def statement(session: Session, cursor: Any, query: Any) -> AsyncIterator[
 async def end(session: Session, member: Member, commit: bool) -> None:
     """The tool's COMMIT or ROLLBACK."""
     transaction = session.transaction
-    member.in_transaction = member.failed = member.has_written = False
+    member.in_transaction = member.began_read_only = member.failed = member.has_written = False
     if not transaction:
         return
     in_error = transaction.status == TransactionStatus.INERROR
@@ -119,9 +119,11 @@ async def _prepare(session: Session, connection: Any, effect: _statements.Effect
 
 
 async def _control(session: Session, member: Member, effect: _statements.Effect) -> None:
+    is_read_only = effect.begins_read_only or (effect.chains and member.began_read_only)
     if effect.control != "begin":
         await end(session, member, effect.control == "commit")
     member.in_transaction = effect.control == "begin" or effect.chains
+    member.began_read_only |= is_read_only
 
 
 @asynccontextmanager
@@ -132,11 +134,11 @@ async def _running(session: Session, member: Member, effect: _statements.Effect)
         raise psycopg.errors.InFailedSqlTransaction(_ABORTED)
     connection = member.connection
     member.in_transaction |= not connection.autocommit
-    is_behind = session.writer not in (None, member)
-    if is_behind:
-        await transaction.run("SAVEPOINT writewatch_read")
-    elif connection.read_only and not connection.autocommit and not session.writer and not effect.only_reads:
-        await transaction.run("SET TRANSACTION READ ONLY")
+    is_read_only = member.in_transaction and (member.began_read_only or bool(connection.read_only))
+    # In a savepoint of its own, a read leaves no error and no READ ONLY to the other connections.
+    is_apart = session.writer not in (None, member) or (is_read_only and effect.only_reads and not session.writer)
+    if is_apart or (is_read_only and not session.writer):
+        await transaction.run("SAVEPOINT writewatch_read; " * is_apart + "SET TRANSACTION READ ONLY" * is_read_only)
     images = len(transaction.images)
     try:
         yield transaction
@@ -144,10 +146,10 @@ async def _running(session: Session, member: Member, effect: _statements.Effect)
         in_error = transaction.status == TransactionStatus.INERROR
         changed_rows = not in_error and len(transaction.images) > images
         wrote = changed_rows or (effect.writes and not in_error)
-        if is_behind and not transaction.connection.closed:
+        if is_apart and not transaction.connection.closed:
             member.failed = in_error and member.in_transaction
             await transaction.run("ROLLBACK TO writewatch_read; " * in_error + "RELEASE writewatch_read")
-            if wrote:
+            if wrote and session.writer:
                 await session.refuse(_TWO_WRITERS)
         elif wrote or in_error or not effect.only_reads:
             session.writer = member

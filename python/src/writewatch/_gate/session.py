@@ -33,6 +33,7 @@ class Member:
 
     connection: Any
     in_transaction: bool = False
+    began_read_only: bool = False
     has_written: bool = False
     failed: bool = False
     blocks: int = 0
