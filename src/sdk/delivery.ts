@@ -1,4 +1,5 @@
 // The ways from an agent's process to the monitor.
+import { setMaxListeners } from "node:events";
 import { ExportResultCode } from "@opentelemetry/core";
 import { ProtobufTraceSerializer } from "@opentelemetry/otlp-transformer";
 import type { ReadableSpan, SpanExporter } from "@opentelemetry/sdk-trace";
@@ -43,6 +44,8 @@ export function createDelivery(options: WritewatchOptions): Delivery {
   const report = reporter(options.onError);
   const requests = new Set<AbortController>();
   const stopping = new AbortController();
+  // Any number of calls may be waiting for an approver.
+  setMaxListeners(0, stopping.signal);
 
   // Not OpenTelemetry's exporter: it would add OTEL_EXPORTER_OTLP_HEADERS, the application's key for another service.
   async function exchange(

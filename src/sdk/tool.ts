@@ -35,7 +35,7 @@ export function watchTool<Params extends unknown[], Result>(
   const isGated = checkGateOptions(tool, options, body);
   const { readOnly, marked, explainErrors = isGated || runtime.explainErrors } = options;
   runtime.tools.add(tool);
-  if (isGated) runtime.histories ??= new Histories();
+  if (isGated) keepHistories(runtime);
   if (isGated || explainErrors) void gateOf(runtime).catch(runtime.delivery.report);
   const gate = isGated ? { shadow: options.gate === "shadow" || undefined } : undefined;
 
@@ -72,6 +72,13 @@ export function watchTool<Params extends unknown[], Result>(
       throw error;
     }
   };
+}
+
+/** A tool may be defined inside the run that calls it. */
+function keepHistories(runtime: Runtime): void {
+  runtime.histories ??= new Histories();
+  const run = ambient.getStore()?.run;
+  if (run?.calls.size === 0) run.history ??= runtime.histories.of(run.agent, run.id, Date.now());
 }
 
 /** Loaded only here, since it brings the engine with it. */

@@ -23,6 +23,8 @@ export const RULES = `
 tables:
   scratch: { ignore: true }
 contracts:
+  open_note:
+    writes: [{ insert: notes }]
   refund:
     writes:
       - insert: refunds

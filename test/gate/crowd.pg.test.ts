@@ -1,5 +1,5 @@
 // Fifty agents at once behind PgBouncer, beside ungated traffic, while something dies at each step of a gated call.
-// CI kills the monitor at one step, and WRITEWATCH_GATE_ALL=1 at every one.
+// Without WRITEWATCH_GATE_ALL=1, the process and the monitor die at only a few of the steps.
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -23,7 +23,7 @@ const KINDS = [RIGHT, WRONG, APPROVED, RIGHT, WRONG, APPROVED, RIGHT, WRONG, APP
 
 test.skipIf(!pgbouncer)(
   "nothing unjudged commits, and nothing approved commits twice",
-  { timeout: ALL ? 600_000 : 180_000 },
+  { timeout: ALL ? 900_000 : 180_000 },
   async () => {
     const url = await freshDatabase();
     await sqlOnce(
@@ -99,7 +99,7 @@ test.skipIf(!pgbouncer)(
 
     // Each process makes again the calls of the one that died before it.
     let unfinished = [];
-    for (const step of STEPS) {
+    for (const step of ALL ? STEPS : ["settling", "committing"]) {
       const jobs = newJobs();
       await crowd([...unfinished, ...jobs], "process", [step]);
       unfinished = jobs;

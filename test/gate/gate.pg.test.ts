@@ -264,6 +264,17 @@ describe.skipIf(!(await needPostgres("the gate")))("the gate", () => {
       expect(await notes()).toEqual([1, 2]);
     });
 
+    test("a transaction that has begun stays one when another asks for a stricter level", async () => {
+      await gated(async () => {
+        const [first, second] = [await pool.connect(), await pool.connect()];
+        await first.query("BEGIN");
+        await second.query("BEGIN ISOLATION LEVEL SERIALIZABLE; COMMIT");
+        await note(1, first).then(() => first.query("ROLLBACK"));
+        await note(2, second);
+      })();
+      expect(await notes()).toEqual([2]);
+    });
+
     test("an error that the tool catches spoils only its statement, among any number at once", async () => {
       await gated(() => Promise.allSettled([1, 2, 2, 3, 1, 4].map((id) => note(id))))();
       expect(await notes()).toEqual([1, 2, 3, 4]);
@@ -342,7 +353,8 @@ describe.skipIf(!(await needPostgres("the gate")))("the gate", () => {
       expect(await reasonOf(gated(() => note(1).then(() => note(2, other)))())).toContain("second database");
       await gated(() => note(3).then(() => other.query("TABLE notes")))();
       await gated(() => note(4, other), { gate: "shadow" })();
-      expect([await notes(), await sqlOnce(url, "SELECT id FROM notes")]).toEqual([[3], [{ id: 4 }]]);
+      await gated(() => note(5, other), { failOpen: true }, "open_note")();
+      expect([await notes(), await sqlOnce(url, "SELECT id FROM notes")]).toEqual([[3], [{ id: 4 }, { id: 5 }]]);
     });
 
     test("a slip in the options throws at once", () => {

@@ -1,5 +1,6 @@
 // The benchmark's recorded calls, played through the gate on Postgres. WRITEWATCH_GATE_ALL=1 plays every run in
-// place of a sample, and prints what the packs' policies would have blocked.
+// place of a sample. WRITEWATCH_GATE_ALL=policies plays the models' and the reference runs with the packs' policies on
+// trial, and prints what those would have blocked.
 import { hash } from "node:crypto";
 import { join } from "node:path";
 import pg from "pg";
@@ -10,6 +11,7 @@ import { Bench } from "../../src/canary/replay/scratch.js";
 import { tablesOf } from "../../src/canary/replay/tables.js";
 import { readColumnTypes } from "../../src/capture/column-types.js";
 import { GATE_OBJECTS, gateTriggerSql } from "../../src/capture/gate-sql.js";
+import { compileRules } from "../../src/engine/rules/rule-set.js";
 import { readAllJsonLines } from "../../src/lib/files.js";
 import { ATTRIBUTE } from "../../src/model/protocol.js";
 import { RecordedRun } from "../../src/packs/format.js";
@@ -24,13 +26,14 @@ const dir =
   (await needPostgres("recorded calls at the gate")) &&
   (await needShared("recorded calls at the gate", "thinkingbox-bench"));
 const ALL = Boolean(process.env.WRITEWATCH_GATE_ALL);
+const POLICIES = process.env.WRITEWATCH_GATE_ALL === "policies";
 const SAMPLE = 6;
 const FOLDS = 5;
 const OPPOSITE = { insert: "delete", update: "update", delete: "insert" };
 
 const isFault = ({ kind }) => kind.startsWith("backend-");
 const draw = (id: string) => Number.parseInt(hash("sha1", id).slice(0, 8), 16);
-const sample = (runs) => (ALL ? runs : runs.toSorted((a, b) => draw(a.id) - draw(b.id)).slice(0, SAMPLE));
+const sample = (runs) => (ALL && !POLICIES ? runs : runs.toSorted((a, b) => draw(a.id) - draw(b.id)).slice(0, SAMPLE));
 
 function withPoliciesOnTrial({ path, text }) {
   const document = parseDocument(text);
@@ -82,10 +85,9 @@ async function stage(pack: Pack, name: string, runs) {
   );
 
   const { files } = loadRules(join(ROOT, "rules/thinkingbox", name));
-  const monitor = await jsonServer(({ path }) => {
-    const served = path.startsWith("/trial/") ? files.map(withPoliciesOnTrial) : files;
-    return { body: { version: "", files: served, columns, arguments: {} } };
-  });
+  const served = POLICIES ? files.map(withPoliciesOnTrial) : files;
+  const body = { version: compileRules(served).version, files: served, columns, arguments: {} };
+  const monitor = await jsonServer(() => ({ body }));
   const tried = new Set<string>();
   const exporter = {
     export(spans, done) {
@@ -96,15 +98,9 @@ async function stage(pack: Pack, name: string, runs) {
     shutdown: async () => {},
   };
   const pool = new pg.Pool({ connectionString: url, max: 1 });
-  const [plain, trial] = ["plain", "trial"].map((path) =>
-    createWritewatch({ agent: name, url: `${monitor.url}/${path}`, exporter }),
-  );
-  onTestFinished(() => Promise.all([plain.shutdown(), trial.shutdown(), pool.end(), db.close(), monitor.close()]));
-  for (const watch of [plain, trial]) {
-    watch.pg(pool);
-    // A run's calls are remembered from the time that a tool is gated.
-    watch.tool("first", () => {}, { gate: true });
-  }
+  const watch = createWritewatch({ agent: name, url: monitor.url, exporter });
+  watch.pg(pool);
+  onTestFinished(() => Promise.all([watch.shutdown(), pool.end(), db.close(), monitor.close()]));
   const sqlOf = (change) => tables.get(change.table).changeSql(schema, change);
   const rowsOf = (call) =>
     Promise.all(
@@ -115,19 +111,18 @@ async function stage(pack: Pack, name: string, runs) {
 
   /** Plays a run as far as the first call that the gate stops, and gives that error. */
   return async function play(run) {
-    const watch = ALL && !isFault(run) ? trial : plain;
     const made = [];
     await bench.seed(taskOf(pack, run));
     const stopped = await watch.run({ schema }, async () => {
       for (const call of run.calls) {
         const before = isFault(run) ? await rowsOf(call) : undefined;
-        async function body() {
+        async function tool() {
           for (const change of call.changes) await pool.query(sqlOf(change));
           if (!call.ok) throw new Error(String(call.error));
           return call.result;
         }
         const error = await watch
-          .tool(call.tool, body, { gate: true })(call.args)
+          .tool(call.tool, tool, { gate: true })(call.args)
           .then(
             () => undefined,
             (thrown) => thrown,
@@ -179,15 +174,15 @@ describe.skipIf(!dir)("recorded calls at the gate", () => {
       // A fault that a later call overwrote leaves a passing run, and is rightly blocked.
       const faulty = sample(ofDomain.filter((run) => isFault(run) && !run.official.pass));
       const correct = sample(ofDomain.filter((run) => !isFault(run) && run.official.pass));
-      const mistaken = ofDomain.filter((run) => ALL && !run.isVaried && !run.official.pass);
+      const onTrial = ofDomain.filter((run) => POLICIES && !run.isVaried);
       const play = await stage(pack, domain, ofDomain);
       const played = [];
-      for (const run of [...faulty, ...correct, ...mistaken].sort((a, b) => a.task.localeCompare(b.task)))
+      for (const run of [...new Set([...faulty, ...correct, ...onTrial])].sort((a, b) => a.task.localeCompare(b.task)))
         played.push(await play(run));
 
       const of = (some) => played.filter(({ run }) => some.includes(run));
       if (ALL) {
-        const policies = policyFigures(played.filter(({ run }) => !run.isVaried));
+        const policies = POLICIES ? policyFigures(of(onTrial)) : undefined;
         console.log(JSON.stringify({ domain, faulty: faulty.length, correct: correct.length, policies }));
       }
       expect(Math.min(faulty.length, correct.length)).toBeGreaterThanOrEqual(SAMPLE);

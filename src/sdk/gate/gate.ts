@@ -123,7 +123,8 @@ export class Gate {
 
     const shadow = gate === "shadow";
     const { outcome, findings, reasons, message, complete, changes } = ruling;
-    if (!shadow && (outcome === "block" || (outcome === "inconclusive" && !failOpen)))
+    // What went round the gate has committed, and would only look like a missing write.
+    if (!shadow && !transaction.bypassed && (outcome === "block" || (outcome === "inconclusive" && !failOpen)))
       throw new WriteBlocked(message, findings, reasons);
     const ofRules = shadow ? [] : ruling.approvals;
     // Unseen changes may be the very ones that a rule asks about.

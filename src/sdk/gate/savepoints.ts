@@ -63,6 +63,14 @@ export class Savepoints {
     return action.toUpperCase();
   }
 
+  /** The gate's transaction has begun afresh, before any of the tool's statements. */
+  async restart(): Promise<void> {
+    const earlier = [...this.open];
+    this.open.clear();
+    this.top = "unused";
+    for (const [user, { readOnly }] of earlier) await this.control(user, { action: "begin", readOnly, chain: false });
+  }
+
   /** What the tool left open would never have been committed. */
   async abandon(): Promise<void> {
     for (const user of [...this.open.keys()].reverse()) await this.end(user, "rollback");

@@ -217,7 +217,7 @@ export class GatedTransaction implements Router {
       this.state = "new";
       this.isolation = isolation;
       await this.begin(held);
-      await this.savepoints?.control(user, { ...control, action: "begin" });
+      await this.savepoints?.restart();
     }
     const command = await (this.savepoints as Savepoints).control(user, control);
     return { command, rowCount: null, oid: null, rows: [], fields: [] };
@@ -238,6 +238,6 @@ export class GatedTransaction implements Router {
     if (obstacle && !this.options.lenient) throw this.refuse(obstacle);
     this.bypassed ||= obstacle !== undefined;
     this.state = obstacle ? "ungated" : "begun";
-    this.savepoints = new Savepoints((sql) => held.execute(sql));
+    this.savepoints ??= new Savepoints((sql) => held.execute(sql));
   }
 }
