@@ -72,7 +72,10 @@ describe.skipIf(!(await needPostgres("the help-desk recipe")))("snapshots of a h
     await watch.run({ id: "ignored", expect: { changes } }, () => updateTicket({ id: 8, status: "open" }));
     await expect
       .poll(() => node.get("/api/v1/runs/ignored"))
-      .toMatchObject({ verdict: "fail", findings: [{ kind: "missing_effect", table: "tickets" }] });
+      .toMatchObject({
+        verdict: "fail",
+        findings: [{ kind: "missing_effect", table: "tickets" }, { rule: "stock.nothing-written" }],
+      });
   });
 
   test("that cannot be read fail no call, and pass no run", async () => {
