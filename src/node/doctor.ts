@@ -3,6 +3,7 @@
 import { accessSync, constants, existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { checkReceiver } from "../alerts/check.js";
+import { takesIncidents } from "../alerts/routing.js";
 import { readRuleFiles } from "../authoring/rule-files.js";
 import { checkSource } from "../capture/check-source.js";
 import { NO_SOURCE } from "../capture/settings.js";
@@ -43,7 +44,7 @@ export async function* diagnose(flags: SettingFlags & { url?: string }): AsyncGe
   if (settings.sources.length === 0) yield warn("sources", NO_SOURCE);
   for (const source of settings.sources) yield* checkSource(source, monitor.answers);
 
-  if (settings.alerts.receivers.length === 0) {
+  if (!settings.alerts.receivers.some(takesIncidents)) {
     yield warn("receivers", "alerts go only to the log. Give --webhook-url, or list `alerts.receivers`");
   }
   for (const receiver of settings.alerts.receivers) {

@@ -51,7 +51,7 @@ describe.skipIf(!(await needPostgres("approval at the gate")))("approval", () =>
     const error = await errorOf(watch.tool("refund_all", refundAll, { approve })({ order_id: 3 }));
     expect([error.name, error.message, await bank.refundsOf(3)]).toEqual([
       "WriteBlocked",
-      expect.stringContaining("`generated`"),
+      expect.stringContaining("each time, in refunds.reference. The tool may need the option `generated`"),
       [],
     ]);
   });

@@ -23,7 +23,33 @@ const UNMISTAKABLE = 16;
 const QUARTER_HOUR_MS = 900_000;
 const FURTHEST_ZONE_MS = 14 * 3_600_000;
 
-export function digestOf(changes: RowChange[], masking: Masking): string {
+type Cell = [column: string, value: Json];
+export type MaskedChange = [table: string, op: string, before: Cell[] | null, after: Cell[] | null];
+
+export function digestOf(changes: MaskedChange[]): string {
+  // One statement may meet its rows in another order the next time.
+  const lines = changes.map((change) => canonicalJson(change)).sort();
+  return createHash("sha256").update(lines.join("\n")).digest("hex");
+}
+
+/** As `table.column`. */
+export function differingColumns(one: MaskedChange[], other: MaskedChange[]): string[] {
+  const surplus = new Map<string, { column: string; count: number }>();
+  for (const [changes, step] of [
+    [one, 1],
+    [other, -1],
+  ] as const) {
+    for (const [table, op, ...rows] of changes) {
+      for (const [name, value] of rows.flatMap((row) => row ?? [])) {
+        const cell = canonicalJson([table, op, name, value]);
+        surplus.set(cell, { column: `${table}.${name}`, count: (surplus.get(cell)?.count ?? 0) + step });
+      }
+    }
+  }
+  return [...new Set([...surplus.values()].filter(({ count }) => count !== 0).map(({ column }) => column))];
+}
+
+export function maskChanges(changes: RowChange[], masking: Masking): MaskedChange[] {
   const { layouts, tables, times } = masking;
   const { byColumn, anywhere } = findMinted(changes, masking);
   const fresh = new Set<string>();
@@ -37,9 +63,9 @@ export function digestOf(changes: RowChange[], masking: Masking): string {
     return fresh.has(value) ? { "\0": "now" } : (anywhere.get(value) ?? value);
   }
 
-  function mask(table: string, row: Row | null, before?: Row | null): Json {
+  function mask(table: string, row: Row | null, before?: Row | null): Cell[] | null {
     if (!row) return null;
-    return (layouts.get(table)?.columns ?? []).flatMap(({ name, references }): Json[] => {
+    return (layouts.get(table)?.columns ?? []).flatMap(({ name, references }): Cell[] => {
       const value = row[name];
       if (value === undefined || tables.ignores(table, name)) return [];
       const places = [[table, name], ...references];
@@ -49,11 +75,9 @@ export function digestOf(changes: RowChange[], masking: Masking): string {
     });
   }
 
-  const masked = changes
+  return changes
     .filter(({ table }) => !tables.ignoresTable(table))
-    .map(({ table, op, before, after }) => canonicalJson([table, op, mask(table, before), mask(table, after, before)]));
-  // One statement may meet its rows in another order the next time.
-  return createHash("sha256").update(masked.sort().join("\n")).digest("hex");
+    .map(({ table, op, before, after }) => [table, op, mask(table, before), mask(table, after, before)]);
 }
 
 /** A stand-in for each new value: by `[table, column, value]`, and by the value alone where that is unmistakable. */

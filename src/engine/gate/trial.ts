@@ -13,7 +13,7 @@ import {
 import { nameInRun, nameInSource } from "../../model/table-names.js";
 import { judgeCall } from "../judge/gate.js";
 import type { RuleSet } from "../rules/rule-set.js";
-import { digestOf } from "./digest.js";
+import { digestOf, type MaskedChange, maskChanges } from "./digest.js";
 import { type Layouts, readWritten, type Written } from "./images.js";
 import { lookupParameter, readLookup } from "./lookups.js";
 import { unwrapCall } from "./recorded-call.js";
@@ -89,7 +89,8 @@ export class Trial {
     }
   }
 
-  digest(): string {
+  /** The call's changes, less the values that are new each time it runs. */
+  masked(): MaskedChange[] {
     const { call, settled, generated } = this.input;
     const layouts = [...this.written.layouts].map(([table, layout]) => {
       const columns = layout.columns.map((column) => ({
@@ -102,7 +103,12 @@ export class Trial {
       { fromMs: settled.startMs, toMs: settled.nowMs },
       { fromMs: call.startMs, toMs: call.endMs },
     ];
-    return digestOf(this.changes, { layouts: new Map(layouts), tables: this.rules.program.tables, generated, times });
+    return maskChanges(this.changes, {
+      layouts: new Map(layouts),
+      tables: this.rules.program.tables,
+      generated,
+      times,
+    });
   }
 
   private inRun(table: string): string {
@@ -125,5 +131,5 @@ export function judgeRequest(request: GateJudgeRequest, rules: RuleSet, facts: T
   const earlier = { ...request.earlier, calls: request.earlier.calls.map(unwrapCall) };
   const trial = new Trial({ ...request, call, earlier, settled: parseSettled(request.settled) }, rules, facts);
   for (const { requests, answer } of request.lookups) trial.answer(requests, parseAnswers(answer));
-  return { ...trial.rule(), digest: trial.digest(), failed: !call.ok || undefined };
+  return { ...trial.rule(), digest: digestOf(trial.masked()), failed: !call.ok || undefined };
 }

@@ -89,9 +89,11 @@ describe("checks on the conversation", () => {
     expect(suspectedBy(chat(parts))).toEqual([]);
   });
 
-  test("nothing fires on a write that waits for a person", () => {
-    const edit = ({ calls }) => Object.assign(calls[0], { paused: true });
-    expect(suspectedBy(chat([OFFER, "> Yes, please.", failed, "One moment."], { edit }))).toEqual([]);
+  test.each([
+    ["waits for a person", { paused: true }, [OFFER, "> Yes, please.", failed, "One moment."]],
+    ["was approved, and is tried again", { errorCode: "WriteRepeated" }, [failed, "Here you are."]],
+  ])("nothing fires on a write that %s", (_, marks, parts) => {
+    expect(suspectedBy(chat(parts, { edit: ({ calls }) => Object.assign(calls[0], marks) }))).toEqual([]);
   });
 
   test("a reply stands in for messages", () => {

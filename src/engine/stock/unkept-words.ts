@@ -20,7 +20,9 @@ function mayHaveActed(inspection: Inspection, call: Call): boolean {
 }
 
 function isFailedWrite(inspection: Inspection, call: Call): boolean {
-  const hasFailed = !isWaiting(call) && (!call.ok || declines(call.result, "failure"));
+  // The gate turns away a second try of an approved call, whose write has been made.
+  if (isWaiting(call) || call.errorCode === "WriteRepeated") return false;
+  const hasFailed = !call.ok || declines(call.result, "failure");
   return hasFailed && !inspection.wrote(call) && inspection.isMeantToWrite(call);
 }
 

@@ -1,5 +1,6 @@
 // Runs a gated tool once, and judges what it did while its transaction is still open.
 import { types } from "node:util";
+import type { MaskedChange } from "../../engine/gate/digest.js";
 import type { Layouts } from "../../engine/gate/images.js";
 import { parseAnswers, parseSettled, type Ruling, Trial } from "../../engine/gate/trial.js";
 import { gateAdvice } from "../../engine/judge/advice.js";
@@ -31,7 +32,7 @@ export interface Attempt {
   call: Call;
   /** None where the result says that the call failed or paused. */
   ruling?: Ruling;
-  digest(): string;
+  masked(): MaskedChange[];
 }
 
 export function unjudged(tool: string, ...reasons: string[]): WriteBlocked {
@@ -49,7 +50,7 @@ export async function attempt(subject: Subject, transaction: GatedTransaction): 
     if (types.isGeneratorObject(result))
       throw unjudged(record.tool, "It gave a generator, whose writes are still to come.");
     const call = callOf({ ...record, ok: true, resultText: toContent(result), startMs, endMs: nowMs() });
-    if (!call.ok) return { result, call, digest: () => "" };
+    if (!call.ok) return { result, call, masked: () => [] };
     const layouts = subject.monitor.layoutsOf(transaction.database);
     const { settled, images } = await settle(transaction, layouts);
     const input = { ...subject.context(), call, images, settled, generated: subject.generated };
@@ -58,7 +59,7 @@ export async function attempt(subject: Subject, transaction: GatedTransaction): 
     for (; ruling.lookup; ruling = trial.rule()) {
       trial.answer(ruling.lookup.requests, await lookUp(transaction, ruling.lookup, layouts));
     }
-    return { result, call, ruling, digest: () => trial.digest() };
+    return { result, call, ruling, masked: () => trial.masked() };
   } catch (error) {
     throw transaction.refusal ? unjudged(record.tool, transaction.refusal) : error;
   }

@@ -1,5 +1,6 @@
 // Asks for consent to a dry run's changes. No transaction is open meanwhile.
 import { createHash } from "node:crypto";
+import { differingColumns, digestOf, type MaskedChange } from "../../engine/gate/digest.js";
 import { canonicalJson } from "../../lib/json.js";
 import { type Approval, type ApprovalReason, MAX_APPROVAL_ROWS } from "../../model/gate.js";
 import type { OpenCall } from "../call.js";
@@ -23,6 +24,7 @@ export interface Asker extends Pick<GateOptions, "approve" | "pause" | "onWaitin
 
 const MAX_REASONS = 100;
 const MAX_REASON_CHARS = 5000;
+const MAX_NAMED_COLUMNS = 10;
 
 const sha256 = (value: unknown): string => createHash("sha256").update(canonicalJson(value)).digest("hex");
 
@@ -31,6 +33,7 @@ export class Consent {
   digest: string | undefined;
   approval: Approval | undefined;
   private usedUp: string | undefined;
+  private lastTwoTries: [MaskedChange[], MaskedChange[]] = [[], []];
   private readonly run = ambient.getStore()?.run;
 
   constructor(private readonly asker: Asker) {}
@@ -38,6 +41,18 @@ export class Consent {
   /** Committed with the change, so that the same call cannot commit again under another approval, or under none. */
   get once(): string | undefined {
     return this.asker.callKey === undefined ? undefined : sha256(this.identity());
+  }
+
+  /** Takes the changes of one try, and gives their digest. */
+  note(changes: MaskedChange[]): string {
+    this.lastTwoTries = [this.lastTwoTries[1], changes];
+    return digestOf(changes);
+  }
+
+  whyNeverTheSame(): string {
+    const columns = differingColumns(...this.lastTwoTries).slice(0, MAX_NAMED_COLUMNS);
+    const where = columns.length > 0 ? `, in ${columns.join(", ")}` : "";
+    return `It made another change than the approved one each time${where}. The tool may need the option \`generated\`.`;
   }
 
   /** Another call with the same arguments and changes has used the approval, so this one needs its own. */

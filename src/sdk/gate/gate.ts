@@ -102,10 +102,7 @@ export class Gate {
       const approval = await step.next();
       if (gated.onlyAsk) return approval;
     }
-    throw unjudged(
-      tool,
-      "It made another change than the approved one each time. The tool may need the option `generated`.",
-    );
+    throw unjudged(tool, consent.whyNeverTheSame());
   }
 
   /** What is not committed when this returns is rolled back, before the next step. */
@@ -116,7 +113,7 @@ export class Gate {
     consent: Consent | undefined,
   ): Promise<Step> {
     const { tool } = subject.call.record;
-    const { result, call, ruling, digest } = await attempt(subject, transaction);
+    const { result, call, ruling, masked } = await attempt(subject, transaction);
     if (consent?.once && (await transaction.ask(GATE_SQL.isUsed, [consent.once]))) throw new WriteRepeated(tool);
     if (transaction.database) this.databases.set(tool, transaction.database);
     if (!ruling) return { done: true, committed: false, result: onlyAsk ? undefined : result };
@@ -131,7 +128,7 @@ export class Gate {
     if (consent && !complete) throw unjudged(tool, ...reasons);
     if (consent && (approve || ofRules.length > 0 || consent.digest)) {
       const rows = changes.map(({ table, op, key, before, after }) => ({ table, op, key, before, after }));
-      const preview = { tool, args: call.args, changes: rows, digest: digest() };
+      const preview = { tool, args: call.args, changes: rows, digest: consent.note(masked()) };
       if (onlyAsk) return { done: false, next: () => consent.request(preview, ofRules) };
       const ask: Step = { done: false, next: () => consent.obtain(preview, ofRules) };
       const isConsented = preview.digest === consent.digest && (ofRules.length === 0 || consent.approval);
