@@ -109,7 +109,7 @@ def test_shadow_mode_records_and_changes_nothing(watch, judged, connection, inse
     with watch.run() as run:
         watch.tool("refund", gate="shadow")(lambda order_id, amount: insert(order_id, 600))(order, 6)
     gate = judged(run)[1]["calls"][0]["gate"]
-    assert (gate["outcome"], gate["findings"][0]["shadow"]) == ("allowed", True)
+    assert (gate["outcome"], gate["shadow"], gate["findings"][0]["shadow"]) == ("allowed", True, True)
 
     shadow = watch.tool("other", gate="shadow")
     with pytest.raises(ZeroDivisionError):

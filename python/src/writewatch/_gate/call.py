@@ -143,6 +143,7 @@ class _GatedCall:
         call.gate = {
             "outcome": "allowed" if is_known else "inconclusive",
             "findings": [{**finding, "shadow": True} for finding in findings[:_MAX_RECORDED_FINDINGS]],
+            **({"shadow": True} if options.shadow else {}),
             **({"approval": consent.approval_id} if consent and consent.approval_id else {}),
         }
         call.changes = ruling["changes"] if ruling and ruling["complete"] else None
