@@ -24,7 +24,10 @@ export function groupCalls(tree: Tree): Map<Span, ToolSpan[]> {
   if (new Set(tools.map((span) => span.layer)).size < 2) return groups;
   const runIds = tree.inherit((span) => span.runId);
   const differ = (a?: string, b?: string): boolean => a !== undefined && b !== undefined && a !== b;
-  const clash = (a: ToolSpan, b: ToolSpan): boolean => a.layer === b.layer || differ(runIds.get(a), runIds.get(b));
+  // An MCP server may wrap its tool as its client does, which is how it gates it.
+  const served = tree.inherit((span) => span.layer?.endsWith("mcp-server") || undefined);
+  const clash = (a: ToolSpan, b: ToolSpan): boolean =>
+    (a.layer === b.layer && served.get(a) === served.get(b)) || differ(runIds.get(a), runIds.get(b));
 
   function join(a: Span, b: Span): boolean {
     const [ours = [], theirs = []] = [groups.get(a), groups.get(b)];
