@@ -106,16 +106,21 @@ describe.skipIf(!(await needPostgres("the approval recipes")))("approval recipes
       await run.expectPass(0);
     });
 
-    test("a blocked call asks nobody, and the model hears why and tries again", async () => {
-      const order_id = ++lastOrder;
-      const run = ticket(launch, [[{ order_id, amount: 2000 }], [{ order_id, amount: 900 }]]);
-      const paused = await run.start();
-      expect(paused.approvals).toHaveLength(1);
-      await bank.decide(paused.approvals[0].id, "approved");
-      await run.resume(paused);
-      expect(run.told).toEqual([[expect.stringContaining('order.total is "1000.00"'), "done"]]);
-      expect(await bank.refundsOf(order_id)).toEqual([900]);
-      await run.expectPass(1);
+    test("a blocked call asks nobody, the model hears why and tries again, and a run can pause twice", async () => {
+      const [order_id, other] = [++lastOrder, ++lastOrder];
+      const steps = [[{ order_id, amount: 2000 }], [{ order_id, amount: 900 }], [{ order_id: other, amount: 800 }]];
+      const run = ticket(launch, steps);
+      const { watch } = bank.agent();
+      const states = [];
+      for (let turn = await run.start(); turn.approvals; turn = await run.resume(turn)) {
+        const waiting = Promise.all(turn.approvals.map((approval) => watch.waitForApproval(approval)));
+        await bank.decide(turn.approvals[0].id, "approved");
+        states.push((await waiting).map(({ state }) => state));
+      }
+      expect(states).toEqual([["approved"], ["approved"]]);
+      expect(run.told).toEqual([[expect.stringContaining('order.total is "1000.00"'), "done", "done"]]);
+      expect([await bank.refundsOf(order_id), await bank.refundsOf(other)]).toEqual([[900], [800]]);
+      await run.expectPass(2);
     });
 
     test("of parallel calls, each has its own answer, and one that needs none is not made again", async () => {
@@ -150,5 +155,9 @@ describe.skipIf(!(await needPostgres("the approval recipes")))("approval recipes
     expect(await call()).toMatchObject({ content: [{ text: "done" }] });
     expect(await call()).toMatchObject(waiting);
     expect(await bank.refundsOf(order_id)).toEqual([600]);
+    await watch.flush();
+    const calls = async () =>
+      (await bank.node.get("/api/v1/runs?agent=shop-tools")).items.map(({ callCount }) => callCount);
+    await expect.poll(calls).toEqual([1, 1, 1]);
   });
 });
