@@ -65,6 +65,18 @@ test("a framework's span, a wrapper, an MCP server's span and the SQL under them
   expect([1, 2, 3, 4, 9].map((n) => part.callOfSpan.get(id(n)))).toEqual(Array(5).fill(id(2)));
 });
 
+test("a tool that both an MCP client and its server wrap is one call, with what the server's gate did", () => {
+  const mcp = { "mcp.method.name": "tools/call", "gen_ai.tool.name": "refund" };
+  const gated = { ...WRAPPED, "writewatch.call.gate": '{"outcome":"allowed"}' };
+  const [part] = split(
+    span(1, tool("refund", { order: 7 }, WRAPPED), { to: 20 }),
+    span(2, mcp, { parent: 1, kind: 2, to: 19 }),
+    span(3, tool("refund", { order: 7 }, gated), { parent: 2, to: 18 }),
+  );
+  expect(part.calls).toMatchObject([{ id: id(1), gate: { outcome: "allowed" } }]);
+  expect(part.callOfSpan.get(id(3))).toBe(id(1));
+});
+
 test("parallel calls of one tool each find their wrapper beside them, and twins stay two", () => {
   const during = { parent: 99, from: 0, to: 50 };
   const orders = ["x", "y", "y"];
