@@ -5,7 +5,7 @@ const ISOLATED = [
   "src/{sdk,kafka,demo}/**/*.test.ts",
   "src/canary/schedule/*.test.ts",
   "src/store/tls.pg.test.ts",
-  "test/{gate,kafka,recipes}/**/*.test.ts",
+  "test/{approval-recipes,gate,kafka,recipes}/**/*.test.ts",
   "test/{alerts,attribution,snapshots-and-undo}.pg.test.ts",
 ];
 

@@ -142,6 +142,7 @@ export const GateRules = z.object({
   arguments: z.record(z.string(), z.array(z.string())),
 });
 export type GateRules = z.infer<typeof GateRules>;
+export type GateFacts = Pick<GateRules, "columns" | "arguments">;
 
 /** GET earlier?agent=&run=: the span ids of the calls that the monitor has of a run. None for a run that it does not know. */
 export const EarlierCalls = z.object({ calls: z.array(z.string()) });

@@ -1,6 +1,6 @@
 // What the monitor knows and a gate needs, beside the rules.
 import { canonicalJson } from "../lib/json.js";
-import type { GateRules } from "../model/gate.js";
+import type { GateFacts } from "../model/gate.js";
 import { PRODUCTION } from "../model/scope.js";
 import { label, type Sql } from "../store/db.js";
 import type { RunsContext } from "./context.js";
@@ -8,8 +8,6 @@ import { SourceViews } from "./evidence.js";
 import { loadRuns } from "./load.js";
 import type { RunRow } from "./sql/runs.js";
 import { measureRuns } from "./sql/sizes.js";
-
-export type GateFacts = Pick<GateRules, "columns" | "arguments">;
 
 export async function gateFacts({ db, sources }: RunsContext, agent: string): Promise<GateFacts> {
   const views = await new SourceViews(sources).of(sources.namesFor("production", agent));

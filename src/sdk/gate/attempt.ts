@@ -2,7 +2,7 @@
 import { types } from "node:util";
 import type { MaskedChange } from "../../engine/gate/digest.js";
 import type { Layouts } from "../../engine/gate/images.js";
-import { parseAnswers, parseSettled, type Ruling, Trial } from "../../engine/gate/trial.js";
+import { parseAnswers, parseSettled, type Ruling, UncommittedCall } from "../../engine/gate/uncommitted-call.js";
 import { gateAdvice } from "../../engine/judge/advice.js";
 import type { Call } from "../../model/call.js";
 import type { LookupRequest } from "../../model/evidence.js";
@@ -54,12 +54,12 @@ export async function attempt(subject: Subject, transaction: GatedTransaction): 
     const layouts = subject.monitor.layoutsOf(transaction.database);
     const { settled, images } = await settle(transaction, layouts);
     const input = { ...subject.context(), call, images, settled, generated: subject.generated };
-    const trial = new Trial(input, subject.rules.set, subject.rules.facts, layouts);
-    let ruling = trial.rule();
-    for (; ruling.lookup; ruling = trial.rule()) {
-      trial.answer(ruling.lookup.requests, await lookUp(transaction, ruling.lookup, layouts));
+    const uncommitted = new UncommittedCall(input, subject.rules.set, subject.rules.facts, layouts);
+    let ruling = uncommitted.rule();
+    for (; ruling.lookup; ruling = uncommitted.rule()) {
+      uncommitted.answer(ruling.lookup.requests, await lookUp(transaction, ruling.lookup, layouts));
     }
-    return { result, call, ruling, masked: () => trial.masked() };
+    return { result, call, ruling, masked: () => uncommitted.masked() };
   } catch (error) {
     throw transaction.refusal ? unjudged(record.tool, transaction.refusal) : error;
   }

@@ -1,5 +1,5 @@
 // A gated call from start to end. It is loaded only by programs that use the gate, since it brings the engine.
-import type { Ruling } from "../../engine/gate/trial.js";
+import type { Ruling } from "../../engine/gate/uncommitted-call.js";
 import { classifyError } from "../../engine/judge/gate.js";
 import { compileRules, type RuleSet, type RuleSummary } from "../../engine/rules/rule-set.js";
 import type { GateOutcome } from "../../model/call.js";

@@ -1,7 +1,6 @@
 // What the gate asks of the monitor: its rules, which are kept, and its approvers' answers.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Layouts } from "../../engine/gate/images.js";
-import type { TrialFacts } from "../../engine/gate/trial.js";
 import { compileRules, type RuleSet } from "../../engine/rules/rule-set.js";
 import { backoffMs } from "../../lib/backoff.js";
 import {
@@ -9,6 +8,7 @@ import {
   type ApprovalRequest,
   EarlierCalls,
   GATE_ROUTE,
+  type GateFacts,
   GateRules,
   MAX_APPROVAL_WAIT_MS,
 } from "../../model/gate.js";
@@ -20,7 +20,7 @@ import { errorText } from "../serialize.js";
 
 export interface Rules {
   set: RuleSet;
-  facts: TrialFacts;
+  facts: GateFacts;
 }
 
 interface Kept {

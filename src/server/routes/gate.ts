@@ -1,9 +1,10 @@
 import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { z } from "zod";
-import { judgeRequest } from "../../engine/gate/trial.js";
+import { judgeRequest } from "../../engine/gate/uncommitted-call.js";
 import { classifyError } from "../../engine/judge/gate.js";
 import { InputError } from "../../lib/errors.js";
+import type { GateFacts } from "../../model/gate.js";
 import {
   ClassifyRequest,
   EarlierCalls,
@@ -13,7 +14,7 @@ import {
   type GateRules,
 } from "../../model/gate.js";
 import type { RunsContext } from "../../runs/context.js";
-import { earlierCalls, type GateFacts, gateFacts } from "../../runs/gate-facts.js";
+import { earlierCalls, gateFacts } from "../../runs/gate-facts.js";
 import { type Route, route } from "../route.js";
 
 /** A call holds its rows' locks while it is judged, so the store is not asked each time. */

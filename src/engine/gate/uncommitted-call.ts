@@ -5,9 +5,9 @@ import type { Evidence, LookupRequest } from "../../model/evidence.js";
 import {
   Found,
   GATE_SQL,
+  type GateFacts,
   type GateJudgeReply,
   type GateJudgeRequest,
-  type GateRules,
   Settled,
 } from "../../model/gate.js";
 import { nameInRun, nameInSource } from "../../model/table-names.js";
@@ -22,11 +22,10 @@ import { unwrapCall } from "./recorded-call.js";
 const MAX_ROUNDS = 32;
 const Answers = z.array(Found);
 
-export type TrialInput = Omit<GateJudgeRequest, "settled" | "lookups"> & { settled: Settled };
-export type TrialFacts = Pick<GateRules, "columns" | "arguments">;
+export type CallInput = Omit<GateJudgeRequest, "settled" | "lookups"> & { settled: Settled };
 export type Ruling = Omit<GateJudgeReply, "digest">;
 
-export class Trial {
+export class UncommittedCall {
   private readonly evidence: Evidence;
   private readonly written: Written;
   private readonly changes: RunChange[];
@@ -34,9 +33,9 @@ export class Trial {
 
   /** It adds the layouts that it meets to `layouts`. */
   constructor(
-    private readonly input: TrialInput,
+    private readonly input: CallInput,
     private readonly rules: RuleSet,
-    private readonly facts: TrialFacts,
+    private readonly facts: GateFacts,
     private readonly layouts: Layouts = new Map(),
   ) {
     const { run, earlier, call, messages, images, settled } = input;
@@ -126,10 +125,14 @@ export const parseSettled = (text: string): Settled => Settled.parse(JSON.parse(
 export const parseAnswers = (text: string): Found[] => Answers.parse(JSON.parse(text));
 
 /** All of POST /api/v1/gate/judge. It throws a SyntaxError or a ZodError at text that did not come from the gate. */
-export function judgeRequest(request: GateJudgeRequest, rules: RuleSet, facts: TrialFacts): GateJudgeReply {
+export function judgeRequest(request: GateJudgeRequest, rules: RuleSet, facts: GateFacts): GateJudgeReply {
   const call = unwrapCall(request.call);
   const earlier = { ...request.earlier, calls: request.earlier.calls.map(unwrapCall) };
-  const trial = new Trial({ ...request, call, earlier, settled: parseSettled(request.settled) }, rules, facts);
-  for (const { requests, answer } of request.lookups) trial.answer(requests, parseAnswers(answer));
-  return { ...trial.rule(), digest: digestOf(trial.masked()), failed: !call.ok || undefined };
+  const uncommitted = new UncommittedCall(
+    { ...request, call, earlier, settled: parseSettled(request.settled) },
+    rules,
+    facts,
+  );
+  for (const { requests, answer } of request.lookups) uncommitted.answer(requests, parseAnswers(answer));
+  return { ...uncommitted.rule(), digest: digestOf(uncommitted.masked()), failed: !call.ok || undefined };
 }
