@@ -4,11 +4,11 @@ import { z } from "zod";
 import { judgeRequest } from "../../engine/gate/uncommitted-call.js";
 import { classifyError } from "../../engine/judge/gate.js";
 import { InputError } from "../../lib/errors.js";
-import type { GateFacts } from "../../model/gate.js";
 import {
   ClassifyRequest,
   EarlierCalls,
   GATE_ROUTE,
+  type GateFacts,
   GateJudgeReply,
   GateJudgeRequest,
   type GateRules,
