@@ -21,12 +21,13 @@ contracts:
 const refundSql = (call, amount) => `${call.mark} INSERT INTO refunds (amount) VALUES (${amount})`;
 const named = (id) => trace({ "writewatch.run.id": id });
 
-async function start({ rules = RULES, runs = {}, source = {} } = {}) {
+async function start({ rules = RULES, runs = {}, source = {}, checks = {} } = {}) {
   const pager = await startReceiver();
   onTestFinished(pager.stop);
   const dir = folderWith({ "refunds.yaml": rules });
   const node = await watchedNode(SCHEMA, {
     source,
+    checks,
     rules: dir,
     runs: { quiet: "1s", grace: "500ms", settle: "50ms", ...runs },
     alerts: { receivers: [{ name: "pager", type: "webhook", url: pager.url }] },
@@ -180,7 +181,8 @@ describe.skipIf(!(await needPostgres("judging runs")))("judging", () => {
   });
 
   test("any order and repetition of the same evidence gives the same verdict", async () => {
-    const node = await start();
+    // Stock checks would add their doubts about the same refund made twice.
+    const node = await start({ checks: { enabled: false } });
     const story = fc.record({
       amounts: fc.array(fc.constantFrom(10, 10, 100, undefined), { minLength: 1, maxLength: 4 }),
       order: fc.shuffledSubarray([0, 1, 2, 3, 4, 0, 1, 2, 3, 4], { minLength: 10 }),
