@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 /** These mock modules or register OpenTelemetry's globals, so each needs a process of its own. */
 const ISOLATED = [
@@ -8,6 +9,27 @@ const ISOLATED = [
   "test/{approval-recipes,gate,kafka,recipes}/**/*.test.ts",
   "test/{alerts,attribution,snapshots-and-undo}.pg.test.ts",
 ];
+
+/** Only `npm run test:long` runs these. */
+const LONG = process.env.WRITEWATCH_TEST_LONG
+  ? []
+  : [
+      "src/canary/schedule/schedule.pg.test.ts",
+      "src/cli/canary/live.test.ts",
+      "test/faults/faults.test.ts",
+      "test/{gate-rules,suggest}.test.ts",
+    ];
+
+/** Vitest starts with the largest files. These are short and slow, and would be left to run alone at the end. */
+const FIRST =
+  /test\/(package|python\.pg|canary-bench\.pg|rule-packs|approval-recipes\/recipes\.pg)\.test|open\.pg|kafka\.pg|answer-key|deploy/;
+
+class SlowFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const place = ({ moduleId }: TestSpecification): number => (FIRST.test(moduleId) ? 0 : 1);
+    return (await super.sort(files)).toSorted((a, b) => place(a) - place(b));
+  }
+}
 
 const common = {
   testTimeout: 120_000,
@@ -20,10 +42,19 @@ export default defineConfig({
     globalSetup: ["test/support/global-setup.ts"],
     // Many suites mostly wait, on a lease or an outage.
     maxWorkers: 3,
+    sequence: { sequencer: SlowFirst },
     projects: [
       // Loading the monitor's modules takes seconds, so most files share theirs.
-      { test: { ...common, name: "shared", include: ["{src,test}/**/*.test.ts"], exclude: ISOLATED, isolate: false } },
-      { test: { ...common, name: "isolated", include: ISOLATED } },
+      {
+        test: {
+          ...common,
+          name: "shared",
+          include: ["{src,test}/**/*.test.ts"],
+          exclude: [...ISOLATED, ...LONG],
+          isolate: false,
+        },
+      },
+      { test: { ...common, name: "isolated", include: ISOLATED, exclude: LONG } },
     ],
   },
 });

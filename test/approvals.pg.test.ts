@@ -8,6 +8,7 @@ import { startReceiver } from "./support/receiver.js";
 import { call, TOKENS } from "./support/requests.js";
 import { startNode } from "./support/service.js";
 import { send, trace } from "./support/story.js";
+import { LONG } from "./support/tools.js";
 
 const RULES = `
 approvals:
@@ -239,7 +240,7 @@ describe.skipIf(!(await needPostgres("approvals")))("approvals", () => {
     expect((await decide(id, "approved")).body.error).toContain("no longer kept");
   });
 
-  test("with no login and an embedded store, the one user may ask and decide", async () => {
+  test.runIf(LONG)("with no login and an embedded store, the one user may ask and decide", async () => {
     const local = await startNode({ storeUrl: undefined });
     onTestFinished(local.stop);
     const { id } = await ask(approvalRequest(), {}, local);

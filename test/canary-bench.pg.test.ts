@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { writewatch } from "./support/cli.js";
 import { freshDatabase, needPostgres } from "./support/postgres.js";
-import { needShared, ROOT } from "./support/tools.js";
+import { LONG, needShared, ROOT } from "./support/tools.js";
 
 const BENCH = await needShared("the benchmark's replay", "thinkingbox-bench");
 const postgres = await needPostgres("the benchmark's replay");
@@ -27,7 +27,7 @@ describe.skipIf(!BENCH || !postgres)("ThinkingBox-Bench", { timeout: 900_000 }, 
     expect(stderr).toContain("507 of 507 reference runs passed, and 507 of 507 seeded faults were caught");
   });
 
-  test.each([
+  test.runIf(LONG).each([
     ["answer key", ["--answer-key"]],
     ["rules", ["--rules", join(ROOT, "rules/thinkingbox")]],
   ])("every played run gets the same verdict as offline, by %s", async (_, by) => {

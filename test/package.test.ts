@@ -6,11 +6,11 @@ import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { folderWith, writewatch } from "./support/cli.js";
-import { fromConda, need, ROOT } from "./support/tools.js";
+import { fromConda, LONG, need, ROOT } from "./support/tools.js";
 
 const exec = promisify(execFile);
 const INSTALL_MS = 600_000;
-const lts = await need("the package on the current LTS of Node", () => fromConda("nodejs=26", "node"));
+const lts = LONG && (await need("the package on the current LTS of Node", () => fromConda("nodejs=26", "node")));
 const repository = await need("the package from a git URL", () => exec("git", ["rev-parse", "HEAD"], { cwd: ROOT }));
 
 const AGENT = `

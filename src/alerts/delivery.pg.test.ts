@@ -7,7 +7,7 @@ import { alertingNode, finding, nodeWithHook, REVISED, testReceiver, verdictOf }
 import { freshDatabase, needPostgres } from "../../test/support/postgres.js";
 import { startReceiver } from "../../test/support/receiver.js";
 import { spawnNode, startNode } from "../../test/support/service.js";
-import { freePort, need } from "../../test/support/tools.js";
+import { freePort, LONG, need } from "../../test/support/tools.js";
 import { Settings } from "../node/settings.js";
 import { openStore } from "../store/open.js";
 import { checkReceiver, sendSample } from "./check.js";
@@ -47,7 +47,7 @@ describe.skipIf(!(await needPostgres("delivery")))("delivery", () => {
     await expect.poll(kept).toEqual([{ state: "delivered", attempts: 2, incident: null, page: null }]);
   });
 
-  test("a kill between verdict and send loses no alert", async () => {
+  test.runIf(LONG)("a kill between verdict and send loses no alert", async () => {
     let answer = never;
     const hook = await testReceiver(() => answer());
     const settings = {
@@ -184,7 +184,7 @@ describe.skipIf(!(await needPostgres("delivery")))("delivery", () => {
     expect(await alerts.db.query("TABLE verdict_outbox")).toEqual([]);
   });
 
-  test("a request that gets no answer is ended, and tried again", async () => {
+  test.runIf(LONG)("a request that gets no answer is ended, and tried again", async () => {
     const { node, hook } = await nodeWithHook({ answer: never });
     await node.record(verdictOf(1));
     await expect.poll(() => hook.attempts.length).toBe(2);

@@ -3,6 +3,7 @@ import { pino } from "pino";
 import { describe, expect, test, vi } from "vitest";
 import { alertingNode, finding, nodeWithHook, REVISED, verdictOf } from "../../test/support/alerts.js";
 import { needPostgres } from "../../test/support/postgres.js";
+import { LONG } from "../../test/support/tools.js";
 import { clearNotice, forgetRuns, raiseNotice, recordVerdicts, settleRuns } from "./record.js";
 
 const review = ({ db }, ...pks) => db.transaction((tx) => settleRuns(tx, pks));
@@ -207,7 +208,7 @@ describe.skipIf(!(await needPostgres("incidents")))("incidents", () => {
     }
   });
 
-  test("the embedded store records, delivers, lists and measures alike", async () => {
+  test.runIf(LONG)("the embedded store records, delivers, lists and measures alike", async () => {
     const { node, hook } = await nodeWithHook(
       { hook: { perRun: true }, quietAfter: { rare: "1d" } },
       { storeUrl: undefined },

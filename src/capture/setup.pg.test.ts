@@ -9,7 +9,7 @@ import { folderWith, writewatch } from "../../test/support/cli.js";
 import { freshDatabase, freshStore, needPostgres, sqlOnce } from "../../test/support/postgres.js";
 import { postgresBin, startPostgres } from "../../test/support/postgres-server.js";
 import { startNode } from "../../test/support/service.js";
-import { freePort } from "../../test/support/tools.js";
+import { freePort, LONG } from "../../test/support/tools.js";
 import { setUpSource } from "./setup.js";
 
 const TABLES = `CREATE TABLE orders (id int PRIMARY KEY, status text); INSERT INTO orders VALUES (1, 'new');
@@ -114,7 +114,7 @@ describe.skipIf(!postgres)("setup", () => {
 });
 
 describe.skipIf(!postgres)("doctor", () => {
-  test("passes a healthy monitor whose embedded store is open", async () => {
+  test.runIf(LONG)("passes a healthy monitor whose embedded store is open", async () => {
     const url = await shop();
     const sources = [
       { name: "main", url },

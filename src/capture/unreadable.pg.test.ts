@@ -1,10 +1,12 @@
 // A value that cannot be read is not known, and capture goes on.
+
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { captureNode, dropSlots, newCall, storedChanges, watchedDatabase } from "../../test/support/capture.js";
 import { freshDatabase, needPostgres, sqlOnce } from "../../test/support/postgres.js";
 import { spawnNode } from "../../test/support/service.js";
+import { LONG } from "../../test/support/tools.js";
 import { connectPostgres } from "../store/db.js";
 import { setUpSource } from "./setup.js";
 
@@ -52,7 +54,7 @@ describe.skipIf(!postgres).each(["wal", "triggers"])("capture by %s", (mode) => 
     expect([after]).toEqual(await database.query("TABLE t"));
   });
 
-  test("records a gap for a value whose text Postgres cannot make, and the write succeeds", async () => {
+  test.runIf(LONG)("records a gap for a value whose text Postgres cannot make, and the write succeeds", async () => {
     const schema = "CREATE TABLE t (id int PRIMARY KEY, b bytea COMPRESSION lz4)";
     const { call, sources } = await watchedDatabase(schema, { source: { mode } });
     await call("INSERT INTO t VALUES (1, convert_to(repeat(repeat('x', 1000), 540000), 'UTF8'))");
@@ -60,7 +62,7 @@ describe.skipIf(!postgres).each(["wal", "triggers"])("capture by %s", (mode) => 
     expect((await sources.health())[0].lastGap.reason).toMatch(/too large|could not be read/);
   });
 
-  test("leaves out enormous values, and passes many large ones, in a small heap", async () => {
+  test.runIf(LONG)("leaves out enormous values, and passes many large ones, in a small heap", async () => {
     const [url, storeUrl] = await Promise.all([freshDatabase(), freshDatabase()]);
     const settings = { name: "main", url, mode };
     await sqlOnce(url, "CREATE TABLE t (body text, list json, id int PRIMARY KEY)");

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { fileOf, wrongTierRun } from "../../test/support/audit.js";
 import { folderWith, writewatch } from "../../test/support/cli.js";
 import { startNode } from "../../test/support/service.js";
+import { LONG } from "../../test/support/tools.js";
 import { expireSome } from "../retention/expire.js";
 import { openStore } from "../store/open.js";
 
@@ -18,7 +19,7 @@ test("verify refuses a folder with no store, and leaves it empty", async () => {
   expect(readdirSync(dir)).toEqual([]);
 });
 
-test("an embedded trail is exported, erased from, expired and verified", { timeout: 240_000 }, async () => {
+test.runIf(LONG)("an embedded trail is exported, erased from, expired and verified", { timeout: 240_000 }, async () => {
   const dataDir = folderWith();
   const checkpointFile = join(folderWith(), "checkpoints.jsonl");
   const node = await startNode({ storeUrl: undefined, dataDir, audit: { checkpointFile } });

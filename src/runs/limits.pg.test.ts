@@ -5,6 +5,7 @@ import { freshDatabase, needPostgres } from "../../test/support/postgres.js";
 import { startReceiver } from "../../test/support/receiver.js";
 import { spawnNode, startNode } from "../../test/support/service.js";
 import { runLike, send, trace, watchedNode } from "../../test/support/story.js";
+import { LONG } from "../../test/support/tools.js";
 import { setUpSource } from "../capture/setup.js";
 import { connectPostgres } from "../store/db.js";
 
@@ -55,7 +56,7 @@ async function refund(node, id, amount = 10, order = 0) {
 const verdictCounts = (db) => db.query("SELECT verdict, count(*) FROM runs GROUP BY 1 ORDER BY 1");
 
 describe.skipIf(!(await needPostgres("load and limits")))("load and limits", () => {
-  test("one request of 130 traces with 100 runs each is judged whole", async () => {
+  test.runIf(LONG)("one request of 130 traces with 100 runs each is judged whole", async () => {
     const node = await startNode();
     onTestFinished(node.stop);
     const spans = Array.from({ length: 130 }, () => trace().traceId).flatMap((traceId) =>
@@ -67,35 +68,38 @@ describe.skipIf(!(await needPostgres("load and limits")))("load and limits", () 
       .toEqual([{ verdict: "unchecked", count: 13_000 }]);
   });
 
-  test("a lost WHERE past the limit pages with the tool, the table and the count, and runs of its trace are judged alone", async () => {
-    const node = await start();
-    const { traceId } = trace();
-    const spans = [];
-    for (const [id, others] of [
-      ["huge", 10_000],
-      ["half", 5001],
-      ["other-half", 5001],
-      ["small", 0],
-    ]) {
-      const run = named(id, { traceId });
-      const call = run.call("refund", { amount: 10 });
-      await node.database.script(
-        `${refundSql(call)}; UPDATE orders SET scan = '${id}' WHERE id BETWEEN 1 AND ${others}`,
-      );
-      spans.push(call, run.end());
-    }
-    await send(node, spans);
+  test.runIf(LONG)(
+    "a lost WHERE past the limit pages with the tool, the table and the count, and runs of its trace are judged alone",
+    async () => {
+      const node = await start();
+      const { traceId } = trace();
+      const spans = [];
+      for (const [id, others] of [
+        ["huge", 10_000],
+        ["half", 5001],
+        ["other-half", 5001],
+        ["small", 0],
+      ]) {
+        const run = named(id, { traceId });
+        const call = run.call("refund", { amount: 10 });
+        await node.database.script(
+          `${refundSql(call)}; UPDATE orders SET scan = '${id}' WHERE id BETWEEN 1 AND ${others}`,
+        );
+        spans.push(call, run.end());
+      }
+      await send(node, spans);
 
-    await runLike(node, "small", { verdict: "pass", changeCount: 1 });
-    for (const id of ["half", "other-half"]) await runLike(node, id, { verdict: "fail", changeCount: 5002 });
-    const finding = { rule: "builtin.too-large", tool: "refund", table: "orders", actual: 10_000 };
-    await runLike(node, "huge", {
-      verdict: "inconclusive",
-      calls: [{ tool: "refund" }],
-      findings: [finding, { table: "refunds" }],
-    });
-    await expect.poll(node.pages).toContainEqual(expect.stringContaining("refund updated 10000 rows of orders"));
-  });
+      await runLike(node, "small", { verdict: "pass", changeCount: 1 });
+      for (const id of ["half", "other-half"]) await runLike(node, id, { verdict: "fail", changeCount: 5002 });
+      const finding = { rule: "builtin.too-large", tool: "refund", table: "orders", actual: 10_000 };
+      await runLike(node, "huge", {
+        verdict: "inconclusive",
+        calls: [{ tool: "refund" }],
+        findings: [finding, { table: "refunds" }],
+      });
+      await expect.poll(node.pages).toContainEqual(expect.stringContaining("refund updated 10000 rows of orders"));
+    },
+  );
 
   test("a trace past the limits of spans and values still gives each small run its verdict", async () => {
     const node = await start({ runs: { maxSpans: 10, maxItems: 1000 } });

@@ -32,7 +32,8 @@ test("an embedded store admits one process, and keeps what was committed before 
   const program = `
     const db = await (await import("./dist/store/open.js")).openStore({ dataDir: process.argv[1] });
     await db.query("INSERT INTO marked_tools VALUES ('production', 'a', 'kept')");
-    console.log("open");
+    // Making a store blocks the process, so its lock is renewed only afterwards.
+    setTimeout(() => console.log("open"), 2000);
     setInterval(() => {}, 1000);`;
   const child = spawn(process.execPath, ["--input-type=module", "-e", program, dataDir], { cwd: ROOT });
   try {

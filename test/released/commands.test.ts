@@ -2,7 +2,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { needShared } from "../support/tools.js";
+import { LONG, needShared } from "../support/tools.js";
 import { lost, schemaBreaks, substance } from "./compare.js";
 import { type Build, cli, helpOf, jsonLines, needReleases, printed, TODAY } from "./releases.js";
 
@@ -94,7 +94,7 @@ describe.each(await needReleases("the commands"))("the command line of $name", (
       expect([is.status, lost(counts(was), counts(is))], is.stdout).toEqual([0, []]);
     });
 
-    test.skipIf(!bench)("gives recorded runs the same verdicts by the released rules", async () => {
+    test.skipIf(!bench || !LONG)("gives recorded runs the same verdicts by the released rules", async () => {
       const rules = join(release.root, "rules/thinkingbox");
       const runs = join(bench, "runs/played.jsonl.gz");
       const [was, is] = await both(["judge", runs, "--pack", bench, "--rules", rules, "--format", "jsonl"]);

@@ -9,6 +9,8 @@ import { lock } from "proper-lockfile";
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const TOOLS = join(ROOT, ".tools");
 export const SHARED = join(ROOT, "..", "shared");
+/** Set by `npm run test:long`, which adds the tests that would take CI past its time. */
+export const LONG = Boolean(process.env.WRITEWATCH_TEST_LONG);
 
 export function onPath(program: string) {
   return (process.env.PATH ?? "")

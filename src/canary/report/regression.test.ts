@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { LONG } from "../../../test/support/tools.js";
 import { compareWithBaseline } from "./regression.js";
 
 const scores = (passes: number[], scored = 1) =>
@@ -52,7 +53,7 @@ function simulation(agent: string) {
   return { night, alerts };
 }
 
-test.each([
+test.runIf(LONG).each([
   ["mixed tasks", 1],
   ["mixed tasks", 14],
   ["coin tosses", 14],
