@@ -14,15 +14,18 @@ const ISOLATED = [
 const LONG = process.env.WRITEWATCH_TEST_LONG
   ? []
   : [
-      "src/canary/schedule/schedule.pg.test.ts",
+      "src/canary/{replay/replay,replay/kafka,schedule/schedule}.pg.test.ts",
+      "src/{capture/faults,store/tls}.pg.test.ts",
+      "src/engine/judge/pairing.test.ts",
       "src/cli/canary/live.test.ts",
-      "test/faults/faults.test.ts",
-      "test/{gate-rules,suggest}.test.ts",
+      "test/faults/*.test.ts",
+      "test/{gate/crowd,rules-stored}.pg.test.ts",
+      "test/{answer-key,gate-rules,suggest}.test.ts",
     ];
 
 /** Vitest starts with the largest files. These are short and slow, and would be left to run alone at the end. */
 const FIRST =
-  /test\/(package|python\.pg|canary-bench\.pg|rule-packs|approval-recipes\/recipes\.pg)\.test|open\.pg|kafka\.pg|answer-key|deploy/;
+  /test\/(python\.pg|canary-bench\.pg|rule-packs|approval-recipes\/recipes\.pg)\.test|released\/|stock-checks|sdk-package/;
 
 class SlowFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {

@@ -1,10 +1,12 @@
 // Migrations, typos and unmarked writes, from the watched database to the verdict and the page.
+
 import { describe, expect, onTestFinished, test } from "vitest";
 import { postJson } from "./support/audit.js";
 import { folderWith } from "./support/cli.js";
 import { needPostgres } from "./support/postgres.js";
 import { startReceiver } from "./support/receiver.js";
 import { runLike, send, trace, watchedNode } from "./support/story.js";
+import { LONG } from "./support/tools.js";
 
 const SCHEMA = `
   CREATE TABLE payouts (id serial PRIMARY KEY, account int, amount numeric);
@@ -68,20 +70,24 @@ describe.skipIf(!(await needPostgres("drift"))).each(["wal", "triggers"])("captu
     await expect.poll(pages).toContainEqual(expect.stringMatching(/^table-unwatched: /));
   });
 
-  test("a write by an unmarked connection is named in the finding, and 4,000 right items pass", async () => {
-    const { play } = await start({ mode });
-    const sql = "INSERT INTO payouts (account, amount) VALUES (7, 25)";
-    const unmarked = await play("unmarked", "pay", { account: 7, amount: 25 }, sql, false);
-    expect(unmarked.findings).toMatchObject([
-      { kind: "missing_effect", message: expect.stringMatching(/unmarked write.*matches/) },
-    ]);
-    const lost = await play("lost", "pay", { account: 7, amount: 25 });
-    expect(lost.findings).toMatchObject([{ message: expect.not.stringContaining("marker") }]);
+  test.runIf(LONG)(
+    "a write by an unmarked connection is named in the finding, and 4,000 right items pass",
+    async () => {
+      const { play } = await start({ mode });
+      const sql = "INSERT INTO payouts (account, amount) VALUES (7, 25)";
+      const unmarked = await play("unmarked", "pay", { account: 7, amount: 25 }, sql, false);
+      expect(unmarked.findings).toMatchObject([
+        { kind: "missing_effect", message: expect.stringMatching(/unmarked write.*matches/) },
+      ]);
+      const lost = await play("lost", "pay", { account: 7, amount: 25 });
+      expect(lost.findings).toMatchObject([{ message: expect.not.stringContaining("marker") }]);
 
-    const items = Array.from({ length: 4000 }, (_, n) => ({ sku: `sku-${n}`, quantity: n % 7 }));
-    const insert = "INSERT INTO lines (sku, quantity) SELECT 'sku-' || n, n % 7 FROM generate_series(3999, 0, -1) AS n";
-    expect(await play("items", "order", { items }, insert)).toMatchObject({ verdict: "pass", findings: [] });
-  });
+      const items = Array.from({ length: 4000 }, (_, n) => ({ sku: `sku-${n}`, quantity: n % 7 }));
+      const insert =
+        "INSERT INTO lines (sku, quantity) SELECT 'sku-' || n, n % 7 FROM generate_series(3999, 0, -1) AS n";
+      expect(await play("items", "order", { items }, insert)).toMatchObject({ verdict: "pass", findings: [] });
+    },
+  );
 });
 
 test.skipIf(!(await needPostgres("a tenant's undo")))(

@@ -46,7 +46,7 @@ async function installAndTry(source, node) {
   expect((await installed("demo", "--once")).stdout).toContain("7 runs, 3 silent wrong writes.");
 }
 
-test(
+test.runIf(LONG)(
   "from npm pack, the demo runs and the SDK imports with its types",
   async () => {
     // Packing runs the build, which would pull dist/ away from the tests that run beside this one.

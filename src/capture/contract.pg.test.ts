@@ -1,8 +1,10 @@
 // What WAL capture and trigger capture must both do.
+
 import pg from "pg";
 import { describe, expect, test } from "vitest";
 import { markSql, newCall, watchedDatabase } from "../../test/support/capture.js";
 import { needPostgres } from "../../test/support/postgres.js";
+import { LONG } from "../../test/support/tools.js";
 import { setUpSource } from "./setup.js";
 
 const ORDERS =
@@ -201,7 +203,7 @@ describe.skipIf(!(await needPostgres("capture contract"))).each(["wal", "trigger
     ]);
   });
 
-  test("a transaction that began first and commits last is neither missed nor in the way", async () => {
+  test.runIf(LONG)("a transaction that began first and commits last is neither missed nor in the way", async () => {
     const { database, call, changes } = await watched(ORDERS);
     await database.transaction(async (tx) => {
       await tx.script(`${newCall().mark} INSERT INTO orders VALUES (10)`);

@@ -5,7 +5,7 @@ import { folderWith } from "../../test/support/cli.js";
 import { freshDatabase, freshStore, needPostgres, sqlOnce } from "../../test/support/postgres.js";
 import { startPostgres } from "../../test/support/postgres-server.js";
 import { spawnNode } from "../../test/support/service.js";
-import { freePort, LONG } from "../../test/support/tools.js";
+import { freePort } from "../../test/support/tools.js";
 import { connectPostgres } from "../store/db.js";
 import { openEmbedded } from "../store/embedded.js";
 import { openStore } from "../store/open.js";
@@ -195,7 +195,7 @@ describe.skipIf(!(await needPostgres("capture faults")))("capture", () => {
     expect((await sources.view("main")).gaps).toHaveLength(1);
   });
 
-  test.runIf(LONG)("passes a transaction far larger than its heap, and what follows arrives", async () => {
+  test("passes a transaction far larger than its heap, and what follows arrives", async () => {
     const { url, node, store, sources } = await servedDatabase(["--max-old-space-size=160"]);
     await sqlOnce(url, "ALTER TABLE t ADD body text; ALTER TABLE t ALTER body SET STORAGE PLAIN");
     await sqlOnce(url, "INSERT INTO t SELECT g, 0, repeat('x', 2000) FROM generate_series(1, 200000) g");
@@ -206,7 +206,7 @@ describe.skipIf(!(await needPostgres("capture faults")))("capture", () => {
   });
 });
 
-test.runIf(LONG)("a PGlite database is captured and looked up, with an embedded store", async () => {
+test("a PGlite database is captured and looked up, with an embedded store", async () => {
   const [store, database] = [await openStore({ dataDir: folderWith() }), await openEmbedded(folderWith())];
   onTestFinished(() => Promise.all([store.close(), database.close()]).then(() => {}));
   await database.script(`${T}; INSERT INTO t VALUES (1, 5)`);

@@ -8,6 +8,7 @@ import { folderWith, writewatch } from "../../test/support/cli.js";
 import { needPostgres } from "../../test/support/postgres.js";
 import { startReceiver } from "../../test/support/receiver.js";
 import { runLike, send, trace, watchedNode } from "../../test/support/story.js";
+import { LONG } from "../../test/support/tools.js";
 import { schemaOfRun } from "./schema.js";
 
 const SCHEMA = "CREATE TABLE refunds (id serial PRIMARY KEY, amount numeric(10, 2))";
@@ -70,7 +71,7 @@ describe.skipIf(!(await needPostgres("judging runs")))("judging", () => {
     expect(JSON.stringify(node.pager.accepted)).not.toContain('"right"');
   });
 
-  test("capture that is held back for 30 seconds delays verdicts, and gives no missing write", async () => {
+  test.runIf(LONG)("capture that is held back for 30 seconds delays verdicts, and gives no missing write", async () => {
     const node = await start();
     const release = await holdCapture(node);
     await node.refund("right", 10);

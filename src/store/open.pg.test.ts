@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { describe, expect, test } from "vitest";
 import { folderWith } from "../../test/support/cli.js";
 import { freshDatabase, needPostgres, sqlOnce } from "../../test/support/postgres.js";
-import { ROOT } from "../../test/support/tools.js";
+import { LONG, ROOT } from "../../test/support/tools.js";
 import { label } from "./db.js";
 import { openStore } from "./open.js";
 
@@ -27,7 +27,7 @@ describe.skipIf(!(await needPostgres("the store")))("a Postgres store", () => {
   });
 });
 
-test("an embedded store admits one process, and keeps what was committed before a kill", async () => {
+test.runIf(LONG)("an embedded store admits one process, and keeps what was committed before a kill", async () => {
   const dataDir = folderWith();
   const program = `
     const db = await (await import("./dist/store/open.js")).openStore({ dataDir: process.argv[1] });

@@ -1,4 +1,5 @@
 // An upgrade: a release writes a store and prepares a database, and today's build takes both over.
+
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-proto";
@@ -6,6 +7,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { needPostgres } from "../support/postgres.js";
 import { call, TOKENS } from "../support/requests.js";
+import { LONG } from "../support/tools.js";
 import { apiBreaks, lost, substance } from "./compare.js";
 import { jsonLines, needReleases, printed, sdkOf, TODAY } from "./releases.js";
 import { playRound, verdictsOf } from "./shop.js";
@@ -14,7 +16,7 @@ import { openSite, type Site, writeHistory } from "./site.js";
 const postgres = await needPostgres("released stores");
 const releases = postgres ? await needReleases("the stores") : [{ name: "a release" }];
 const cases = releases.flatMap((each) => [
-  { ...each, store: "embedded", mode: "triggers" },
+  ...(LONG ? [{ ...each, store: "embedded", mode: "triggers" }] : []),
   { ...each, store: "Postgres", mode: "wal" },
 ]);
 

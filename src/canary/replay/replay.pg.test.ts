@@ -5,7 +5,6 @@ import { folderWith, writewatch } from "../../../test/support/cli.js";
 import { DESK_RULES, deskPack, deskRun } from "../../../test/support/desk.js";
 import { freshDatabase, needPostgres, sqlOnce } from "../../../test/support/postgres.js";
 import { startNode } from "../../../test/support/service.js";
-import { LONG } from "../../../test/support/tools.js";
 
 const postgres = await needPostgres("canary replay");
 const replay = (flags: string[], env = {}) => writewatch(["canary", "replay", "--format", "jsonl", ...flags], { env });
@@ -18,7 +17,7 @@ const runsFile = (...runs) =>
   join(folderWith({ "runs.jsonl": runs.map((run) => JSON.stringify(run)).join("\n") }), "runs.jsonl");
 const onPostgres = async () => ["--scratch-url", await freshDatabase(), "--store-url", await freshDatabase()];
 
-test.runIf(LONG)("with nothing set, the demo shop is played embedded, and is green", { timeout: 300_000 }, async () => {
+test("with nothing set, the demo shop is played embedded, and is green", { timeout: 300_000 }, async () => {
   const { status, stdout, stderr } = await replay([]);
   expect([status, stderr]).toEqual([0, expect.stringMatching(/(\d+)\/\1 runs.*Green\./s)]);
   const lines = linesOf(stdout);
@@ -120,37 +119,34 @@ describe.skipIf(!postgres)("on Postgres", () => {
     expect(await sqlOnce(url, "SELECT FROM pg_namespace WHERE nspname ~ '^(canary|writewatch)'")).toEqual([]);
   });
 
-  test.runIf(LONG)(
-    "against a deployed monitor it needs an admin, stays out of production, and exits with 1 when runs are lost",
-    async () => {
-      const scratch = await freshDatabase();
-      const tokens = ["admin", "viewer"].map((role) => ({ name: role, role, token: `${role}-0123456789abcdef` }));
-      const node = await startNode({ sources: [{ name: "scratch", url: scratch, canary: true }], auth: { tokens } });
-      onTestFinished(node.stop);
-      const flags = ["--pack", deskPack(3), "--answer-key", "--url", node.url, "--scratch-url", scratch];
-      const admin = { WRITEWATCH_TOKEN: tokens[0].token };
-      expect(await replay(flags, { WRITEWATCH_TOKEN: tokens[1].token })).toMatchObject({
-        status: 2,
-        stderr: expect.stringContaining("role admin"),
-      });
-      expect(await replay(flags, admin)).toMatchObject({
-        status: 0,
-        stderr: expect.stringContaining("3 of 3 seeded faults"),
-      });
+  test("against a deployed monitor it needs an admin, stays out of production, and exits with 1 when runs are lost", async () => {
+    const scratch = await freshDatabase();
+    const tokens = ["admin", "viewer"].map((role) => ({ name: role, role, token: `${role}-0123456789abcdef` }));
+    const node = await startNode({ sources: [{ name: "scratch", url: scratch, canary: true }], auth: { tokens } });
+    onTestFinished(node.stop);
+    const flags = ["--pack", deskPack(3), "--answer-key", "--url", node.url, "--scratch-url", scratch];
+    const admin = { WRITEWATCH_TOKEN: tokens[0].token };
+    expect(await replay(flags, { WRITEWATCH_TOKEN: tokens[1].token })).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining("role admin"),
+    });
+    expect(await replay(flags, admin)).toMatchObject({
+      status: 0,
+      stderr: expect.stringContaining("3 of 3 seeded faults"),
+    });
 
-      const get = async (path) =>
-        (await fetch(node.url + path, { headers: { authorization: `Bearer ${tokens[0].token}` } })).text();
-      expect([JSON.parse(await get("/api/v1/runs")).items, JSON.parse(await get("/api/v1/incidents")).items]).toEqual([
-        [],
-        [],
-      ]);
-      const counted = (await get("/metrics")).split("\n").filter((line) => /^writewatch_verdicts.* [1-9]/.test(line));
-      expect(counted).toEqual([]);
+    const get = async (path) =>
+      (await fetch(node.url + path, { headers: { authorization: `Bearer ${tokens[0].token}` } })).text();
+    expect([JSON.parse(await get("/api/v1/runs")).items, JSON.parse(await get("/api/v1/incidents")).items]).toEqual([
+      [],
+      [],
+    ]);
+    const counted = (await get("/metrics")).split("\n").filter((line) => /^writewatch_verdicts.* [1-9]/.test(line));
+    expect(counted).toEqual([]);
 
-      node.intake.ingest = async () => {};
-      const lost = await replay([...flags, "--verdict-timeout", "500ms"], admin);
-      expect([lost.status, lost.stderr]).toEqual([1, expect.stringContaining('Red at stage "intake"')]);
-      expect(linesOf(lost.stdout).map(({ verdict }) => verdict)).toEqual(Array(6).fill("pending"));
-    },
-  );
+    node.intake.ingest = async () => {};
+    const lost = await replay([...flags, "--verdict-timeout", "500ms"], admin);
+    expect([lost.status, lost.stderr]).toEqual([1, expect.stringContaining('Red at stage "intake"')]);
+    expect(linesOf(lost.stdout).map(({ verdict }) => verdict)).toEqual(Array(6).fill("pending"));
+  });
 });
