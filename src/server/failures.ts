@@ -1,6 +1,6 @@
 import type { Request, Response } from "express";
 import type { Logger } from "pino";
-import { HttpError, InputError, messageOf } from "../lib/errors.js";
+import { FieldError, HttpError, InputError, messageOf } from "../lib/errors.js";
 import type { Route } from "./route.js";
 
 /** Socket errors, and Postgres's classes for a lost connection, spent resources, a shutdown and a standby. */
@@ -35,6 +35,7 @@ export function sendFailure(log: Logger, error: unknown, request: Request, respo
   for (const header of ["Content-Type", "Content-Disposition"]) response.removeHeader(header);
   if (status === 401) response.set("WWW-Authenticate", "Bearer");
   if (status === 503 && !response.get("Retry-After")) response.set("Retry-After", "2");
+  const fields = error instanceof FieldError || error instanceof HttpError ? error.fields : undefined;
   if (route?.sendError) route.sendError(request, response, status, message);
-  else response.status(status).json({ error: message });
+  else response.status(status).json({ error: message, fields });
 }

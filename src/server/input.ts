@@ -1,7 +1,7 @@
 import { promisify } from "node:util";
 import express, { type Request, type Response } from "express";
 import { z } from "zod";
-import { HttpError, InputError, messageOf } from "../lib/errors.js";
+import { FieldError, HttpError, InputError, messageOf } from "../lib/errors.js";
 import { type Json, nestsDeeperThan, parseJson } from "../lib/json.js";
 import { storable } from "../store/db.js";
 import type { Route } from "./route.js";
@@ -40,12 +40,24 @@ export function storableParameters<T extends object>(parameters: T): T {
   return Object.fromEntries(Object.entries(parameters).map(([name, value]) => [name, clean(value)])) as T;
 }
 
+/** Words a problem for someone at a form, where Zod's own words are for a programmer. */
+function inPlainWords(issue: z.core.$ZodIssue): string {
+  if (issue.code === "invalid_type" && issue.message.endsWith("received undefined")) return "Fill this in.";
+  if (issue.code === "too_big" && issue.origin === "string") return `Use at most ${issue.maximum} characters.`;
+  if (issue.code === "too_small" && issue.origin === "string") {
+    return issue.minimum === 1 ? "Fill this in." : `Use at least ${issue.minimum} characters.`;
+  }
+  return issue.message.replace(/^(Invalid (input|option|string)|Too (big|small)): /, "");
+}
+
 /** Checks one part of a request, and names the fields that are wrong. */
 export function validate<T>(schema: z.ZodType<T>, value: unknown, part: string): T {
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;
   const problems = parsed.error.issues.slice(0, MAX_PROBLEMS);
-  throw new InputError(
+  const named = problems.filter(({ path }) => path.length > 0).reverse();
+  throw new FieldError(
+    Object.fromEntries(named.map((issue) => [issue.path[0], inPlainWords(issue)])),
     problems.map(({ path, message }) => `${z.core.toDotPath([part, ...path])}: ${message}`).join("; "),
   );
 }

@@ -8,7 +8,11 @@ const json = (schema: object): object => ({ "application/json": { schema } });
 /** OpenAPI 3.1, whose schemas are JSON Schema as zod writes it. */
 export function openApiOf(routes: Route[]): object {
   const schemas: Record<string, object> = {
-    Error: { type: "object", properties: { error: { type: "string" } }, required: ["error"] },
+    Error: {
+      type: "object",
+      properties: { error: { type: "string" }, fields: { type: "object", additionalProperties: { type: "string" } } },
+      required: ["error"],
+    },
   };
 
   /** Zod refers to recursive parts from its own root, so each schema becomes a component and they are pointed at it. */

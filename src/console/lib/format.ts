@@ -30,7 +30,12 @@ export function relative(time: Date): string {
 
 export const day = (time: Date): string => time.toLocaleDateString(undefined, { month: "short", day: "numeric" });
 
-export const clock = (time: Date): string => time.toLocaleTimeString(undefined, { timeStyle: "short", hour12: false });
+/** Names its zone, as `moment` does. */
+export const clock = (time: Date): string =>
+  time.toLocaleTimeString(undefined, { hour: "2-digit", minute: "2-digit", hourCycle: "h23", timeZoneName: "short" });
+
+/** The browser's zone, for the caption of days that `day` gives. */
+export const zone = (): string => new Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 export const moment = (time: Date): string =>
   time.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long", hourCycle: "h23" });

@@ -4,6 +4,7 @@ import type { Silence } from "../../alerts/schemas.js";
 import { apiUrl, send, useAction, useCan, usePages } from "../lib/api.js";
 import { useQuery } from "../lib/location.js";
 import { FormDialog, Segments } from "../ui/controls.js";
+import { Field } from "../ui/form.js";
 import { Card, Page, Table } from "../ui/page.js";
 import { Empty, Failure, Paged } from "../ui/states.js";
 import { When } from "../ui/values.js";
@@ -27,17 +28,16 @@ export function SilenceDialog({
       onSubmit={(fields) => send("POST", apiUrl("/silences"), fields)}
     >
       <p>Runs are still judged and queued. Only the alerts are held back.</p>
-      <label>
-        Reason <input name="reason" required maxLength={2000} />
-      </label>
-      <label>
-        Agent <input name="agent" defaultValue={agent ?? ""} placeholder="Any agent" />
-      </label>
-      <label>
-        Rule <input name="rule" defaultValue={rule} placeholder="Any rule" />
-      </label>
-      <label>
-        For
+      <Field label="Reason">
+        <input name="reason" required maxLength={2000} />
+      </Field>
+      <Field label="Agent">
+        <input name="agent" defaultValue={agent ?? ""} placeholder="Any agent" />
+      </Field>
+      <Field label="Rule">
+        <input name="rule" defaultValue={rule} placeholder="Any rule" />
+      </Field>
+      <Field label="For">
         <select name="duration">
           {DURATIONS.map(([value, text]) => (
             <option key={value} value={value}>
@@ -45,7 +45,7 @@ export function SilenceDialog({
             </option>
           ))}
         </select>
-      </label>
+      </Field>
     </FormDialog>
   );
 }

@@ -1,6 +1,7 @@
 import { Check, ChevronDown, ChevronRight, Copy, Download } from "lucide-react";
 import { type ReactNode, useEffect, useId, useRef, useState } from "react";
 import { download, useAction } from "../lib/api.js";
+import { Form, FormFailure, Submit } from "./form.js";
 import { Failure } from "./states.js";
 
 interface ChoiceProps {
@@ -118,34 +119,20 @@ interface FormDialogProps {
 }
 
 export function FormDialog({ title, submit, onSubmit, onClose, children }: FormDialogProps): ReactNode {
-  const action = useAction();
   return (
     <Dialog title={title} onClose={onClose}>
-      <form
-        className="form"
-        onSubmit={(event) => {
-          event.preventDefault();
-          const fields = fieldsOf(event.currentTarget);
-          void action.run(() => onSubmit(fields).then(onClose));
-        }}
-      >
+      <Form onSubmit={(fields) => onSubmit(fields).then(onClose)}>
         {children}
-        <Failure error={action.error} />
+        <FormFailure />
         <footer>
           <button type="button" onClick={onClose}>
             Cancel
           </button>
-          <button type="submit" className="primary" disabled={action.busy}>
-            {submit}
-          </button>
+          <Submit>{submit}</Submit>
         </footer>
-      </form>
+      </Form>
     </Dialog>
   );
 }
 
-/** The fields that were filled in. */
-export function fieldsOf(form: HTMLFormElement): Record<string, string> {
-  const fields = [...new FormData(form)].map(([name, value]) => [name, String(value).trim()]);
-  return Object.fromEntries(fields.filter(([, value]) => value));
-}
+export { fieldsOf } from "./form.js";
