@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { APPROVER, APPROVER_AUTH, approvalRequest } from "./support/approvals.js";
-import { launchBrowser } from "./support/browser.js";
+import { launchBrowser, newPage } from "./support/browser.js";
 import { folderWith } from "./support/cli.js";
 import { library } from "./support/library.js";
 import { needPostgres } from "./support/postgres.js";
@@ -15,21 +15,6 @@ const browser = (await needPostgres("the console")) && (await need("the console"
 afterAll(() => browser?.close());
 
 const MARKUP = '<img src="x" onerror="document.title = 1"><b>bold</b>';
-
-/** A page that fails its test if a script throws, the content security policy is broken, or another site is asked. */
-async function newPage(node) {
-  const page = await browser.newPage();
-  const faults = [];
-  page.setDefaultTimeout(60_000);
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("console", (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()));
-  page.on("request", (request) => request.url().includes(node.url) || faults.push(request.url()));
-  onTestFinished(async () => {
-    await page.close();
-    expect(faults).toEqual([]);
-  });
-  return page;
-}
 
 async function signIn(page, token) {
   await page.getByLabel("API token").fill(token);
@@ -46,7 +31,7 @@ describe.skipIf(!browser)("the console, in Chromium", () => {
     await desk.run(id, 1, "solved", { args: { [MARKUP]: MARKUP }, reply: MARKUP });
     await expect.poll(() => hook.accepted.length).toBeGreaterThan(0);
 
-    const page = await newPage(desk);
+    const page = await newPage(browser, desk);
     await page.goto(hook.accepted[0].data.links.run);
     await signIn(page, TOKENS.reviewer);
     const wrong = page.getByRole("row").filter({ has: page.getByRole("img", { name: "Wrong value" }) });
@@ -78,7 +63,7 @@ describe.skipIf(!browser)("the console, in Chromium", () => {
   test("the queue is worked by keyboard, one run or many at a time, and every page opens", async () => {
     const desk = await helpDesk();
     for (const ticket of [1, 2, 3, 4]) await desk.run(`run-${ticket}`, ticket, "solved");
-    const page = await newPage(desk);
+    const page = await newPage(browser, desk);
     const press = async (...keys) => {
       for (const key of keys) await page.keyboard.press(key);
     };
@@ -133,7 +118,7 @@ describe.skipIf(!browser)("the console, in Chromium", () => {
     });
     const node = await library({ rules, intake: { messages: true }, spotChecks: { share: 1, perDay: 1 } });
     await node.lend(12);
-    const page = await newPage(node);
+    const page = await newPage(browser, node);
     await page.goto(`${node.url}/rules`);
     await page.getByText("12 of 30 calls seen").waitFor();
     await node.lend(20);
@@ -177,7 +162,7 @@ describe.skipIf(!browser)("the console, in Chromium", () => {
     onTestFinished(node.stop);
     const request = approvalRequest({ reasons: [{ rule: "tool", message: MARKUP }] });
     const ask = async () => (await call(node, "POST /api/v1/gate/approvals", request, TOKENS.ingest)).body;
-    const page = await newPage(node);
+    const page = await newPage(browser, node);
     await page.setViewportSize({ width: 360, height: 740 });
     await page.goto((await ask()).url);
     await signIn(page, APPROVER);

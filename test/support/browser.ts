@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { machine } from "node:os";
 import { join } from "node:path";
 import { chromium } from "playwright-core";
+import { expect, onTestFinished } from "vitest";
 import { aptCache, fromDebian, onPath } from "./tools.js";
 
 const QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
@@ -37,4 +38,19 @@ async function findChromium() {
 
 export async function launchBrowser() {
   return chromium.launch({ ...(await findChromium()), args: QUIET });
+}
+
+/** A page that fails its test if a script throws, the content security policy is broken, or another site is asked. */
+export async function newPage(browser, node, options = {}) {
+  const page = await browser.newPage(options);
+  const faults = [];
+  page.setDefaultTimeout(Number(process.env.WRITEWATCH_TEST_PAGE_TIMEOUT_MS ?? 60_000));
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("console", (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()));
+  page.on("request", (request) => request.url().includes(node.url) || faults.push(request.url()));
+  onTestFinished(async () => {
+    await page.close();
+    expect(faults).toEqual([]);
+  });
+  return page;
 }

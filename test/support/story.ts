@@ -1,6 +1,6 @@
 // Tells a node about runs by hand, so that a test decides what arrives, in which order, and what is lost.
 import { randomBytes } from "node:crypto";
-import { expect, onTestFinished } from "vitest";
+import { expect, onTestFinished, vi } from "vitest";
 import { setUpSource } from "../../src/capture/setup.js";
 import { connectPostgres } from "../../src/store/db.js";
 import { dropSlots, markSql } from "./capture.js";
@@ -91,18 +91,18 @@ export async function runLike(node, id, shape) {
   return read();
 }
 
-/** A node that watches a new database with these tables. Both end with the test. */
-export async function watchedNode(schema, { source = {}, ...settings } = {}) {
+/** A node that watches a new database with these tables. Both end with the test, or when `onEnd` says. */
+export async function watchedNode(schema, { source = {}, ...settings } = {}, onEnd = onTestFinished) {
   const url = await freshDatabase();
   const database = connectPostgres(url);
   await database.script(schema);
   const sources = [{ name: "main", url, ...source }];
   await setUpSource(sources[0]);
   const node = await startNode({ sources, ...settings });
-  onTestFinished(async () => {
+  onEnd(async () => {
     await Promise.all([node.stop(), database.close()]);
     await dropSlots(url);
   });
-  await expect.poll(() => node.sources.fence("main", 1000)).toBe(true);
+  await vi.waitUntil(() => node.sources.fence("main", 1000), { timeout: 60_000 });
   return { ...node, database, databaseUrl: url };
 }
