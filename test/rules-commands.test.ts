@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { caseYaml } from "../src/authoring/case-format.js";
+import { caseYaml, demandsOfReview } from "../src/authoring/saved-case.js";
 import { folderWith, writewatch } from "./support/cli.js";
 import { call, insert, story, verdictOf } from "./support/judging.js";
 import { ROOT } from "./support/tools.js";
@@ -67,13 +67,13 @@ describe("rules", () => {
       evidence,
     };
     const cases = {
-      "rules/a.test.yaml": caseYaml(judgement, "fail"),
-      "rules/b.test.yaml": caseYaml(judgement, "pass"),
+      "rules/a.test.yaml": caseYaml(demandsOfReview(judgement, false), evidence),
+      "rules/b.test.yaml": caseYaml(demandsOfReview(judgement, true), evidence),
     };
     const { status, stdout } = await inFolder(cases, "rules test rules");
     expect(status).toBe(1);
     expect(stdout).toMatch(
-      /^rules\/b.test.yaml:3: run run should pass\n {2}expected pass, got fail\n.*\n2 cases, 1 failed/,
+      /^rules\/b.test.yaml:3: run run is a false alarm of small\n {2}expected pass, got fail\n.*of small was not expected\n.*\n2 cases, 1 failed/,
     );
   });
 

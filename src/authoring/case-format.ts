@@ -1,13 +1,11 @@
 // The shape of a *.test.yaml file.
 
-import { Document, visit } from "yaml";
 import { z } from "zod";
 import { Json, Row } from "../lib/json.js";
 import { ColumnType } from "../model/column-type.js";
 import { Evidence } from "../model/evidence.js";
 import { Expectation } from "../model/expectation.js";
 import { Message } from "../model/message.js";
-import type { Judgement } from "../model/verdict.js";
 import { Finding, Outcome } from "../model/verdict.js";
 
 const CaseWrite = z
@@ -57,11 +55,17 @@ const Case = Setting.extend({
   reply: z.string().optional(),
   expectation: Expectation.optional(),
   evidence: Evidence.optional().describe("A stored run, in place of `calls`."),
-  verdict: Outcome,
+  verdict: z
+    .union([Outcome, z.array(Outcome).min(1)])
+    .optional()
+    .describe("The verdict, or a list of those that are right. A case with `findings` may leave it out."),
+  only: z.array(z.string()).min(1).optional().describe("The rules that `findings` speaks of. The default is all."),
   findings: z
     .array(z.union([z.string(), Finding.partial().strict()]))
     .optional()
     .describe("Every finding: its rule's id, or some of its fields."),
+}).refine(({ verdict, findings }) => verdict !== undefined || findings !== undefined, {
+  message: "a case needs `verdict` or `findings`",
 });
 export type Case = z.infer<typeof Case>;
 
@@ -70,17 +74,3 @@ export const CaseDocument = Setting.extend({
   cases: z.array(Case).min(1),
 });
 export type CaseDocument = z.infer<typeof CaseDocument>;
-
-/** A stored run as a *.test.yaml file, which holds once the rules give the verdict that a reviewer says is right. */
-export function caseYaml({ evidence }: Judgement, rightVerdict: "pass" | "fail", name?: string): string {
-  const testCase = { name: name ?? `run ${evidence.run.id} should ${rightVerdict}`, verdict: rightVerdict, evidence };
-  const advice = "# Save this beside the rules as NAME.test.yaml. It holds real data: read it before you commit it.\n";
-  const document = new Document({ cases: [testCase] }, { aliasDuplicateObjects: false });
-  visit(document, {
-    Scalar(_, node) {
-      // Unquoted, this key would be read as a merge.
-      if (node.value === "<<") node.type = "QUOTE_DOUBLE";
-    },
-  });
-  return advice + document.toString({ lineWidth: 0 });
-}

@@ -3,8 +3,10 @@
 import { fingerprint } from "../engine/cel/equality.js";
 import { judge } from "../engine/judge/judge.js";
 import type { Answer } from "../engine/judge/lookups.js";
+import { isDoubtOf } from "../engine/judge/report.js";
 import { applyChanges, selectRows } from "../engine/judge/rows.js";
 import { findingText, plural } from "../engine/judge/wording.js";
+import { listOf } from "../engine/rules/format.js";
 import type { RuleSet } from "../engine/rules/rule-set.js";
 import { InputError } from "../lib/errors.js";
 import type { Json, Row } from "../lib/json.js";
@@ -21,14 +23,18 @@ import { typesOfTable } from "./case-types.js";
 export function runCase(testCase: Case, file: CaseDocument, rules: RuleSet): string[] {
   const database = new CaseDatabase(testCase, file, rules);
   const evidence = testCase.evidence ?? evidenceOf(testCase, file, database);
-  const { verdict, findings, reasons, uncheckedCalls } = judge(
-    evidence,
-    rules,
-    database.answer(evidence, !testCase.evidence),
-  ).verdict;
+  const judged = judge(evidence, rules, database.answer(evidence, !testCase.evidence)).verdict;
+  const { verdict, reasons, uncheckedCalls } = judged;
+  const { only } = testCase;
+  const findings = judged.findings.filter(({ rule }) => only?.includes(rule) ?? true);
+  const right = listOf(testCase.verdict ?? verdict);
+  // A rule that could not be judged has no finding either, which must not pass for its silence.
+  const unjudged = (only ?? []).filter((rule) => !findings.some((got) => got.rule === rule));
+  const doubts = [...reasons, ...judged.notes].filter((line) => unjudged.some((rule) => isDoubtOf(rule, line)));
   const wanted = testCase.findings?.map((entry) => (typeof entry === "string" ? { rule: entry } : entry));
   const complaints = [
-    ...(verdict === testCase.verdict ? [] : [`expected ${testCase.verdict}, got ${verdict}`]),
+    ...(right.includes(verdict) ? [] : [`expected ${right.join(" or ")}, got ${verdict}`]),
+    ...(listOf(testCase.verdict).includes("inconclusive") ? [] : doubts),
     ...(wanted ?? [])
       .filter((entry) => !findings.some((got) => fits(entry, got)))
       .map((entry) => `no finding fits ${JSON.stringify(entry)}`),
@@ -37,7 +43,8 @@ export function runCase(testCase: Case, file: CaseDocument, rules: RuleSet): str
       .map((got) => `a finding of ${got.rule} was not expected`),
   ];
   const unchecked = verdict === "unchecked" ? uncheckedCalls.map((id) => `no rule checked ${id}`) : [];
-  return complaints.length > 0 ? [...complaints, ...findings.map(findingText), ...reasons, ...unchecked] : [];
+  if (complaints.length === 0) return [];
+  return [...new Set([...complaints, ...judged.findings.map(findingText), ...reasons, ...unchecked])];
 }
 
 function fits(wanted: Partial<Finding>, finding: Finding): boolean {

@@ -1,5 +1,6 @@
 // The state of the store, for metrics and for the monitor's watch on itself.
 import { PRODUCTION } from "../model/scope.js";
+import { stillBroken } from "../runs/sql/rule-versions.js";
 import type { Sql } from "../store/db.js";
 
 export interface StoreGauges {
@@ -14,7 +15,7 @@ export interface StoreGauges {
 export async function readGauges(sql: Sql, rulesVersion: string): Promise<StoreGauges> {
   const [gauges] = await sql.query<StoreGauges>(
     `SELECT (SELECT count(*) FROM verdict_outbox) AS "unpublishedVerdicts",
-       (SELECT count(*) FROM broken_rules WHERE rules_version = $2) AS "brokenRules",
+       (SELECT count(*) FROM (${stillBroken("$2")}) AS broken) AS "brokenRules",
        (SELECT count(*) FROM incidents WHERE resolved_at IS NULL AND kind = 'runs') AS "openIncidents",
        (SELECT count(*) FROM incidents WHERE resolved_at IS NULL AND kind = 'notice') AS "openNotices",
        (SELECT avg((verdict IN ('inconclusive', 'unchecked'))::int)::float8 FROM (

@@ -8,6 +8,7 @@ import { PRODUCTION, type Scope } from "../model/scope.js";
 import type { Db } from "../store/db.js";
 import type { RunsContext } from "./context.js";
 import { rulesOfScope } from "./scopes.js";
+import { noteRuleVersions } from "./sql/rule-versions.js";
 
 const BUILT_IN = compileRules([]);
 const canaryRules = new LRUCache<Scope, Map<string, RuleSet>>({ max: 8 });
@@ -21,6 +22,7 @@ export async function adoptRules(db: Db, rules: RuleSet): Promise<void> {
     const payload = { version: rules.version, files: rules.files };
     await appendAudit(tx, [{ kind: "rules", scope: PRODUCTION, actor: "writewatch", payload }]);
   });
+  await noteRuleVersions(db);
 }
 
 export async function rulesFor({ db, rules }: RunsContext, scope: Scope, agent: string): Promise<RuleSet> {

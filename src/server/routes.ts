@@ -35,6 +35,7 @@ import { runRoutes } from "./routes/runs.js";
 import { sessionRoutes } from "./routes/session.js";
 import { silenceRoutes } from "./routes/silences.js";
 import { snapshotRoutes } from "./routes/snapshots.js";
+import { testCaseRoutes } from "./routes/test-cases.js";
 import { tokenRoutes } from "./routes/tokens.js";
 import { toolRoutes } from "./routes/tools.js";
 import { traceRoutes } from "./routes/traces.js";
@@ -75,6 +76,7 @@ export function listRoutes(parts: RouteParts): Route[] {
     ...rowRoutes(db),
     ...overviewRoutes(db, parts.sources),
     ...ruleRoutes(db, parts.rules),
+    ...testCaseRoutes(db),
     ...checkRoutes(learning),
     ...toolRoutes(db, parts.rules, parts.toolUse),
     ...catalogRoutes(parts.rules),

@@ -9,6 +9,13 @@ import type { Trace } from "./trace.js";
 export type Breach = Pick<Finding, "kind" | "message"> &
   Partial<Pick<Finding, "call" | "table" | "key" | "column" | "path" | "expected" | "actual">>;
 
+const UNJUDGED = " cannot be judged: ";
+
+/** Whether a reason or a note of a verdict says that this rule could not be judged. */
+export function isDoubtOf(rule: string, sentence: string): boolean {
+  return sentence.startsWith(rule + UNJUDGED);
+}
+
 /** What the rules have said of one run so far. */
 export class Report {
   findings: Finding[] = [];
@@ -57,7 +64,7 @@ export class Report {
   /** A shadow rule has no say in the verdict, so its doubts are only notes. */
   doubt(rule: RuleLabel, why: string): void {
     this.trace?.doubted(why);
-    const sentence = `${rule.id} cannot be judged: ${why}.`;
+    const sentence = `${rule.id}${UNJUDGED}${why}.`;
     (rule.shadow ? this.notes : this.reasons).add(sentence);
     this.labels.set(sentence, rule);
   }

@@ -1,11 +1,10 @@
 import { z } from "zod";
-import { caseYaml } from "../../authoring/case-format.js";
 import { HttpError } from "../../lib/errors.js";
 import { BulkReview, ReviewsReply, Ruling, review, Seen } from "../../reviews/review.js";
 import { undoOfRun } from "../../reviews/undo.js";
 import type { RunsContext } from "../../runs/context.js";
 import { RunDetail } from "../../runs/replies.js";
-import { requireJudgement, requireRun } from "../../runs/stored.js";
+import { requireRun } from "../../runs/stored.js";
 import type { Db } from "../../store/db.js";
 import { ScopeQuery } from "../paging.js";
 import { type Route, route } from "../route.js";
@@ -39,23 +38,6 @@ export const reviewRoutes = (db: Db, runs: RunsContext): Route[] => [
     body: BulkReview,
     reply: ReviewsReply,
     handle: ({ principal, query, body }) => review(db, query.scope, principal.name, body),
-  }),
-  route({
-    method: "get",
-    path: "/api/v1/runs/:id/test-case",
-    summary:
-      "A reviewed run as a YAML case for `writewatch rules test`, with the verdict that the review says is right",
-    role: "viewer",
-    query: ScopeQuery,
-    async handle({ params, query, response }) {
-      const run = await requireRun(db, query.scope, params.id);
-      if (!run.review) throw new HttpError(409, "the run has not been reviewed, so its right verdict is not known");
-      // A confirmed warning of a written rule leaves a pass as it is. A suspect or a spot check shows a rule to be missing.
-      const onlyWarned = run.verdict === "pass" && !run.suspect && !run.spotCheck;
-      const rightVerdict = run.review === "false_alarm" || onlyWarned ? "pass" : "fail";
-      const yaml = caseYaml(await requireJudgement(db, run), rightVerdict);
-      response.attachment(`${run.id.replace(/[^\w-]+/g, "-")}.test.yaml`).send(yaml);
-    },
   }),
   route({
     method: "get",

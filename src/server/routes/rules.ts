@@ -4,12 +4,10 @@ import type { LiveRules } from "../../authoring/live-rules.js";
 import { compileRules, type RuleSummary } from "../../engine/rules/rule-set.js";
 import { HttpError, messageOf } from "../../lib/errors.js";
 import { Time } from "../../lib/time.js";
-import { PRODUCTION } from "../../model/scope.js";
-import { isSuspicion } from "../../model/suspect.js";
 import { Severity } from "../../model/verdict.js";
-import { ANY_RULE, countApplied } from "../../runs/applied-rules.js";
-import { brokenRulesOf, countRuleHits } from "../../runs/sql/statistics.js";
-import { type Db, label } from "../../store/db.js";
+import { figuresOfRules, RuleFigures } from "../../runs/rule-figures.js";
+import { brokenRulesOf } from "../../runs/sql/rule-versions.js";
+import type { Db } from "../../store/db.js";
 import { ScopeQuery } from "../paging.js";
 import { type Route, route } from "../route.js";
 
@@ -28,37 +26,34 @@ export const RuleText = z.object({
 });
 export type RuleText = z.infer<typeof RuleText>;
 
-export const RuleRecord = z.object({
-  id: z.string(),
+export const RuleRecord = RuleFigures.extend({
   source: RuleText.nullable().describe("Null for a rule that has hits and is not in the rule files in force"),
-  applied: z
-    .number()
-    .nullable()
-    .describe("Production runs that it applied to, by whole days in UTC. Null for a built-in rule, and with no runs"),
-  hits: z.number().describe("Runs whose latest revision has a finding of this rule"),
-  reviewed: z.number(),
-  falseAlarms: z.number(),
-  falseAlarmRate: z.number().nullable().describe("Of the reviewed hits. Null with none"),
-  lastHitAt: Time.nullable(),
 });
 export type RuleRecord = z.infer<typeof RuleRecord>;
 
-const Problems = z.array(z.object({ file: z.string(), line: z.number(), column: z.number(), message: z.string() }));
+export const Problems = z.array(
+  z.object({ file: z.string(), line: z.number(), column: z.number(), message: z.string() }),
+);
 
 export const RulesReply = z.object({
   version: z.string(),
+  from: Time.describe("Runs that started at or after this time are counted"),
   reloadError: z.string().nullable().describe("Why the rules folder, as it is now, is not in force"),
   problems: Problems.describe("Tables and columns that the rules in force name, and the watched databases lack"),
   warnings: Problems.describe("Tools, arguments and values that the rules in force name, and that have not been seen"),
-  broken: z.array(
-    z.object({
-      rule: z.string(),
-      error: z.string(),
-      at: Time,
-      runId: z.string().nullable(),
-      scope: z.string().nullable(),
-    }),
-  ),
+  broken: z
+    .array(
+      z.object({
+        rule: z.string(),
+        file: z.string().nullable(),
+        line: z.number().nullable(),
+        error: z.string(),
+        at: Time,
+        runId: z.string().nullable(),
+        scope: z.string().nullable(),
+      }),
+    )
+    .describe("Rules that broke on a run, and have not been changed since"),
   items: z.array(RuleRecord),
 });
 export type RulesReply = z.infer<typeof RulesReply>;
@@ -83,32 +78,23 @@ export const ruleRoutes = (db: Db, rules: LiveRules): Route[] => [
     query: ScopeQuery.extend({ days: Days }),
     reply: RulesReply,
     async handle({ query }) {
-      const { version, summaries } = rules.current;
+      const { current } = rules;
+      const { version, summaries } = current;
       const from = daysAgo(query.days);
-      const counts = (await countRuleHits(db, query.scope, from)).filter((count) => !isSuspicion(count));
-      const applied = query.scope === PRODUCTION ? await countApplied(db, from) : new Map<string, number>();
-      const countOf = new Map(counts.map((count) => [count.rule, count]));
       const sourceOf = new Map(summaries.map((summary) => [summary.id, summary]));
-      const items = [...new Set([...sourceOf.keys(), ...countOf.keys()])].map((id) => {
-        const { hits = 0, reviewed = 0, falseAlarms = 0, lastHitAt } = countOf.get(id) ?? {};
-        return {
-          id,
-          source: sourceOf.get(id) ?? null,
-          applied: applied.has(ANY_RULE) && sourceOf.get(id)?.file ? (applied.get(label(id)) ?? 0) : null,
-          hits,
-          reviewed,
-          falseAlarms,
-          falseAlarmRate: reviewed > 0 ? falseAlarms / reviewed : null,
-          lastHitAt: lastHitAt?.toISOString() ?? null,
-        };
+      const figures = await figuresOfRules(db, current, query.scope, from);
+      const broken = (await brokenRulesOf(db, version)).map((rule) => {
+        const { file, line } = sourceOf.get(rule.rule) ?? {};
+        return { ...rule, file: file || null, line: line || null, at: rule.at.toISOString() };
       });
       return {
         version,
+        from: from.toISOString(),
         reloadError: rules.reloadError ?? null,
         problems: rules.problems,
         warnings: rules.warnings,
-        broken: (await brokenRulesOf(db, version)).map((rule) => ({ ...rule, at: rule.at.toISOString() })),
-        items: items.sort((a, b) => b.hits - a.hits),
+        broken,
+        items: figures.map((each) => ({ ...each, source: sourceOf.get(each.id) ?? null })),
       };
     },
   }),
