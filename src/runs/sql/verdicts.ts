@@ -33,17 +33,20 @@ export interface Revised {
 export async function replaceFindings(tx: Sql, revised: Revised[]): Promise<void> {
   const earlier = revised.filter(({ revision }) => revision > 1).map(({ runPk }) => runPk);
   if (earlier.length > 0) await tx.query("DELETE FROM findings WHERE run_pk = ANY ($1)", [earlier]);
-  const rows = revised.flatMap(({ runPk, verdict }) => verdict.findings.map((finding) => findingRow(runPk, finding)));
+  const rows = revised.flatMap(({ runPk, verdict }) =>
+    verdict.findings.map((finding) => findingRow(runPk, finding, verdict.rulesVersion)),
+  );
   if (rows.length === 0) return;
   await tx.query("INSERT INTO findings SELECT * FROM json_populate_recordset(NULL::findings, $1::text::json)", [
     JSON.stringify(rows),
   ]);
 }
 
-function findingRow(runPk: number, finding: Finding): object {
+function findingRow(runPk: number, finding: Finding, rulesVersion: string): object {
   return {
     run_pk: runPk,
     rule: label(finding.rule),
+    rules_version: rulesVersion,
     kind: finding.kind,
     severity: finding.severity,
     tool: finding.tool && label(finding.tool),
