@@ -14,10 +14,14 @@ import { constant, type Expression, type Frame, itemShape, type Scope, type Shap
 
 const parser = new Environment({ enableOptionalTypes: true, unlistedVariablesAreDyn: true });
 
+export function parseCel(text: string): ASTNode {
+  return parser.parse(text).ast;
+}
+
 /** `offset` is where the text starts in the YAML value at `site`. */
 export function compileCel(text: string, scope: Scope, site: Site, offset = 0): Expression {
   try {
-    return compileNode(parser.parse(text).ast, scope, site.shifted(offset));
+    return compileNode(parseCel(text), scope, site.shifted(offset));
   } catch (error) {
     if (error instanceof RangeError) return site.fail("the expression is too long, or nests too deep");
     if (!(error instanceof ParseError)) return site.fail(messageOf(error));

@@ -38,6 +38,8 @@ export interface Expression {
   column?: { table: string; column: string };
   /** The tool whose arguments or result it reads, where that is known. */
   tool?: string;
+  /** What it asks the database for, where it is a lookup. */
+  sought?(frame: Frame): LookupRequest["where"];
   /** Notes that the rules allow for the fields that it reads to be absent. */
   allowAbsent?(allowance: Allowance): void;
 }
@@ -130,10 +132,11 @@ export class Scope {
     }
     const body = binding.body();
     if (!body) return undefined;
-    const { shape, column, tool, allowAbsent } = body;
+    const { shape, column, tool, sought, allowAbsent } = body;
     // The outermost scope has no frame.
     if (!scope.parent) return body;
-    return { evaluate: (frame) => frame.of(scope).remember(index, body), shape, column, tool, allowAbsent };
+    const evaluate = (frame: Frame): Json => frame.of(scope).remember(index, body);
+    return { evaluate, shape, column, tool, sought, allowAbsent };
   }
 
   private find(name: string): Binding | undefined {

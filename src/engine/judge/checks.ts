@@ -45,11 +45,8 @@ export function match(
   weigh(frame.world, wanted);
   evaluation.trace?.compared(table, place.column, actual, wanted);
   const unordered = form === "equals" && table !== undefined && evaluation.tables.isUnordered(table, name);
-  const { holds, phrase } = COMPARISONS[form];
-  if (unordered ? sameItems(actual, wanted) : holds(actual, wanted, matcher.tolerance)) return true;
-  const choices = form === "oneOf" ? (Array.isArray(wanted) ? wanted : [wanted]) : undefined;
-  const single = choices?.length === 1;
-  const expected = single ? (choices[0] as Json) : phrase && form !== "near" ? { [form]: wanted } : wanted;
+  if (unordered ? sameItems(actual, wanted) : COMPARISONS[form].holds(actual, wanted, matcher.tolerance)) return true;
+  const { expected, words } = demandOf(form, wanted);
   const mismatch = { ...fieldsOf(place), expected, actual };
   // Two large values say little, so the words lead to where they part.
   const isNested = form === "equals" && !unordered && (except !== undefined || (isRow(actual) && isRow(wanted)));
@@ -58,10 +55,15 @@ export function match(
   const part = parts.find(({ from, to }) => orNotKnown(() => equal(from, to)) === false);
   if (part) return { ...mismatch, words: `${spellPlace(part)} ${show(part.to)}, and should have ${show(part.from)}` };
   if (except) return parts.every(({ from, to }) => equal(from, to));
-  return {
-    ...mismatch,
-    words: `${name} ${show(actual)}, and should have ${single ? show(expected) : phrase + show(wanted)}`,
-  };
+  return { ...mismatch, words: `${name} ${show(actual)}, and should have ${words}` };
+}
+
+/** A comparison as a finding gives it, and in words such as `at least 5`. */
+export function demandOf(form: Matcher["form"], wanted: Json): { expected: Json; words: string } {
+  const choices = form === "oneOf" ? (Array.isArray(wanted) ? wanted : [wanted]) : undefined;
+  if (choices?.length === 1) return { expected: choices[0] as Json, words: show(choices[0]) };
+  const { phrase } = COMPARISONS[form];
+  return { expected: phrase && form !== "near" ? { [form]: wanted } : wanted, words: phrase + show(wanted) };
 }
 
 /** `doubt` says why a breach could not be trusted. `call` is the one that the check is about, if any. */
@@ -78,8 +80,12 @@ export function runCheck(
     const waiting = check.kind === "missing_effect" ? evaluation.whyHalted(check.table) : undefined;
     // A condition may have come out as it did only for want of the lost name.
     const why = doubt ?? waiting ?? (mismatch ? undefined : drift);
-    if (why) evaluation.report.doubt(rule, why);
-    else evaluation.report.find(rule, describe(evaluation, check, frame, call, mismatch));
+    if (why) {
+      evaluation.report.doubt(rule, why);
+      return;
+    }
+    const finding = evaluation.report.find(rule, describe(evaluation, check, frame, call, mismatch));
+    if (check.due.length > 0) evaluation.unmetChecks.push({ finding, check, frame });
   };
   const { trace } = evaluation;
   trace?.begin(rule, frame);

@@ -11,6 +11,7 @@ import type { Tables } from "../rules/tables.js";
 import { haltedCalls, isWaiting } from "./call-state.js";
 import { RunCoverage } from "./coverage.js";
 import { Drift } from "./drift.js";
+import type { UnmetCheck } from "./due-values.js";
 import { type Answer, Lookups } from "./lookups.js";
 import type { MissingWrite } from "./missing-write.js";
 import { cell, foldChanges, hasEffect, type NetChange } from "./net-changes.js";
@@ -31,6 +32,7 @@ export class Evaluation {
   readonly coverage: RunCoverage;
   readonly drift: Drift;
   readonly missingWrites: MissingWrite[] = [];
+  readonly unmetChecks: UnmetCheck[] = [];
   readonly world: RunWorld;
   /** Holds the values that all rules share. */
   readonly frame: Frame;

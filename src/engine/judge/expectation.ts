@@ -13,7 +13,7 @@ import { pairByKey } from "./key-pairs.js";
 import { cell, lastWriter, type NetChange, whyAbsent } from "./net-changes.js";
 import type { Breach } from "./report.js";
 import { splitKeyChanges } from "./row-history.js";
-import { nameRow, PAST, show } from "./wording.js";
+import { cellsText, nameRow, PAST, show } from "./wording.js";
 
 type Difference = Breach | NotKnown;
 
@@ -132,7 +132,11 @@ class Comparison {
       this.evaluation.whyHalted(table) ??
       (hidden && !holdsRedacted(key ?? {}) && REDACTED.why);
     if (doubt) return [new NotKnown(doubt)];
-    const message = `${nameRow(table, key)} should have been ${PAST[op]}, and was not.`;
+    const isDue = (column: string): boolean =>
+      !Object.hasOwn(key ?? {}, column) && (before ? alters(column) : !this.ignores(table, column));
+    const cells = Object.entries(op === "delete" ? {} : (after ?? {})).filter(([column]) => isDue(column));
+    const due = cellsText(cells.map(([column, value]) => `${column} ${show(value)}`));
+    const message = `${nameRow(table, key)} should have been ${PAST[op]}, and was not.${due && ` It should have ${due}.`}`;
     return [{ kind: "missing_effect", table, key, expected: after ?? undefined, message }];
   }
 

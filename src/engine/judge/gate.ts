@@ -11,6 +11,7 @@ import { gateAdvice } from "./advice.js";
 import { type ApprovalRequest, findApprovals } from "./approvals.js";
 import { judgeBuiltIns } from "./built-ins.js";
 import { judgeContracts } from "./contracts.js";
+import { nameDueValues } from "./due-values.js";
 import type { Evaluation } from "./evaluation.js";
 import { evaluationOf, reportGaps } from "./judge.js";
 import { listFindings } from "./listing.js";
@@ -71,6 +72,7 @@ export function judgeCall(
   const isReadable = call !== undefined && !evaluation.tooLarge && !evidence.changeCounts;
   const breaches = isReadable ? findBreaches(evaluation, call, everyPolicy) : [];
   const asked = call ? findApprovals(evaluation, call, isReadable) : [];
+  nameDueValues(evaluation);
 
   const blocks = (about: Finding | string): RuleLabel["block"] => report.labels.get(about)?.block;
   const findings = listFindings(breaches.filter((finding) => blocks(finding) === true));

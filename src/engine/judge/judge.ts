@@ -6,6 +6,7 @@ import { judgeBuiltIns } from "./built-ins.js";
 import { isToolError } from "./call-state.js";
 import { judgeContracts } from "./contracts.js";
 import { neverMarked } from "./coverage.js";
+import { nameDueValues } from "./due-values.js";
 import { Evaluation } from "./evaluation.js";
 import { judgeExpectation } from "./expectation.js";
 import { listFindings, MAX_FINDINGS } from "./listing.js";
@@ -59,6 +60,7 @@ export function judgeRun(evaluation: Evaluation, rules: RuleSet): Judged {
     if (ended) judgePolicies(evaluation);
     judgeToolErrors(evaluation);
     if (ended) reportOverBudget(evaluation);
+    nameDueValues(evaluation);
     traceUnmarkedWrites(evaluation);
   }
   const failing = report.findings.filter(failsRun);

@@ -8,7 +8,7 @@ import { cell } from "./net-changes.js";
 import type { PromisedWrite } from "./promised-write.js";
 
 /** Each costs the watched database two lookups. */
-const MAX_TRACED = 5;
+export const MAX_TRACED = 5;
 
 /** Adds to the findings, and never to the verdict. It comes last, so that it takes no lookup or step from a rule. */
 export function traceUnmarkedWrites(evaluation: Evaluation): void {

@@ -5,6 +5,7 @@ import { countOf, groupAlike } from "./listing.js";
 
 const MAX_SHOWN_LENGTH = 120;
 const MAX_ALIKE = 3;
+const MAX_CELLS = 6;
 
 export const PAST = { insert: "inserted", update: "updated", delete: "deleted", upsert: "written" } as const;
 
@@ -17,6 +18,13 @@ export function show(value: Json | undefined): string {
 export function nameRow(table: string, key: Row | null | undefined): string {
   const parts = Object.entries(key ?? {}).map(([column, value]) => `${column}=${show(value)}`);
   return parts.length > 0 ? `${table} row ${parts.join(", ")}` : `a row of ${table}`;
+}
+
+/** Such as `amount 25, status "paid" and 3 more columns`. */
+export function cellsText(cells: string[]): string {
+  const rest = cells.length - MAX_CELLS;
+  const listed = rest > 1 ? [...cells.slice(0, MAX_CELLS), `${rest} more columns`] : cells;
+  return [listed.slice(0, -1).join(", "), listed.at(-1)].filter(Boolean).join(" and ");
 }
 
 export function plural(count: number, noun: string): string {

@@ -8,6 +8,7 @@ import { isAmong, isNear, OPERATORS } from "../cel/operators.js";
 import { constant, type Expression, type Scope, type Shape } from "../cel/scope.js";
 import { bare } from "../values/typed.js";
 import { type Place, placeOf } from "./column-path.js";
+import { compileDue, type DueRow } from "./compile-due.js";
 import { compileTemplate, compileTest, compileValue, onlyKey, type Template, type Test } from "./compile-values.js";
 import type { Check, Expect, Label, MatcherForm } from "./format.js";
 import type { RuleLabel, RuleType } from "./labels.js";
@@ -29,6 +30,8 @@ export interface Matcher {
   relative: boolean;
   /** It is the same for every row, so rows can be sought by it. */
   fixed: boolean;
+  /** It speaks of the row as it was written, so nothing tells its value where that write is missing. */
+  readsAfter?: boolean;
 }
 
 export interface CompiledCheck {
@@ -38,6 +41,8 @@ export interface CompiledCheck {
   /** For `require` and `forbid`. */
   broken?: Test;
   matchers: Matcher[];
+  /** The rows that a `require` asks for, where its finding is a missing write. */
+  due: DueRow[];
   subject: Expression;
   /** It is about a row, a call or an item, and not about the whole run. */
   hasSubject: boolean;
@@ -102,7 +107,8 @@ export function compileExpect(expect: Expect, shape: Shape, scope: Scope, site: 
       }
       const relative = /\bbefore\b/.test(String(matcher[form]));
       const fixed = !ROW_NAMES.test(`${matcher[form]} ${matcher.when}`);
-      return { column, form, applies, expected, tolerance: matcher.tolerance ?? 0.01, relative, fixed };
+      const readsAfter = /\bafter\b/.test(`${matcher[form]} ${matcher.when}`);
+      return { column, form, applies, expected, tolerance: matcher.tolerance ?? 0.01, relative, fixed, readsAfter };
     });
   });
 }
@@ -160,10 +166,13 @@ function compileCheck(check: Check, setting: CheckSetting, site: Site): Compiled
   if (check.block && !about)
     site.key("block").fail("only a check of a row or a call can block: add `for`, `forCalls` or `of`");
   if (check.column) checkPlace(subject.shape, check.column, site.at("column"));
+  const kind =
+    check.kind ?? { expect: "wrong_value" as const, require: setting.unmet, forbid: "extra_effect" as const }[form];
+  const asksForRows = kind === "missing_effect" && site.unit.problems.length === 0;
   return {
     rule: registerRule(check.id, inherit(setting.label, check), site, setting.type),
-    kind:
-      check.kind ?? { expect: "wrong_value" as const, require: setting.unmet, forbid: "extra_effect" as const }[form],
+    kind,
+    due: asksForRows && typeof check.require === "string" ? compileDue(check.require, scope, site.at("require")) : [],
     applies: compileTest(check.when, scope, site.at("when")),
     broken: test && ((frame) => test(frame) === (form === "forbid")),
     matchers: compileExpect(check.expect ?? {}, subject.shape, scope, site.at("expect")),

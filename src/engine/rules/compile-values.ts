@@ -152,7 +152,7 @@ function compileLookup(form: "one" | "all", value: ValueForm, scope: Scope, site
     if (at !== "call") return frame.world.lookup({ table, where, at });
     return frame.world.lookupAtCall({ table, where }, asMap(call?.evaluate(frame) ?? null).id as string);
   };
-  if (form === "all") return { evaluate: find, shape: { listOf: { rowOf: table } } };
+  if (form === "all") return { evaluate: find, shape: { listOf: { rowOf: table } }, sought: wanted };
   return {
     evaluate(frame) {
       const rows = find(frame);
@@ -160,6 +160,7 @@ function compileLookup(form: "one" | "all", value: ValueForm, scope: Scope, site
       return rows[0] ?? null;
     },
     shape: { rowOf: table },
+    sought: wanted,
   };
 }
 
