@@ -1,22 +1,30 @@
 // `npm run bench`. docs/performance.md gives each figure's method.
-import { cpus } from "node:os";
+import { availableParallelism, cpus } from "node:os";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { alertP99Ms } from "./figures/alert-p99-ms.js";
 import { applicationSpeed } from "./figures/application-speed.js";
 import { captureVsDebezium } from "./figures/capture-vs-debezium.js";
+import { expiryVsIngest } from "./figures/expiry-vs-ingest.js";
 import { gateBystanderSpeed } from "./figures/gate-bystander-speed.js";
 import { gateCallCost } from "./figures/gate-call-cost.js";
 import { judge1000xRows } from "./figures/judge-1000x-rows.js";
 import { memory10xLoad } from "./figures/memory-10x-load.js";
 import { millionRuns } from "./figures/million-runs.js";
+import { pipelineRealRules } from "./figures/pipeline-real-rules.js";
 import { pipelineVsStoreFloor } from "./figures/pipeline-vs-store-floor.js";
+import { storedKbPerRun } from "./figures/stored-kb-per-run.js";
 import { twoNodesVsOne } from "./figures/two-nodes-vs-one.js";
-import { cleanUp, type Figure, type Measured } from "./support/figure.js";
+import { cleanUp, sweepAtExit } from "./support/clean-up.js";
+import { outcomeOf, rounded, spellEstimate } from "./support/estimate.js";
+import type { Figure, Measured } from "./support/figure.js";
 
 const USUAL = [
   applicationSpeed,
   captureVsDebezium,
   pipelineVsStoreFloor,
+  pipelineRealRules,
+  storedKbPerRun,
+  expiryVsIngest,
   alertP99Ms,
   judge1000xRows,
   memory10xLoad,
@@ -42,27 +50,17 @@ const { format, only, scale } = new Command("npm run bench --")
   .opts<{ format?: string; only?: string[]; scale: number }>();
 const say = format === "jsonl" ? console.error : console.log;
 
-function report({ name, target }: Figure, { value, details }: Measured, seconds: number): void {
-  const [goal, met] =
-    "atLeast" in target
-      ? [`at least ${target.atLeast}`, value >= target.atLeast]
-      : [`at most ${target.atMost}`, value <= target.atMost];
-  const rounded = Number(value.toPrecision(3));
-  say(`\n${name}: ${rounded} (target: ${goal}, ${met ? "met" : "missed"}; measured in ${Math.round(seconds)} s)`);
-  for (const line of details) say(`  ${line}`);
-  if (format === "jsonl") console.log(JSON.stringify({ name, value: rounded }));
+function report({ name, target }: Figure, measured: Measured, seconds: number): void {
+  const goal = "atLeast" in target ? `at least ${target.atLeast}` : `at most ${target.atMost}`;
+  const outcome = outcomeOf(measured, target);
+  say(`\n${name}: ${spellEstimate(measured)}. Target: ${goal}, ${outcome}. Measured in ${Math.round(seconds)} s.`);
+  for (const line of measured.details) say(`  ${line}`);
+  const [value, low, high] = [measured.value, measured.low, measured.high].map(rounded);
+  if (format === "jsonl") console.log(JSON.stringify({ name, value, low, high, outcome }));
 }
 
-// Postgres runs detached, and would outlive this process.
-for (const event of ["SIGINT", "SIGTERM", "uncaughtException"]) {
-  process.once(event, (cause) => {
-    console.error("Stopping:", cause);
-    process.on("uncaughtException", () => {});
-    void cleanUp().finally(() => process.exit(1));
-  });
-}
-
-say(`${cpus().length} cores of ${cpus()[0]?.model}, Node ${process.version}. Rates are medians, with their range.`);
+sweepAtExit();
+say(`${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${process.version}. Intervals are in brackets.`);
 for (const figure of only ? ALL.filter(({ name }) => only.includes(name)) : USUAL) {
   const startMs = performance.now();
   try {

@@ -1,14 +1,14 @@
-import { folderWith } from "../../test/support/cli.js";
-import { BANK_RULES, startApplication, startBank } from "../support/bank.js";
-import { type Figure, ratio, spread, takeTurns } from "../support/figure.js";
-import { startNode, until } from "../support/rig.js";
-import { startServer } from "../support/server.js";
+import { type Application, MAX_CLIENTS, startApplication, startBank, startMonitor } from "../support/bank.js";
+import { compare, type Figure, lineOf, scaled, takeTurns, withNotes } from "../support/figure.js";
+import { endOfWal, skipBacklog, slotOf, startRawReader, untilAcknowledged, untilRead } from "../support/slot.js";
 
-const WARM_UP_MS = 2000;
-const TURN_MS = 250;
-const ROUNDS = 40;
+const UNIT = "transactions/s";
+const TURN_MS = 200;
+const WARM_UPS = 8;
+const ROUNDS = 50;
+const CROWDED_ROUNDS = 20;
 /** Long enough for the monitor's work to fall inside the turn. */
-const MONITORED_TURN_MS = 3000;
+const MONITORED_TURN_MS = 1500;
 const MONITORED_ROUNDS = 3;
 
 export const applicationSpeed: Figure = {
@@ -21,43 +21,42 @@ export const applicationSpeed: Figure = {
       startApplication("marked", watched.url),
       startApplication("traced", watched.url),
     ]);
-    for (const run of [plain, marked, traced]) await run(WARM_UP_MS * scale);
-    const alone = await takeTurns(Math.ceil(ROUNDS * scale), {
-      plain: () => plain(TURN_MS),
-      marked: () => marked(TURN_MS),
-      traced: () => traced(TURN_MS),
-    });
+    const reader = await startRawReader(watched, await slotOf(watched));
+    await untilRead(watched);
+    // What the WAL sender has left to do must not fall into the baseline's turn.
+    const turn = (run: Application, clients?: number) => (): Promise<number> =>
+      run(TURN_MS, clients).finally(() => untilRead(watched));
 
-    // The monitor starts from here, with no backlog.
-    await watched.db.query(
-      "SELECT pg_replication_slot_advance(slot_name, pg_current_wal_lsn()) FROM pg_replication_slots",
-    );
-    const store = await startServer("replica");
-    const sources = [{ name: "main", url: watched.url }];
-    const node = await startNode({ storeUrl: store.url, sources, rules: folderWith({ "bank.yaml": BANK_RULES }) });
+    const alone = await compare({
+      unit: UNIT,
+      warmUps: scaled(WARM_UPS, scale),
+      rounds: 2 + scaled(ROUNDS, scale),
+      subject: ["every write marked, and the slot read", turn(marked)],
+      baseline: ["no SDK and no capture", turn(plain)],
+      others: [["each transaction also a tool call with a span", turn(traced)]],
+    });
+    const crowd = { plain: turn(plain, MAX_CLIENTS), marked: turn(marked, MAX_CLIENTS) };
+    await takeTurns(1, crowd);
+    const end = await endOfWal(watched);
+    const crowded = await takeTurns(2 + scaled(CROWDED_ROUNDS, scale), crowd);
+    await untilAcknowledged(watched, end);
+    reader.kill("SIGKILL");
+    await skipBacklog(watched);
+
+    const node = await startMonitor(watched);
     const monitored = await startApplication("monitored", watched.url, node.url);
-    const busy = "SELECT FROM dirty_traces UNION ALL SELECT FROM run_queue LIMIT 1";
-    async function monitoredTurn(): Promise<number> {
-      const rate = await monitored(MONITORED_TURN_MS * scale);
-      await until("the monitor to catch up", async () => (await store.db.query(busy)).length === 0, 100);
-      return rate;
-    }
-    await monitoredTurn();
-    const beside = await takeTurns(MONITORED_ROUNDS, {
+    const sides = {
       plain: () => plain(MONITORED_TURN_MS * scale),
-      monitored: monitoredTurn,
-    });
-
-    const line = (label: string, rates: number[], baseline: number[]): string =>
-      `${label}: ${spread(rates)} transactions/s, which gives ${ratio(rates, baseline).toFixed(2)}`;
-    return {
-      value: ratio(alone.marked, alone.plain),
-      details: [
-        `no SDK and no capture: ${spread(alone.plain)} transactions/s`,
-        line("every write marked", alone.marked, alone.plain),
-        line("each transaction also a tool call with a span", alone.traced, alone.plain),
-        line("each also a run, judged by a monitor on the same cores", beside.monitored, beside.plain),
-      ],
+      monitored: () => monitored(MONITORED_TURN_MS * scale).finally(node.idle),
     };
+    await sides.monitored();
+    const beside = await takeTurns(MONITORED_ROUNDS, sides);
+
+    return withNotes(
+      alone,
+      lineOf(`${MAX_CLIENTS} clients, no SDK and no capture`, UNIT, crowded.plain),
+      lineOf(`${MAX_CLIENTS} clients, marked and read`, UNIT, crowded.marked, crowded.plain),
+      lineOf("each transaction a run, judged by a monitor on the same cores", UNIT, beside.monitored, beside.plain),
+    );
   },
 };

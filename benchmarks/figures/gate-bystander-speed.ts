@@ -1,10 +1,10 @@
 import { setUpSource } from "../../dist/capture/setup.js";
 import { startApplication, startBank } from "../support/bank.js";
-import { type Figure, ratio, spread, takeTurns } from "../support/figure.js";
+import { compare, type Figure, scaled } from "../support/figure.js";
 
-const WARM_UP_MS = 2000;
 const SETTLE_MS = 50;
-const TURN_MS = 250;
+const TURN_MS = 200;
+const WARM_UPS = 4;
 const ROUNDS = 40;
 
 export const gateBystanderSpeed: Figure = {
@@ -14,22 +14,17 @@ export const gateBystanderSpeed: Figure = {
     // One server and one process for both sides, since two of either differ by more than the gate costs.
     const { url } = await startBank("logical");
     const run = await startApplication("plain", url);
-    await run(WARM_UP_MS * scale);
-    async function turn(gate: boolean): Promise<number> {
+    const turn = (gate: boolean) => async (): Promise<number> => {
       await setUpSource({ name: "main", url, gate });
       await run(SETTLE_MS);
       return run(TURN_MS);
-    }
-    const { without, installed } = await takeTurns(Math.ceil(ROUNDS * scale), {
-      without: () => turn(false),
-      installed: () => turn(true),
-    });
-    return {
-      value: ratio(installed, without),
-      details: [
-        `with no gate: ${spread(without)} transactions/s`,
-        `with the gate installed, and not used: ${spread(installed)} transactions/s`,
-      ],
     };
+    return compare({
+      unit: "transactions/s",
+      warmUps: scaled(WARM_UPS, scale),
+      rounds: 2 + scaled(ROUNDS, scale),
+      subject: ["with the gate installed, and not used", turn(true)],
+      baseline: ["with no gate", turn(false)],
+    });
   },
 };

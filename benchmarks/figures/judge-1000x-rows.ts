@@ -1,26 +1,26 @@
-import { type Figure, ratio, spread, takeTurns, whole } from "../support/figure.js";
-import { USUAL_ROWS } from "../support/help-desk.js";
-import { Rig } from "../support/rig.js";
+import { spell } from "../support/estimate.js";
+import { compare, type Figure, scaled, withNotes } from "../support/figure.js";
+import { startHelpDesk, USUAL_ROWS } from "../support/help-desk.js";
+import { Rig, rateOf } from "../support/rig.js";
 
-const RUNS = 2500;
-const ROUNDS = 3;
+const RUNS = 1500;
+const ROUNDS = 6;
 
 export const judge1000xRows: Figure = {
   name: "judge-1000x-rows",
   target: { atMost: 1.2 },
   async measure(scale) {
-    const runs = Math.ceil(RUNS * scale);
-    const rows = Math.ceil(USUAL_ROWS * scale);
-    const [usualRig, largeRig] = await Promise.all([Rig.start({ rows }), Rig.start({ rows: 1000 * rows })]);
-    const msPerVerdict = (rig: Rig) => async (): Promise<number> => 1000 / (await rig.drain(runs)).runsPerSecond;
-    for (const rig of [usualRig, largeRig]) await rig.drain(runs);
-    const { usual, large } = await takeTurns(ROUNDS, { usual: msPerVerdict(usualRig), large: msPerVerdict(largeRig) });
-    return {
-      value: ratio(large, usual),
-      details: [
-        `${whole(1000 * rows)} rows a table: ${spread(large, 2)} ms a verdict`,
-        `${whole(rows)} rows a table: ${spread(usual, 2)} ms a verdict`,
-      ],
-    };
+    const rows = scaled(USUAL_ROWS, scale);
+    const rigOf = (rows: number): Promise<Rig> => Rig.start(startHelpDesk({ rows, rules: "parcels.yaml" }));
+    const [usual, large] = await Promise.all([rigOf(rows), rigOf(1000 * rows)]);
+    const turn = (rig: Rig) => async (): Promise<number> => 1000 / rateOf(await rig.drain(scaled(RUNS, scale)));
+    const indexed = await compare({
+      unit: "ms a verdict",
+      rounds: ROUNDS,
+      subject: [`${spell(1000 * rows)} rows a table`, turn(large)],
+      baseline: [`${spell(rows)} rows a table`, turn(usual)],
+    });
+    await large.watched.server.db.script("DROP INDEX parcels_by_customer, scans_by_code");
+    return withNotes(indexed, `large, with no index for the lookups: ${spell(await turn(large)())} ms a verdict, once`);
   },
 };

@@ -1,29 +1,32 @@
-import { type Figure, whole } from "../support/figure.js";
+import { spell } from "../support/estimate.js";
+import { compare, type Figure, scaled } from "../support/figure.js";
+import { startHelpDesk } from "../support/help-desk.js";
 import { peakMemoryMb } from "../support/processes.js";
-import { type Node, Rig } from "../support/rig.js";
+import { Rig } from "../support/rig.js";
 
-const RUNS = 3000;
-
-/** The peak resident memory of a new node that meets a backlog. */
-async function peakMb(runs: number): Promise<number> {
-  const rig = await Rig.start();
-  await rig.drain(runs);
-  return peakMemoryMb((rig.nodes[0] as Node).pid);
-}
+const RUNS = 2000;
+const ROUNDS = 3;
 
 export const memory10xLoad: Figure = {
   name: "memory-10x-load",
   target: { atMost: 1.5 },
   async measure(scale) {
-    const runs = Math.ceil(RUNS * scale);
-    const usual = await peakMb(runs);
-    const large = await peakMb(10 * runs);
-    return {
-      value: large / usual,
-      details: [
-        `backlog of ${whole(10 * runs)} runs: ${whole(large)} MB`,
-        `backlog of ${whole(runs)} runs: ${whole(usual)} MB`,
-      ],
-    };
+    const rig = await Rig.start(startHelpDesk(), { nodes: 0 });
+    const newNodeMeets = (runs: number): [string, () => Promise<number>] => [
+      `backlog of ${spell(runs)} runs`,
+      async () => {
+        await rig.replaceNode();
+        await rig.drain(runs);
+        return peakMemoryMb(rig.node.pid);
+      },
+    ];
+    const runs = scaled(RUNS, scale);
+    return compare({
+      unit: "MB at the peak",
+      warmUps: 0,
+      rounds: ROUNDS,
+      subject: newNodeMeets(10 * runs),
+      baseline: newNodeMeets(runs),
+    });
   },
 };

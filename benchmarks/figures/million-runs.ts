@@ -1,106 +1,112 @@
 import { execFile } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import type { Db } from "../../dist/store/db.js";
 import { CLI } from "../../test/support/cli.js";
-import { type Figure, median, whole } from "../support/figure.js";
+import { quantile, quantileOf, spell } from "../support/estimate.js";
+import type { Figure } from "../support/figure.js";
+import { DAYS, type LargeStore, REAL_RUNS, startLargeStore } from "../support/large-store.js";
 import { peakMemoryMb } from "../support/processes.js";
-import { type Node, Rig, until } from "../support/rig.js";
+import type { Rig } from "../support/rig.js";
+import { secondsOf } from "../support/time.js";
 
 const RUNS = 1_000_000;
-const REAL_RUNS = 500;
-const COPIES_AT_ONCE = 100;
-const REQUESTS = 20;
+const ROUNDS = 5;
 
-/** Copies the real runs under new ids, further and further back in time, each with its verdict and one of its changes. */
-async function copyRuns(db: Db, firstCopy: number, lastCopy: number): Promise<void> {
-  const age = "copy * interval '15 minutes'";
-  await db.query(
-    `WITH copied AS MATERIALIZED (
-       SELECT runs.*, copy, nextval('runs_pk_seq') AS new_pk, nextval('audit_entries_id_seq') AS new_entry,
-         trace_id, md5(trace_id || copy) AS new_trace
-       FROM generate_series($1::int, $2::int) AS copy, runs JOIN run_traces ON run_pk = pk WHERE pk <= ${REAL_RUNS}),
-     new_runs AS (
-       INSERT INTO runs (pk, scope, id, name, agent, agent_version, started_at, ended_at, tools, call_count, change_count,
-         verdict, silent, revision, entry_id, judged_at, fingerprint, settled_version) OVERRIDING SYSTEM VALUE
-       SELECT new_pk, scope, id || '-' || copy, id || '-' || copy, agent, agent_version, started_at - ${age}, ended_at - ${age},
-         tools, call_count, change_count, verdict, silent, 1, new_entry, judged_at - ${age}, fingerprint, settled_version
-       FROM copied),
-     new_traces AS (INSERT INTO run_traces SELECT new_pk, new_trace FROM copied),
-     new_findings AS (
-       INSERT INTO findings SELECT new_pk, rule, kind, severity, tool, table_name, column_name, fails, shadow
-       FROM copied JOIN findings ON run_pk = pk),
-     new_changes AS (
-       INSERT INTO changes (trace_id, source, position, canary, row_ref, body, stored_at)
-       SELECT new_trace, source, position, canary, row_ref, body, stored_at - ${age}
-       FROM copied, LATERAL (SELECT * FROM changes WHERE trace_id = copied.trace_id ORDER BY source DESC, position DESC LIMIT 1) AS last),
-     new_entries AS (
-       INSERT INTO audit_entries (id, at, kind, scope, run_pk, actor, digest, salt, payload) OVERRIDING SYSTEM VALUE
-       SELECT new_entry, at, kind, e.scope, new_pk, actor, digest, salt, payload
-       FROM copied, LATERAL (SELECT * FROM audit_entries WHERE id = entry_id OFFSET 0) AS e)
-     INSERT INTO audit_unsealed SELECT new_entry FROM copied`,
-    [firstCopy, lastCopy],
-  );
+/** By page, the requests that it makes. Where one names a run, a row or a time, each round names another. */
+async function requestsOf({ rig, copies }: LargeStore): Promise<Record<string, (round: number) => string[]>> {
+  const firstOf = async (path: string): Promise<string> =>
+    (await rig.node.get<{ items: { id: string }[] }>(path)).items[0]?.id as string;
+  const [real] = await rig.store.db.query<{ id: string }>("SELECT id FROM real.runs WHERE verdict = 'fail' LIMIT 1");
+  const run = (round: number): string => `${real?.id}-${1 + Math.floor((round * (copies - 1)) / ROUNDS)}`;
+  const row = (round: number): string => encodeURIComponent(`{"id":${Number(real?.id.split("-")[1]) + round}}`);
+  const before = (round: number): string => new Date(Date.now() - (round * DAYS * 86_400_000) / ROUNDS).toISOString();
+  const [incident, entry] = [await firstOf("incidents"), await firstOf("audit/entries?kind=verdict")];
+  const { version } = await rig.node.get<{ version: string }>("rules?days=1");
+  const rule = "priority-follows-tier";
+  return {
+    "every page": () => ["session", "overview?range=1h", "approvals?limit=1"],
+    overview: () => [
+      ...["24h", "7d", "30d"].map((range) => `overview?range=${range}`),
+      ...["incidents?state=open", "pipeline", "sources", "refused-alerts", "checks?days=1"],
+    ],
+    queue: (round) => [
+      ...["run-filters", "runs", "runs?review=any", "runs?review=open&spotCheck=true"],
+      ...["", `&rule=${rule}`, "&agent=support", "&tool=update_ticket", "&q=priority", `&to=${before(round)}`].map(
+        (filter) => `runs?review=open${filter}`,
+      ),
+      `runs?q=${run(round)}`,
+    ],
+    run: (round) => [`runs/${run(round)}`, `incidents?run=${run(round)}`, `rule-versions/${version}`],
+    "row history": (round) => [`row-history?table=refunds&key=${row(round)}`],
+    rules: () => [...[1, 30, 365].map((days) => `rules?days=${days}`), `runs?rule=${rule}&review=any&limit=5`],
+    checks: () => ["checks?days=30"],
+    tools: () => ["tool-report?days=30", "tool-report?days=90"],
+    incidents: () => ["incidents", ...["", "/runs", "/deliveries"].map((part) => `incidents/${incident}${part}`)],
+    audit: (round) => [
+      ...["", "?kind=verdict", `?run=${run(round)}`, `/${entry}`].map((rest) => `audit/entries${rest}`),
+      "audit/status",
+    ],
+    canary: () => ["canary/runs?limit=1", "canary/trend?limit=60", "canary/grid"],
+    "approvals, silences and tokens": () => ["approvals", "silences", "tokens"],
+  };
+}
+
+/** These lists must have something in them, or their speed would say nothing. */
+const FILLED = /^(runs\?(review=open(?!&spot)|q=)|row-history|incidents(\?|\/\d+\/runs)|audit\/entries(\?|$))/;
+
+function checkFound(path: string, reply: unknown): void {
+  if (FILLED.test(path) && !(reply as { items?: unknown[] }).items?.length) throw new Error(`${path} found nothing`);
 }
 
 async function verify({ store, dataDir }: Rig, runs: number): Promise<string> {
-  const startMs = performance.now();
-  const args = [CLI, "audit", "verify", "--store-url", store.url, "--data-dir", dataDir];
-  const verifying = promisify(execFile)(process.execPath, args);
   let peakMb = 0;
-  while ((await Promise.race([verifying, sleep(50)])) === undefined) {
-    peakMb = peakMemoryMb(verifying.child.pid as number) || peakMb;
-  }
-  return `audit verify, ${whole(runs)} runs: ${whole((performance.now() - startMs) / 1000)} s, peak ${whole(peakMb)} MB`;
+  const seconds = await secondsOf(async () => {
+    const args = [CLI, "audit", "verify", "--store-url", store.url, "--data-dir", dataDir];
+    const verifying = promisify(execFile)(process.execPath, args);
+    while ((await Promise.race([verifying, sleep(50)])) === undefined) {
+      peakMb = peakMemoryMb(verifying.child.pid as number) || peakMb;
+    }
+  });
+  return `audit verify, ${spell(runs)} runs: ${spell(seconds)} s, peak ${spell(peakMb)} MB`;
 }
 
-async function answerMs(url: string): Promise<number> {
-  const startMs = performance.now();
-  const response = await fetch(url);
-  const { items, calls } = (await response.json()) as Record<string, unknown[] | undefined>;
-  if (!(items ?? calls)?.length) throw new Error(`${url} answered ${response.status}, with nothing in it`);
-  return performance.now() - startMs;
+/** Waits for what a node does in the background with runs that it did not store itself. */
+async function settle(rig: Rig): Promise<void> {
+  await rig.untilSealed();
+  await rig.store.db.script("VACUUM ANALYZE");
 }
 
 export const millionRuns: Figure = {
   name: "million-runs",
-  target: { atMost: 200 },
+  target: { atMost: 300 },
   async measure(scale) {
-    const copies = Math.ceil((RUNS * scale) / REAL_RUNS);
-    const rig = await Rig.start();
-    const { db } = rig.store;
-    await rig.drain(REAL_RUNS);
-    const details: string[] = [];
-    let made = 1;
-    for (const wanted of [Math.ceil(copies / 10), copies]) {
-      for (; made < wanted; made = Math.min(made + COPIES_AT_ONCE, wanted)) {
-        await copyRuns(db, made, Math.min(made + COPIES_AT_ONCE, wanted) - 1);
-      }
-      const sealed = async (): Promise<boolean> => (await db.query("TABLE audit_unsealed LIMIT 1")).length === 0;
-      await until("the node to seal every entry", sealed, 500);
-      details.push(await verify(rig, wanted * REAL_RUNS));
-    }
+    const store = await startLargeStore(RUNS * scale);
+    const { rig, copies } = store;
+    const tenth = Math.ceil(copies / 10);
+    let building = await secondsOf(() => store.growTo(tenth));
+    await rig.untilSealed();
+    const verifiedTenth = await verify(rig, tenth * REAL_RUNS);
+    building += await secondsOf(() => store.growTo(copies));
+    const settling = await secondsOf(() => settle(rig));
 
-    const [real] = await db.query<{ id: string }>("SELECT id FROM runs WHERE verdict = 'fail' ORDER BY pk LIMIT 1");
-    const daysAgo = (days: number): string => new Date(Date.now() - days * scale * 86_400_000).toISOString();
-    // Each request of the last three kinds asks for other rows.
-    const pages: Record<string, (turn: number) => string> = {
-      queue: () => "runs?review=open",
-      "queue, by rule": () => "runs?review=open&rule=priority-follows-tier",
-      "queue, searched": () => "runs?review=open&q=priority",
-      "queue, further back": (turn) => `runs?review=open&to=${daysAgo(turn / 2)}`,
-      "run page": (turn) => `runs/${real?.id}-${1 + Math.floor((turn * (copies - 1)) / REQUESTS)}`,
-      "row history": (turn) => `row-history?table=tickets&key=${encodeURIComponent(`{"id":${turn + 1}}`)}`,
-    };
-    let slowest = 0;
-    for (const [name, pathAt] of Object.entries(pages)) {
-      const times: number[] = [];
-      for (let turn = 0; turn < REQUESTS; turn++) {
-        times.push(await answerMs(`${(rig.nodes[0] as Node).url}/api/v1/${pathAt(turn)}`));
+    const details = [`copied in ${spell(building)} s; sealed and vacuumed ${spell(settling)} s later`];
+    const rounds: number[][] = Array.from({ length: ROUNDS }, () => []);
+    for (const [page, pathsIn] of Object.entries(await requestsOf(store))) {
+      const answers: { path: string; ms: number }[] = [];
+      for (const [round, times] of rounds.entries()) {
+        for (const path of pathsIn(round)) {
+          const ms = 1000 * (await secondsOf(() => rig.node.get(path).then((reply) => checkFound(path, reply))));
+          answers.push({ path, ms });
+          times.push(ms);
+        }
       }
-      slowest = Math.max(slowest, ...times);
-      details.push(`${name}: median ${whole(median(times))} ms, slowest ${whole(Math.max(...times))} ms`);
+      const { path, ms } = answers.reduce((slowest, one) => (one.ms > slowest.ms ? one : slowest));
+      const median = quantile(
+        answers.map(({ ms }) => ms),
+        0.5,
+      );
+      details.push(`${page}: median ${spell(median)} ms, slowest ${spell(ms)} ms (${path})`);
     }
-    return { value: slowest, details };
+    return { ...quantileOf(rounds, 1), details: [...details, verifiedTenth, await verify(rig, copies * REAL_RUNS)] };
   },
 };

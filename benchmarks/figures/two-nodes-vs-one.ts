@@ -1,26 +1,27 @@
-import { type Figure, ratio, spread, takeTurns } from "../support/figure.js";
+import { sum } from "../support/estimate.js";
+import { compare, type Figure, scaled } from "../support/figure.js";
+import { startHelpDesk } from "../support/help-desk.js";
 import { Rig } from "../support/rig.js";
 
-const RUNS = 3000;
-const ROUNDS = 3;
+const RUNS = 2000;
+const ROUNDS = 6;
 
 export const twoNodesVsOne: Figure = {
   name: "two-nodes-vs-one",
   target: { atLeast: 0.9 },
   async measure(scale) {
-    const runs = Math.ceil(RUNS * scale);
-    const [single, pair] = await Promise.all([Rig.start(), Rig.start({ nodes: 2 })]);
-    // Each node gets the same warm-up, so that neither side pays more for compiling.
-    await single.drain(runs);
-    await pair.drain(2 * runs);
-    const perCpuSecond = (rig: Rig) => async (): Promise<number> => {
-      const { nodes, store, watched } = (await rig.drain(runs)).cpuMsPerRun;
-      return 1000 / (nodes + store + watched);
+    const [single, pair] = await Promise.all([Rig.start(startHelpDesk()), Rig.start(startHelpDesk(), { nodes: 2 })]);
+    const turn = (rig: Rig) => async (): Promise<number> => {
+      const { runs, cpuMs } = await rig.drain(scaled(RUNS, scale));
+      return (1000 * runs) / sum(Object.values(cpuMs));
     };
-    const { one, two } = await takeTurns(ROUNDS, { one: perCpuSecond(single), two: perCpuSecond(pair) });
-    return {
-      value: ratio(two, one),
-      details: [`two nodes: ${spread(two)} runs a CPU-second`, `one node: ${spread(one)} runs a CPU-second`],
-    };
+    // With this, each node gets the same warm-up, so that neither side pays more for compiling.
+    await turn(pair)();
+    return compare({
+      unit: "runs a CPU-second",
+      rounds: ROUNDS,
+      subject: ["two nodes", turn(pair)],
+      baseline: ["one node", turn(single)],
+    });
   },
 };

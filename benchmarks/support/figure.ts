@@ -1,40 +1,18 @@
-export interface Measured {
-  value: number;
+import { type Estimate, meanOf, ratioOf, spellEstimate, type Target } from "./estimate.js";
+
+export interface Measured extends Estimate {
   /** The absolute rates behind the value, its baseline's among them. A line each. */
   details: string[];
 }
 
 export interface Figure {
   name: string;
-  target: { atLeast: number } | { atMost: number };
+  target: Target;
   /** `scale` multiplies every size and duration. What it starts is stopped for it, through `later`. */
   measure(scale: number): Promise<Measured>;
 }
 
-const cleanUps: (() => unknown)[] = [];
-
-/** Has something stopped when the figure is done, or is interrupted. */
-export function later(cleanUp: () => unknown): void {
-  cleanUps.push(cleanUp);
-}
-
-export async function cleanUp(): Promise<void> {
-  for (let last = cleanUps.pop(); last; last = cleanUps.pop()) await last();
-}
-
-/** By nearest rank. */
-export function quantile(values: number[], share: number): number {
-  return values.toSorted((a, b) => a - b)[Math.ceil(share * values.length) - 1] as number;
-}
-
-export const median = (values: number[]): number => quantile(values, 0.5);
-export const whole = (value: number): string => Math.round(value).toLocaleString("en");
-
-/** The median, and how far the rounds lay apart. */
-export function spread(values: number[], digits = 0): string {
-  const text = (value: number): string => (digits > 0 ? value.toFixed(digits) : whole(value));
-  return `${text(median(values))} (${text(Math.min(...values))} to ${text(Math.max(...values))})`;
-}
+export const scaled = (size: number, scale: number): number => Math.ceil(size * scale);
 
 /** Runs every side once a round, and changes who goes first, so that all meet the same noise. */
 export async function takeTurns<Side extends string, Result>(
@@ -49,7 +27,41 @@ export async function takeTurns<Side extends string, Result>(
   return results;
 }
 
-/** The median of the rounds' own ratios. */
-export function ratio(measured: number[], baseline: number[]): number {
-  return median(measured.map((value, round) => value / (baseline[round] as number)));
+/** One side's rounds as a line, with their ratio to a baseline's where that is given. */
+export function lineOf(label: string, unit: string, rounds: number[], baseline?: number[]): string {
+  const against = baseline ? `, which gives ${spellEstimate(ratioOf(rounds, baseline))}` : "";
+  return `${label}: ${spellEstimate(meanOf(rounds))} ${unit}${against}`;
+}
+
+type Side = [label: string, turn: () => Promise<number>];
+
+export interface Comparison {
+  unit: string;
+  rounds: number;
+  /** Rounds that come first, and are not counted. */
+  warmUps?: number;
+  subject: Side;
+  baseline: Side;
+  /** They take their turns too, and are each set against the baseline in a line. */
+  others?: Side[];
+}
+
+/** The ratio of a subject to its baseline, from turns that they take. */
+export async function compare(comparison: Comparison): Promise<Measured> {
+  const { unit, rounds, warmUps = 1, subject, baseline, others = [] } = comparison;
+  const sides = Object.fromEntries([subject, baseline, ...others]);
+  await takeTurns(warmUps, sides);
+  const results = await takeTurns(rounds, sides);
+  const of = ([label]: Side): number[] => results[label] as number[];
+  return {
+    ...ratioOf(of(subject), of(baseline)),
+    details: [
+      ...[subject, baseline].map((side) => lineOf(side[0], unit, of(side))),
+      ...others.map((side) => lineOf(side[0], unit, of(side), of(baseline))),
+    ],
+  };
+}
+
+export function withNotes(measured: Measured, ...notes: string[]): Measured {
+  return { ...measured, details: [...measured.details, ...notes] };
 }

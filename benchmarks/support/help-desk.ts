@@ -1,42 +1,21 @@
 // The watched database: a help desk with rows as wide as ThinkingBox's, where a change is about 1 kB of JSON.
+
+import { join } from "node:path";
 import { setUpSource } from "../../dist/capture/setup.js";
-import { type Server, startServer } from "./server.js";
+import { ROOT } from "../../test/support/tools.js";
+import { type DeskParcel, prepareLoad } from "./load.js";
+import type { Workload } from "./rig.js";
+import { startServer } from "./server.js";
+import { FILLER } from "./ticket.js";
 
 export const USUAL_ROWS = 500;
 
-const FILLER = {
-  subject: "The parcel arrived with a cracked lid",
-  description: "The customer writes that the outer box was wet, and asks for their money back.",
-  channel: "email",
-  locale: "en-GB",
-  team: "returns",
-  brand: "Example Homeware",
-  external_ref: "EX-2040-118-775",
-  archived: false,
-  due_at: null,
-  created_at: "2025-10-01T13:00:05Z",
-};
-
-/** A row as a reading tool returns it. */
-export const recordOf = (own: object): object => ({ ...own, ...FILLER });
-
+const TABLES = ["customers", "orders", "tickets", "refunds", "parcels", "scans"];
 const COMMON_COLUMNS = `
   note text, subject text DEFAULT '${FILLER.subject}', description text DEFAULT '${FILLER.description}',
   channel text DEFAULT '${FILLER.channel}', locale text DEFAULT '${FILLER.locale}', team text DEFAULT '${FILLER.team}',
   brand text DEFAULT '${FILLER.brand}', external_ref text DEFAULT '${FILLER.external_ref}', tags jsonb DEFAULT '["web"]',
   archived boolean DEFAULT false, due_at timestamptz, created_at timestamptz DEFAULT now(), updated_at timestamptz DEFAULT now()`;
-
-export const tierOf = (id: number): string => (id % 4 === 0 ? "gold" : "standard");
-
-/** What one run writes. Each write is a transaction with its call's marker. */
-export interface Writes {
-  markers: string[];
-  row: number;
-  refund: number;
-  amount: string;
-  priority: string;
-  note: string;
-}
 
 // The writes are made inside the server, so that making them costs the machine little.
 const PLAY = `
@@ -45,10 +24,10 @@ const PLAY = `
   BEGIN
     PERFORM set_config('synchronous_commit', durable::text, false);
     FOR run IN SELECT * FROM json_to_recordset(runs)
-      AS r(markers text[], "row" integer, refund integer, amount numeric, priority text, note text)
+      AS r(markers text[], "row" integer, serial integer, amount numeric, priority text, note text)
     LOOP
       PERFORM pg_logical_emit_message(true, 'writewatch', run.markers[1]);
-      INSERT INTO refunds (id, order_id, amount, reason, note) VALUES (run.refund, run.row, run.amount, 'damaged', run.note);
+      INSERT INTO refunds (id, order_id, amount, reason, note) VALUES (run.serial, run.row, run.amount, 'damaged', run.note);
       COMMIT;
       PERFORM pg_logical_emit_message(true, 'writewatch', run.markers[2]);
       UPDATE orders SET status = 'refunded', note = run.note, updated_at = now() WHERE id = run.row;
@@ -59,14 +38,14 @@ const PLAY = `
     END LOOP;
   END $$`;
 
-export interface HelpDesk extends Server {
+export interface HelpDesk extends Workload {
   source: { name: string; url: string };
-  /** `writes` is a JSON list of Writes. A backlog need not wait for the disk at each commit: its WAL is the same. */
-  play(writes: string, options: { durable: boolean }): Promise<unknown>;
+  /** Commits a parcel's writes, each with its call's marker. */
+  play(parcel: DeskParcel, options: { durable: boolean }): Promise<unknown>;
 }
 
-/** Set up for WAL capture, with this many rows in each table. */
-export async function startHelpDesk(rows = USUAL_ROWS): Promise<HelpDesk> {
+/** With this many rows in each table, judged by a file of benchmarks/rules. */
+export async function startHelpDesk({ rows = USUAL_ROWS, rules = "help-desk.yaml" } = {}): Promise<HelpDesk> {
   const server = await startServer("logical");
   const ids = `generate_series(1, ${rows}) AS id`;
   await server.db.script(`
@@ -74,16 +53,29 @@ export async function startHelpDesk(rows = USUAL_ROWS): Promise<HelpDesk> {
     CREATE TABLE orders (id integer, customer_id integer, total numeric(10, 2), status text, ${COMMON_COLUMNS});
     CREATE TABLE tickets (id integer, customer_id integer, status text, priority text, ${COMMON_COLUMNS});
     CREATE TABLE refunds (id integer, order_id integer, amount numeric(10, 2), reason text, ${COMMON_COLUMNS});
+    CREATE TABLE parcels (id integer, customer_id integer, tracking_code text);
+    CREATE TABLE scans (id integer, tracking_code text, status text);
     INSERT INTO customers SELECT id, CASE id % 4 WHEN 0 THEN 'gold' ELSE 'standard' END FROM ${ids};
     INSERT INTO orders SELECT id, id, 49.90, 'delivered' FROM ${ids};
     INSERT INTO tickets SELECT id, id, 'open', 'low' FROM ${ids};
     INSERT INTO refunds SELECT -id, id, 1.00, 'late' FROM ${ids};
-    ${["customers", "orders", "tickets", "refunds"].map((table) => `ALTER TABLE ${table} ADD PRIMARY KEY (id);`).join("")}
+    INSERT INTO parcels SELECT id, id, md5(id::text) FROM ${ids};
+    INSERT INTO scans SELECT id, md5(id::text), 'delivered' FROM ${ids};
+    ${TABLES.map((table) => `ALTER TABLE ${table} ADD PRIMARY KEY (id);`).join("")}
+    CREATE INDEX parcels_by_customer ON parcels (customer_id);
+    CREATE INDEX scans_by_code ON scans (tracking_code);
     ${PLAY}`);
   await server.db.script("VACUUM ANALYZE");
   await server.db.script("CHECKPOINT");
   const source = { name: "main", url: server.url };
   await setUpSource(source);
-  const play: HelpDesk["play"] = (writes, { durable }) => server.db.query("CALL play($1, $2)", [writes, durable]);
-  return { ...server, source, play };
+
+  const play: HelpDesk["play"] = ({ writes }, { durable }) => server.db.query("CALL play($1, $2)", [writes, durable]);
+  async function commit(runs: number): Promise<DeskParcel[]> {
+    const parcels = await prepareLoad(runs, rows);
+    // A backlog need not wait for the disk at each commit, as its WAL is the same. The last parcel flushes it all.
+    for (const parcel of parcels) await play(parcel, { durable: parcel === parcels.at(-1) });
+    return parcels;
+  }
+  return { server, source, rules: join(ROOT, "benchmarks/rules", rules), play, commit };
 }

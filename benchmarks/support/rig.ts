@@ -1,148 +1,159 @@
-// A whole installation: the help desk's server, the store's server, and nodes started by `writewatch serve`.
-import { once } from "node:events";
-import { type IncomingMessage, request } from "node:http";
-import { join } from "node:path";
-import { text } from "node:stream/consumers";
-import { setTimeout as sleep } from "node:timers/promises";
+// A whole installation: a watched server, the store's server, and nodes with the default settings.
 import { folderWith } from "../../test/support/cli.js";
-import { spawnNode } from "../../test/support/service.js";
-import { ROOT } from "../../test/support/tools.js";
-import { later } from "./figure.js";
-import { type HelpDesk, startHelpDesk, USUAL_ROWS } from "./help-desk.js";
-import { type Parcel, prepareLoad } from "./load.js";
+import { spell, sum } from "./estimate.js";
+import { type Node, startNode } from "./node.js";
 import { cpuMs } from "./processes.js";
 import { type Server, startServer } from "./server.js";
+import { untilRead, withCaptureHeld } from "./slot.js";
+import { until } from "./time.js";
 
 const SENDERS = 4;
-const PATIENCE_MS = 180_000;
 
-export interface Node {
-  url: string;
-  pid: number;
-  stop(): Promise<unknown>;
+/** Some runs, ready to send. */
+export interface Parcel {
+  /** By run id, the verdict that each must get. */
+  verdicts: Map<string, string>;
+  /** An OTLP request with all their spans. */
+  spans: Uint8Array;
 }
 
-export async function startNode(settings: object): Promise<Node> {
-  const { url, child, stop, output } = await spawnNode(settings);
-  later(() => {
-    for (const line of output.filter((line: string) => line.includes('"level":50'))) console.error(line);
-  });
-  later(stop);
-  return { url, pid: child.pid as number, stop };
+/** A database that is set up for capture. */
+export interface Watched {
+  server: Server;
+  source: object;
+  /** The folder of rule files. */
+  rules: string;
 }
 
-export async function until(what: string, holds: () => Promise<boolean> | boolean, everyMs = 20): Promise<void> {
-  const deadline = Date.now() + PATIENCE_MS;
-  while (!(await holds())) {
-    if (Date.now() > deadline) throw new Error(`gave up waiting for ${what}`);
-    await sleep(everyMs);
-  }
+export interface Workload extends Watched {
+  /** Commits the writes of some new runs, and gives their spans. */
+  commit(runs: number): Promise<Parcel[]>;
 }
 
-export async function sendSpans({ url }: Node, spans: Uint8Array): Promise<void> {
-  const headers = { "content-type": "application/x-protobuf" };
-  const sending = request(`${url}/v1/traces`, { method: "POST", headers }).end(spans);
-  const [response] = (await once(sending, "response")) as [IncomingMessage];
-  const body = await text(response);
-  if (response.statusCode !== 200) throw new Error(`the node answered ${response.statusCode}: ${body}`);
-}
+export type CpuMs = Record<"nodes" | "store" | "watched", number>;
 
 /** What it took to bring a backlog to stored verdicts. */
 export interface Drained {
-  runsPerSecond: number;
-  cpuMsPerRun: { nodes: number; store: number; watched: number };
+  runs: number;
+  seconds: number;
+  cpuMs: CpuMs;
 }
 
-export class Rig {
+export const rateOf = ({ runs, seconds }: Drained): number => runs / seconds;
+
+export class Rig<Own extends Watched = Workload> {
   readonly nodes: Node[] = [];
+  /** Every backlog so far. */
+  readonly drained: Drained[] = [];
   readonly dataDir = folderWith();
-  private readonly sent = { pass: 0, fail: 0 };
 
   private constructor(
-    readonly desk: HelpDesk,
+    readonly watched: Own,
     readonly store: Server,
-    private readonly rows: number,
     private readonly settings: object,
   ) {}
 
-  static async start({ nodes = 1, rows = USUAL_ROWS, settings = {} } = {}): Promise<Rig> {
-    const [desk, store] = await Promise.all([startHelpDesk(rows), startServer("replica")]);
-    const rig = new Rig(desk, store, rows, settings);
+  static async start<Own extends Watched>(
+    starting: Promise<Own>,
+    { nodes = 1, settings = {} } = {},
+  ): Promise<Rig<Own>> {
+    const rig = new Rig(...(await Promise.all([starting, startServer("replica")])), settings);
     while (rig.nodes.length < nodes) await rig.addNode();
-    // The journal begins with the first batch that capture reads, and lookups cannot see further back.
-    await until("capture to begin", () => rig.storeHas("sources WHERE journal_since <> '{}'"));
     return rig;
   }
 
-  async addNode(): Promise<Node> {
-    const { store, desk, dataDir, settings } = this;
-    const rules = join(ROOT, "benchmarks/rules");
-    const node = await startNode({ storeUrl: store.url, sources: [desk.source], dataDir, rules, ...settings });
-    this.nodes.push(node);
-    return node;
+  get node(): Node {
+    return this.nodes[0] as Node;
   }
 
-  /** New runs, which `judged` waits for from now on. */
-  async prepare(runs: number, perParcel?: number): Promise<Parcel[]> {
-    const parcels = await prepareLoad(runs, this.rows, perParcel);
-    const wrong = parcels.flatMap(({ wrongIds }) => wrongIds).length;
-    this.sent.fail += wrong;
-    this.sent.pass += runs - wrong;
-    return parcels;
+  /** Stops the first node, and starts another in its place. */
+  async replaceNode(): Promise<void> {
+    await this.nodes.shift()?.stop();
+    await this.addNode();
   }
 
-  /** Waits until every run has the verdict that it should. A figure for wrong verdicts would be worth nothing. */
-  async judged(): Promise<void> {
-    const { pass, fail } = this.sent;
-    // Reading a sequence costs the store next to nothing, and counting runs does not.
-    await until("verdicts", () => this.storeHas(`audit_entries_id_seq WHERE last_value >= ${pass + fail}`));
-    await until("an empty queue", async () => !(await this.storeHas("(TABLE run_queue LIMIT 1) AS queued")));
-    const counts = await this.store.db.query<{ verdict: string; count: number }>(
-      "SELECT verdict, count(*) FROM runs WHERE merged_into IS NULL GROUP BY verdict",
-    );
-    const count = (verdict: string): number => counts.find((row) => row.verdict === verdict)?.count ?? 0;
-    if (count("pass") === pass && count("fail") === fail) return;
-    if (await this.storeHas("dirty_traces UNION ALL SELECT FROM run_queue")) return this.judged();
-    throw new Error(`expected ${pass} passes and ${fail} fails, and found ${JSON.stringify(counts)}`);
+  private async addNode(): Promise<void> {
+    const { store, watched, dataDir, settings } = this;
+    const { source, rules } = watched;
+    this.nodes.push(await startNode({ storeUrl: store.url, sources: [source], dataDir, rules, ...settings }));
+    await untilRead(watched.server);
+  }
+
+  /** Builds a backlog while capture is held, and times the nodes from its release to the last verdict. */
+  async drain(this: Rig<Workload>, runs: number): Promise<Drained> {
+    return this.judge(await withCaptureHeld(this.watched.server, () => this.watched.commit(runs)));
+  }
+
+  /** Sends spans, from several senders at once and to all nodes in turn, and times them to the last verdict. */
+  async judge(parcels: Parcel[]): Promise<Drained> {
+    const [startMs, before] = [performance.now(), this.cpuMs()];
+    const runs = sum(parcels.map(({ verdicts }) => verdicts.size));
+    const lastEntry = (await this.lastEntry()) + runs;
+    const waiting = [...parcels];
+    const send = async (sender: number): Promise<void> => {
+      const node = this.nodes[sender % this.nodes.length] as Node;
+      for (let parcel = waiting.shift(); parcel; parcel = waiting.shift()) await node.sendSpans(parcel.spans);
+    };
+    await Promise.all(Array.from({ length: SENDERS }, (_, sender) => send(sender)));
+    // Each verdict is an audit entry. Asking for the last costs the store next to nothing, and reading runs does not.
+    await until("verdicts", async () => (await this.lastEntry()) >= lastEntry, 10);
+    const { atMs, after } = await this.untilJudged(parcels);
+    const used = (part: keyof CpuMs): number => after[part] - before[part];
+    const cpu = { nodes: used("nodes"), store: used("store"), watched: used("watched") };
+    const drained = { runs, seconds: (atMs - startMs) / 1000, cpuMs: cpu };
+    this.drained.push(drained);
+    return drained;
   }
 
   /**
-   * Builds a backlog while capture is held, then times the nodes from their first sight of it to its last verdict.
-   * Spans come from several senders at once, to all nodes in turn.
+   * Waits for every run's verdict, and throws at one that is wrong: a figure for those would be worth nothing.
+   * Gives the clocks as they stood before the query that found the last one.
    */
-  async drain(runs: number): Promise<Drained> {
-    const { desk, store, nodes } = this;
-    // To the nodes, this is another node taking the source. They stay up, and so stay warm.
-    await store.db.query("UPDATE sources SET holder = 'benchmark', leased_until = 'infinity'");
-    const parcels = await this.prepare(runs);
-    for (const { writes } of parcels) await desk.play(writes, { durable: false });
-    await store.db.query("UPDATE sources SET leased_until = '-infinity'");
-    await until("a node to take the source", () => this.storeHas("sources WHERE holder <> 'benchmark'"), 10);
-
-    const startMs = performance.now();
-    const before = this.cpuMs();
-    const send = async (sender: number): Promise<void> => {
-      for (let parcel = parcels.shift(); parcel; parcel = parcels.shift()) {
-        await sendSpans(nodes[sender % nodes.length] as Node, parcel.spans);
+  async untilJudged(parcels: Parcel[]): Promise<{ atMs: number; after: CpuMs }> {
+    const open = new Map(parcels.flatMap(({ verdicts }) => [...verdicts]));
+    let clocks: { atMs: number; after: CpuMs } | undefined;
+    await until("verdicts", async () => {
+      clocks = { atMs: performance.now(), after: this.cpuMs() };
+      const judged = await this.store.db.query<{ id: string; verdict: string }>(
+        "SELECT id, verdict FROM runs WHERE scope = 'production' AND id = ANY ($1) AND verdict <> 'pending'",
+        [[...open.keys()]],
+      );
+      for (const { id, verdict } of judged) {
+        if (verdict !== open.get(id)) {
+          const { findings, reasons } = await this.node.get<{ findings: unknown; reasons: unknown }>(`runs/${id}`);
+          throw new Error(
+            `run ${id} must ${open.get(id)}, and is ${verdict}: ${JSON.stringify({ findings, reasons })}`,
+          );
+        }
+        open.delete(id);
       }
-    };
-    await Promise.all(Array.from({ length: SENDERS }, (_, sender) => send(sender)));
-    await this.judged();
-    const runsPerSecond = (1000 * runs) / (performance.now() - startMs);
-    const after = this.cpuMs();
-    const perRun = (part: keyof typeof after): number => (after[part] - before[part]) / runs;
-    return {
-      runsPerSecond,
-      cpuMsPerRun: { nodes: perRun("nodes"), store: perRun("store"), watched: perRun("watched") },
-    };
+      return open.size === 0;
+    });
+    return clocks as NonNullable<typeof clocks>;
   }
 
-  private cpuMs(): Drained["cpuMsPerRun"] {
-    const nodes = this.nodes.reduce((sum, { pid }) => sum + cpuMs(pid), 0);
-    return { nodes, store: this.store.cpuMs(), watched: this.desk.cpuMs() };
+  untilSealed(): Promise<void> {
+    const sealed = async (): Promise<boolean> =>
+      (await this.node.get<{ unsealed: number }>("audit/status")).unsealed === 0;
+    return until("the node to seal every entry", sealed, 200);
   }
 
-  private async storeHas(rows: string): Promise<boolean> {
-    return (await this.store.db.query(`SELECT FROM ${rows} LIMIT 1`)).length > 0;
+  private async lastEntry(): Promise<number> {
+    const [last] = await this.store.db.query<{ id: number | null }>("SELECT max(id) AS id FROM audit_entries");
+    return last?.id ?? 0;
   }
+
+  private cpuMs(): CpuMs {
+    const nodes = sum(this.nodes.map(({ pid }) => cpuMs(pid)));
+    return { nodes, store: this.store.cpuMs(), watched: this.watched.server.cpuMs() };
+  }
+}
+
+/** Where the CPU went in some backlogs, as a line. */
+export function cpuLineOf(drained: Drained[]): string {
+  const runs = sum(drained.map(({ runs }) => runs));
+  const parts = (["nodes", "store", "watched"] as const).map(
+    (part) => `${part} ${spell(sum(drained.map(({ cpuMs }) => cpuMs[part])) / runs)}`,
+  );
+  return `CPU ms a run: ${parts.join(", ")}`;
 }

@@ -1,6 +1,6 @@
 import { connectPostgres, type Db } from "../../dist/store/db.js";
 import { startPostgres } from "../../test/support/postgres-server.js";
-import { later } from "./figure.js";
+import { later } from "./clean-up.js";
 import { cpuMs } from "./processes.js";
 
 export interface Server {
