@@ -14,7 +14,7 @@ async function kbByTable(db: Db): Promise<Map<string, number>> {
   const tables = await db.query<{ name: string; kb: number }>(
     `SELECT coalesce(pg_partition_root(oid), oid)::regclass::text AS name,
        sum(pg_total_relation_size(oid))::float8 / 1000 AS kb
-     FROM pg_class WHERE relkind IN ('r', 'm') GROUP BY 1 ORDER BY 2 DESC`,
+     FROM pg_class WHERE relkind IN ('r', 'm') GROUP BY 1`,
   );
   return new Map(tables.map(({ name, kb }) => [name, kb]));
 }
@@ -36,8 +36,16 @@ export const storedKbPerRun: Figure = {
       growth.push((sum([...latest.values()]) - before) / runs);
     }
     const tables = [...latest].map(([name, kb]) => ({ name, kb: (kb - (empty.get(name) ?? 0)) / (ROUNDS * runs) }));
+    tables.sort((a, b) => b.kb - a.kb);
     const rest = sum(tables.filter(({ kb }) => kb < SMALL_KB).map(({ kb }) => kb));
     const listed = [...tables.filter(({ kb }) => kb >= SMALL_KB), { name: "all others", kb: rest }];
-    return { ...meanOf(growth), details: listed.map(({ name, kb }) => `${name}: ${spell(kb)} kB`) };
+    const kept = sum(tables.filter(({ name }) => name !== "journal").map(({ kb }) => kb));
+    return {
+      ...meanOf(growth),
+      details: [
+        `kB by table: ${listed.map(({ name, kb }) => `${name} ${spell(kb)}`).join(", ")}`,
+        `without the journal, which keeps only its last hour: ${spell(kept)} kB`,
+      ],
+    };
   },
 };

@@ -7,7 +7,7 @@ import { takesIncidents } from "../alerts/routing.js";
 import { readRuleFiles } from "../authoring/rule-files.js";
 import { checkSource } from "../capture/check-source.js";
 import { NO_SOURCE } from "../capture/settings.js";
-import { compileRules } from "../engine/rules/rule-set.js";
+import { compileRules, type RuleSet } from "../engine/rules/rule-set.js";
 import { localUrl } from "../lib/address.js";
 import { apiClient } from "../lib/api-client.js";
 import { messageOf } from "../lib/errors.js";
@@ -15,6 +15,7 @@ import { type Check, fail, ok, warn } from "../model/check.js";
 import type { RunSummary } from "../runs/replies.js";
 import { type PipelineStatus, stallOf } from "../runs/status.js";
 import { connectPostgres } from "../store/db.js";
+import { checkLookups } from "./check-lookups.js";
 import { loadSettings } from "./load-settings.js";
 import type { SettingFlags } from "./overrides.js";
 import type { Settings } from "./settings.js";
@@ -30,7 +31,8 @@ export async function* diagnose(flags: SettingFlags & { url?: string }): AsyncGe
     return yield fail("settings", messageOf(error));
   }
   yield ok("settings", "they are valid");
-  yield checkRules(settings.rules);
+  const { check, rules } = checkRules(settings.rules);
+  yield check;
   yield settings.storeUrl ? await checkStore(settings.storeUrl) : checkDataDir(settings.dataDir);
 
   const url = flags.url?.replace(/\/+$/, "") ?? localUrl(settings.host, settings.port);
@@ -42,7 +44,10 @@ export async function* diagnose(flags: SettingFlags & { url?: string }): AsyncGe
   }
 
   if (settings.sources.length === 0) yield warn("sources", NO_SOURCE);
-  for (const source of settings.sources) yield* checkSource(source, monitor.answers);
+  for (const source of settings.sources) {
+    yield* checkSource(source, monitor.answers);
+    if (rules) yield* checkLookups(source, rules);
+  }
 
   if (!settings.alerts.receivers.some(takesIncidents)) {
     yield warn("receivers", "alerts go only to the log. Give --webhook-url, or list `alerts.receivers`");
@@ -61,15 +66,17 @@ export async function* diagnose(flags: SettingFlags & { url?: string }): AsyncGe
   }
 }
 
-function checkRules(dir: string | undefined): Check {
-  if (!dir)
-    return warn("rules", "only the built-in rules apply. Give --rules a folder, or try `writewatch rules suggest`");
+function checkRules(dir: string | undefined): { check: Check; rules?: RuleSet } {
+  if (!dir) {
+    const advice = "Give --rules a folder, or try `writewatch rules suggest`";
+    return { check: warn("rules", `only the built-in rules apply. ${advice}`) };
+  }
   try {
     const files = readRuleFiles(dir);
-    compileRules(files);
-    return files.length > 0 ? ok("rules", `${dir} compiles`) : warn("rules", `${dir} has no rule file. Add one`);
+    const check = files.length > 0 ? ok("rules", `${dir} compiles`) : warn("rules", `${dir} has no rule file. Add one`);
+    return { check, rules: compileRules(files) };
   } catch (error) {
-    return fail("rules", `${messageOf(error)}\nMend that, and run \`writewatch rules check\``);
+    return { check: fail("rules", `${messageOf(error)}\nMend that, and run \`writewatch rules check\``) };
   }
 }
 

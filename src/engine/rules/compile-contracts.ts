@@ -137,6 +137,8 @@ function compileWrite(write: Write, outer: Scope, site: Site): CompiledWrite {
   const row = fixedTable === undefined ? undefined : { rowOf: fixedTable };
   const rowScope = new Scope(scope, { before: row, after: row });
   if (write.allowNoop && !write.where) site.key("allowNoop").fail("`allowNoop` needs `where`, to find the row");
+  if (write.allowNoop && fixedTable !== undefined)
+    site.unit.lookups.push({ table: fixedTable, columns: Object.keys(write.where ?? {}), site: site.at("where") });
   if (fixedTable !== undefined && Array.isArray(write.mayChange)) {
     for (const [index, column] of write.mayChange.entries())
       site.at("mayChange", index).mention({ table: fixedTable, column, free: true });

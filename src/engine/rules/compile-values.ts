@@ -139,6 +139,7 @@ function compileLookup(form: "one" | "all", value: ValueForm, scope: Scope, site
   const table = site.at(form).table(value[form] as string);
   const { at = "end" } = value;
   site.unit.lookupTables.add(table);
+  site.unit.lookups.push({ table, columns: Object.keys(value.where ?? {}), site: site.at("where") });
   if (!value.where) site.fail("a lookup needs `where`. To read a whole small table, write `where: {}`");
   if (Object.values(value.where ?? {}).includes(null))
     site.at("where").fail("null matches no row: use filter() on the rows");

@@ -51,7 +51,7 @@ export interface RuleSet {
   /** Every table that a lookup may read. */
   lookupTables: string[];
   /** For the judge. */
-  program: Pick<Unit, "scope" | "tables" | "mentions" | "comparands"> & {
+  program: Pick<Unit, "scope" | "tables" | "mentions" | "comparands" | "lookups"> & {
     now?: string;
     /** The names of the values that all rules share. */
     lets: string[];
@@ -73,7 +73,7 @@ export function compileRules(files: RuleFile[]): RuleSet {
   const now = pinnedNow(sources);
   const forAgent = compileAgents(sources);
   stopAt(unit.problems);
-  const { scope, tables, mentions, comparands } = unit;
+  const { scope, tables, mentions, comparands, lookups } = unit;
   const lets = sources.flatMap(({ document }) => Object.keys(document.let ?? {}));
   const texts = files.map(({ path, text }) => [path, text]);
   return {
@@ -82,7 +82,7 @@ export function compileRules(files: RuleFile[]): RuleSet {
     files,
     summaries: [...unit.summaries.values()],
     lookupTables: [...unit.lookupTables].sort(),
-    program: { scope, tables, mentions, comparands, now, lets, forAgent },
+    program: { scope, tables, mentions, comparands, lookups, now, lets, forAgent },
   };
 }
 

@@ -27,6 +27,8 @@ export class Unit {
   readonly comparands: Comparand[] = [];
   readonly summaries = new Map<string, RuleSummary>();
   readonly lookupTables = new Set<string>();
+  /** The lookups that correct runs make, each with the columns of its `where`. */
+  readonly lookups: { table: string; columns: string[]; site: Site }[] = [];
   readonly tables = new Tables();
   readonly functions = new Map<string, Definition>();
   readonly scope = runScope();
