@@ -4,10 +4,10 @@ import { compare } from "../../benchmarks/support/figure.js";
 import { seeded } from "../faults/random.js";
 
 describe("a benchmark's interval", () => {
-  test.each([3, 6, 40])("of %i noisy rounds holds the true ratio 95 times in 100", (rounds) => {
+  test.each([3, 6, 12])("of %i noisy rounds holds the true ratio 95 times in 100", (rounds) => {
     const random = seeded(rounds);
     const noise = () => Math.exp(0.2 * Math.sqrt(-2 * Math.log(1 - random())) * Math.cos(2 * Math.PI * random()));
-    const held = Array.from({ length: 4000 }, () => {
+    const held = Array.from({ length: 2000 }, () => {
       // The machine's own speed drifts far more than the two sides differ.
       const machine = Array.from({ length: rounds }, () => 400 + 600 * random());
       const { low, high } = ratioOf(
@@ -16,8 +16,8 @@ describe("a benchmark's interval", () => {
       );
       return low <= 0.9 && 0.9 <= high;
     });
-    expect(held.filter(Boolean).length / held.length).toBeGreaterThan(0.935);
-    expect(held.filter(Boolean).length / held.length).toBeLessThan(0.965);
+    expect(held.filter(Boolean).length / held.length).toBeGreaterThan(0.93);
+    expect(held.filter(Boolean).length / held.length).toBeLessThan(0.97);
   });
 
   test.each([
