@@ -2,12 +2,13 @@
 
 import type { Sql } from "../store/db.js";
 import type { AlertsContext } from "./context.js";
-import { receives, silencedUntil } from "./routing.js";
-import { Incident, type MessageType, type Resolution, type Silence } from "./schemas.js";
-import type { AlertSettings } from "./settings.js";
-import { type NewDelivery, queueDeliveries } from "./sql/deliveries.js";
+import { keepsAlerts, receives, silencedUntil } from "./routing.js";
+import { type Cause, Incident, type MessageType, type Silence } from "./schemas.js";
+import type { AlertSettings, Receiver } from "./settings.js";
+import { type NewDelivery, queueDeliveries, withholdPages } from "./sql/deliveries.js";
 import { examplesOf } from "./sql/incident-runs.js";
 import {
+  type Announcement,
   lockIncidentKeys,
   markAnnounced,
   openIncidents,
@@ -21,6 +22,7 @@ const SWEEP_BATCH = 100;
 interface Plan {
   incident: TrackedIncident;
   messages: { receiver: string; type: MessageType }[];
+  silenced: boolean;
   counted: boolean;
   repeated: boolean;
 }
@@ -30,27 +32,32 @@ export function deliveryOf(incident: Incident, receiver: string, type: MessageTy
 }
 
 function planFor(incident: TrackedIncident, settings: AlertSettings, silences: Silence[]): Plan {
-  const audible = silencedUntil(silences, incident) === null;
+  const silenced = silencedUntil(silences, incident) !== null;
+  const resuming = incident.silenced && !silenced;
   const grown = incident.runCount > incident.announcedRunCount;
-  const updating = audible && grown && incident.sinceAnnouncedMs >= settings.updateEvery;
-  const repeating = incident.sinceRepeatedMs >= settings.resendEvery;
-  const messages = settings.receivers.flatMap((receiver): Plan["messages"] => {
-    const message = (type: MessageType): Plan["messages"] => [{ receiver: receiver.name, type }];
-    if (!incident.paged.includes(receiver.name)) {
-      return audible && receives(receiver, incident) ? message("incident.opened") : [];
-    }
-    if (updating) return message("incident.updated");
-    // Also under a silence: Alertmanager would take the lack of repeats for a recovery.
-    return repeating && receiver.type === "alertmanager" ? message("incident.repeated") : [];
+  const updating = !silenced && grown && incident.sinceAnnouncedMs >= settings.updateEvery;
+  const repeating = !silenced && incident.sinceRepeatedMs >= settings.resendEvery;
+
+  function typeFor(receiver: Receiver): MessageType | false {
+    if (!incident.paged.includes(receiver.name)) return !silenced && receives(receiver, incident) && "incident.opened";
+    if (silenced) return !incident.silenced && keepsAlerts(receiver) && "incident.silenced";
+    if (resuming) return "incident.resumed";
+    if (updating) return "incident.updated";
+    return repeating && receiver.type === "alertmanager" && "incident.repeated";
+  }
+
+  const messages = settings.receivers.flatMap((receiver) => {
+    const type = typeFor(receiver);
+    return type ? [{ receiver: receiver.name, type }] : [];
   });
-  const first = incident.paged.length === 0;
-  return { incident, messages, counted: first || updating, repeated: first || repeating };
+  const afresh = incident.paged.length === 0 || resuming;
+  return { incident, messages, silenced, counted: afresh || updating, repeated: afresh || repeating };
 }
 
 function plansFor(incidents: TrackedIncident[], settings: AlertSettings, silences: Silence[]): Plan[] {
   return incidents
     .map((incident) => planFor(incident, settings, silences))
-    .filter(({ messages }) => messages.length > 0);
+    .filter(({ incident, messages, silenced }) => messages.length > 0 || silenced !== incident.silenced);
 }
 
 /** Queues whatever is due for these open incidents. */
@@ -72,27 +79,50 @@ export async function announce(
       messages.map(({ receiver, type }) => ({ ...deliveryOf(incident, receiver, type), ...examples.get(incident.id) })),
     ),
   );
+  const announcements = plans.map(({ incident, messages, ...heard }) => ({
+    id: incident.id,
+    paged: [...new Set([...incident.paged, ...messages.map(({ receiver }) => receiver)])],
+    ...heard,
+  }));
+  await markAnnounced(tx, announcements);
+  await fallSilent(
+    tx,
+    settings,
+    announcements.filter(({ silenced, paged }) => silenced && paged.length > 0),
+  );
+}
+
+/** Withholds the pages that wait. A receiver whose first page is among them has not heard of the incident. */
+async function fallSilent(tx: Sql, { receivers }: AlertSettings, announcements: Announcement[]): Promise<void> {
+  if (announcements.length === 0) return;
+  const withheld = await withholdPages(
+    tx,
+    announcements.map(({ id }) => id),
+  );
+  // A try that timed out may have opened an alert, which must still be resolved.
+  const keeping = receivers.filter(keepsAlerts).map(({ name }) => name);
+  const unheard = withheld.filter(({ type, receiver }) => type === "incident.opened" && !keeping.includes(receiver));
   await markAnnounced(
     tx,
-    plans.map(({ incident, messages, counted, repeated }) => ({
-      id: incident.id,
-      paged: [...new Set([...incident.paged, ...messages.map(({ receiver }) => receiver)])],
-      counted,
-      repeated,
+    announcements.map((announcement) => ({
+      ...announcement,
+      paged: announcement.paged.filter(
+        (name) => !unheard.some(({ incidentId, receiver }) => incidentId === announcement.id && receiver === name),
+      ),
     })),
   );
 }
 
 /** Resolves the incidents that have no open run left, and tells those who were paged. */
-export async function resolve(tx: Sql, ids: number[], resolution: Resolution): Promise<void> {
-  const resolved = await resolveIncidents(tx, ids, resolution);
+export async function resolve(tx: Sql, ids: number[], cause: Cause): Promise<void> {
+  const resolved = await resolveIncidents(tx, ids, cause);
   await queueDeliveries(
     tx,
     resolved.flatMap((incident) => incident.paged.map((name) => deliveryOf(incident, name, "incident.resolved"))),
   );
 }
 
-/** Queues what time has made due: held-back updates, repeats, pages after a silence. True if there were any. */
+/** Queues what time and silences have made due. True if there was anything. */
 export async function announceDue({ db, settings }: AlertsContext): Promise<boolean> {
   const open = await openIncidents(db);
   if (open.length === 0) return false;

@@ -38,7 +38,7 @@ export async function announceApproval(
   if (state !== "pending") await dropApprovalDeliveries(tx, id);
   const hearers = receivers.filter(
     (receiver) =>
-      (receiver.type === "webhook" || receiver.type === "slack") &&
+      "approvals" in receiver &&
       receiver.approvals !== "none" &&
       rules.some((rule) => concerns(receiver, { agent, rule })),
   );

@@ -18,7 +18,7 @@ const CONNECT_TIMEOUT_MS = 5000;
  * for the others a connection is opened and closed, which does not try their keys or paths.
  */
 export async function checkReceiver(receiver: Receiver): Promise<string | undefined> {
-  if (receiver.type === "alertmanager") return (await ask(receiver, alertmanagerApi(receiver, "status")))?.error;
+  if (receiver.type === "alertmanager") return (await ask(receiver, [alertmanagerApi(receiver, "status")]))?.error;
   const url = new URL(receiver.url);
   const host = url.hostname.replace(/^\[|\]$/g, "");
   const secure = url.protocol === "https:";
@@ -57,6 +57,8 @@ export async function sendSample(
     lastFailedAt: createdAt.toISOString(),
     resolvedAt: null,
     resolution: null,
+    resolvedBy: null,
+    decision: null,
   };
   const run: RunPage = {
     id: "sample",

@@ -4,21 +4,28 @@ import { backoffMs } from "../lib/backoff.js";
 import { pause } from "../lib/concurrency.js";
 import { composeApprovalMessage } from "./approval-messages.js";
 import type { AlertsContext } from "./context.js";
-import { TIMEOUT_MS } from "./http.js";
 import { composeMessage } from "./message.js";
-import { type SendFailure, send } from "./send.js";
+import { type SendFailure, send, TIMEOUT_MS } from "./send.js";
 import type { Receiver } from "./settings.js";
-import { type Attempt, type ClaimedDelivery, claimDeliveries, finishAttempts } from "./sql/deliveries.js";
+import {
+  type Attempt,
+  type ClaimedDelivery,
+  claimDeliveries,
+  finishAttempts,
+  withholdPages,
+} from "./sql/deliveries.js";
 
 const LEASE_MS = TIMEOUT_MS + 5000;
 const MAX_RETRY_AFTER_MS = 15 * 60_000;
 /** A receiver that takes nothing is left alone this long, however many messages wait for it. */
 const REST_AFTER_FAILURE_MS = 1000;
 
-/** Slack takes a message a second, and PagerDuty about 120 a minute. */
+/** Slack takes a message a second, Teams four, and PagerDuty about 120 a minute. Opsgenie's limit is by plan. */
 const PACES: Record<Receiver["type"], { atOnce: number; restMs: number }> = {
   webhook: { atOnce: 16, restMs: 0 },
   slack: { atOnce: 1, restMs: 1000 },
+  teams: { atOnce: 1, restMs: 1000 },
+  opsgenie: { atOnce: 1, restMs: 500 },
   pagerduty: { atOnce: 1, restMs: 500 },
   alertmanager: { atOnce: 16, restMs: 0 },
 };
@@ -59,6 +66,9 @@ export async function deliverDue(alerts: AlertsContext, receiver: Receiver, stop
   const attempts = batch.map((delivery, index) => attemptOf(delivery, failures[index], settings.giveUpAfter));
   await finishAttempts(alerts.db, attempts);
   report(alerts, receiver.name, attempts);
+  // A silence may have begun while these were in flight.
+  const retried = batch.flatMap(({ incidentId }, index) => (failures[index] && incidentId ? [incidentId] : []));
+  if (retried.length > 0) await withholdPages(alerts.db, retried);
 
   const restMs = Math.max(
     pace.restMs,

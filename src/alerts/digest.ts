@@ -2,30 +2,48 @@
 import { plural } from "../engine/judge/wording.js";
 import { groupBy } from "../lib/group.js";
 import { isSuspicion } from "../model/suspect.js";
+import type { Sql } from "../store/db.js";
 import { deliveryOf } from "./announce.js";
 import type { AlertsContext } from "./context.js";
-import { concerns, silencedUntil, takesIncidents } from "./routing.js";
+import { concerns, keepsAlerts, silencedUntil, takesIncidents } from "./routing.js";
 import type { Incident, Silence } from "./schemas.js";
 import type { Receiver } from "./settings.js";
-import { queueDeliveries } from "./sql/deliveries.js";
-import { closePeriod, type SuspectGroup, waitingSuspects } from "./sql/digests.js";
+import { type NewDelivery, queueDeliveries } from "./sql/deliveries.js";
+import { claimDigestCheck, closePeriod, type SuspectGroup, swapOpenDigest, waitingSuspects } from "./sql/digests.js";
 import { activeSilences } from "./sql/silences.js";
 
 const MAX_LINES = 20;
 
-/** Queues the digests that are due. True if there were any. A period with no new suspect gets none. */
+/** Counting the suspects reads them all, so an open digest is looked into no more often than this. */
+const CHECK_MS = 10_000;
+
+/** Queues the digests that are due, and the ends of those that are over. True if there were any. */
 export async function queueDigests({ db, settings }: AlertsContext): Promise<boolean> {
   let queued = false;
   for (const receiver of settings.receivers.filter((one) => one.suspects === "digest" && takesIncidents(one))) {
     await db.transaction(async (tx) => {
-      const since = await closePeriod(tx, receiver.name, settings.digestEvery);
-      const groups = since ? heardBy(receiver, await waitingSuspects(tx, since), await activeSilences(tx)) : [];
-      if (total(groups, "fresh") === 0) return;
-      await queueDeliveries(tx, [deliveryOf(digestOf(groups), receiver.name, "suspects.digest")]);
-      queued = true;
+      const deliveries = await dueFor(tx, receiver, settings.digestEvery);
+      await queueDeliveries(tx, deliveries);
+      queued ||= deliveries.length > 0;
     });
   }
   return queued;
+}
+
+/** A period with no new suspect gets no digest. One that is open ends with the next, or when no suspect waits. */
+async function dueFor(tx: Sql, receiver: Receiver, everyMs: number): Promise<NewDelivery[]> {
+  const { name } = receiver;
+  const since = await closePeriod(tx, name, everyMs);
+  if (!since && !(await claimDigestCheck(tx, name, CHECK_MS))) return [];
+  const groups = heardBy(receiver, await waitingSuspects(tx, since ?? new Date()), await activeSilences(tx));
+  const digest = since && total(groups, "fresh") > 0 ? digestOf(groups) : undefined;
+  if (!digest && groups.length > 0) return [];
+  const ended = await swapOpenDigest(tx, name, digest && keepsAlerts(receiver) ? JSON.stringify(digest) : null);
+  const end = { state: "resolved", resolution: "cleared", resolvedAt: new Date().toISOString() };
+  return [
+    ...(ended ? [deliveryOf({ ...JSON.parse(ended), ...end }, name, "incident.resolved")] : []),
+    ...(digest ? [deliveryOf(digest, name, "suspects.digest")] : []),
+  ];
 }
 
 const total = (groups: SuspectGroup[], count: "runs" | "fresh"): number =>
@@ -41,7 +59,7 @@ function heardBy(receiver: Receiver, groups: SuspectGroup[], silences: Silence[]
   });
 }
 
-/** Receivers take messages about incidents, so a digest is shaped as a notice. None is stored. */
+/** Receivers take messages about incidents, so a digest is shaped as a notice. None is listed. */
 function digestOf(groups: SuspectGroup[]): Incident {
   const hits = groups.flatMap((group) => group.rules.map((rule) => ({ ...group, name: `${group.agent}, ${rule}` })));
   const lines = [...groupBy(hits, ({ name }) => name)]
@@ -66,5 +84,7 @@ function digestOf(groups: SuspectGroup[]): Incident {
     lastFailedAt: at,
     resolvedAt: null,
     resolution: null,
+    resolvedBy: null,
+    decision: null,
   };
 }

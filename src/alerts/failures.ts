@@ -1,6 +1,7 @@
 // Counts failed runs into incidents, and takes them out again.
 
 import { hash } from "node:crypto";
+import { groupBy } from "../lib/group.js";
 import { canonicalJson } from "../lib/json.js";
 import { isSuspicion } from "../model/suspect.js";
 import type { VerdictEvent } from "../model/verdict.js";
@@ -10,8 +11,8 @@ import { announce, deliveryOf, resolve } from "./announce.js";
 import type { AlertsContext } from "./context.js";
 import { namesOf, pageOf } from "./page.js";
 import { receives, silencedUntil } from "./routing.js";
-import type { Resolution, Silence } from "./schemas.js";
-import type { Receiver } from "./settings.js";
+import type { Cause, Silence } from "./schemas.js";
+import type { AlertSettings, Receiver } from "./settings.js";
 import { type NewDelivery, queueDeliveries } from "./sql/deliveries.js";
 import { addMemberships, type Membership, membershipsOf, settleMemberships } from "./sql/incident-runs.js";
 import {
@@ -19,6 +20,7 @@ import {
   lockIncidentKeys,
   type NewIncident,
   openIncidents,
+  resolutionOf,
   type TrackedIncident,
 } from "./sql/incidents.js";
 import { activeSilences } from "./sql/silences.js";
@@ -111,8 +113,33 @@ export async function countIntoIncidents(tx: Sql, alerts: AlertsContext, events:
   await leave(tx, leaving, "revised");
 }
 
-async function join(tx: Sql, { settings, log }: AlertsContext, failures: Failure[]): Promise<void> {
+/** Puts runs back into the incidents that a review took them out of. Where that one has ended, a new one pages. */
+export async function rejoinIncidents(tx: Sql, { settings }: AlertsContext, events: VerdictEvent[]): Promise<void> {
+  const failures = events.flatMap((event) => failuresOf(event, settings.receivers));
   if (failures.length === 0) return;
+  await lockIncidentKeys(
+    tx,
+    failures.map(({ group }) => group.key),
+  );
+  const memberships = await membershipsOf(
+    tx,
+    events.map(({ runPk }) => runPk),
+  );
+  const byRun = groupBy(memberships, ({ runPk, key }) => `${runPk} ${key}`);
+  const reviewed = failures.filter(({ event, group }) => {
+    const resolutions = byRun.get(`${event.runPk} ${group.key}`)?.map(({ resolution }) => resolution) ?? [];
+    return resolutions.includes("reviewed") && !resolutions.includes(null);
+  });
+  if (reviewed.length > 0) await enter(tx, settings, reviewed, await activeSilences(tx));
+}
+
+/** Adds runs to their incidents, announces those, and gives them. */
+async function enter(
+  tx: Sql,
+  settings: AlertSettings,
+  failures: Failure[],
+  silences: Silence[],
+): Promise<TrackedIncident[]> {
   const opened = await ensureIncidents(
     tx,
     failures.map(({ group }) => group),
@@ -129,10 +156,14 @@ async function join(tx: Sql, { settings, log }: AlertsContext, failures: Failure
     })),
   );
   const incidents = await openIncidents(tx, [...ids.keys()]);
-  const silences = await activeSilences(tx);
   await announce(tx, settings, incidents, silences);
+  return incidents;
+}
 
-  const runs = failedRuns(failures, incidents);
+async function join(tx: Sql, { settings, log }: AlertsContext, failures: Failure[]): Promise<void> {
+  if (failures.length === 0) return;
+  const silences = await activeSilences(tx);
+  const runs = failedRuns(failures, await enter(tx, settings, failures, silences));
   const perRun = settings.receivers.filter((receiver) => receiver.type === "webhook" && receiver.perRun);
   await queueDeliveries(
     tx,
@@ -176,24 +207,24 @@ function runMessage(receiver: Receiver, { event, parts }: FailedRun, silences: S
   return [{ ...deliveryOf(heard[0].incident, receiver.name, "run.failed"), runPk: event.runPk, page }];
 }
 
-async function leave(tx: Sql, memberships: Membership[], resolution: Resolution): Promise<void> {
+async function leave(tx: Sql, memberships: Membership[], cause: Cause): Promise<void> {
   const open = memberships.filter((membership) => membership.resolution === null);
   if (open.length === 0) return;
-  await settleMemberships(tx, open, resolution);
+  await settleMemberships(tx, open, resolutionOf(cause));
   await resolve(
     tx,
     open.map(({ incidentId }) => incidentId),
-    resolution,
+    cause,
   );
 }
 
 /** Takes runs out of every incident that they are in. */
-export async function leaveIncidents(tx: Sql, runPks: number[], resolution: Resolution): Promise<void> {
+export async function leaveIncidents(tx: Sql, runPks: number[], cause: Cause): Promise<void> {
   const memberships = await membershipsOf(tx, runPks);
   if (memberships.length === 0) return;
   await lockIncidentKeys(
     tx,
     memberships.map(({ key }) => key),
   );
-  await leave(tx, memberships, resolution);
+  await leave(tx, memberships, cause);
 }

@@ -1,11 +1,12 @@
-import { once } from "node:events";
-import { request as httpRequest, type IncomingMessage } from "node:http";
-import { request as httpsRequest } from "node:https";
+import { unescape as percentDecoded } from "node:querystring";
+import { request } from "undici";
 
 export interface Outgoing {
   url: string;
   headers?: Record<string, string>;
-  /** JSON text to post. Without it the request is a GET. */
+  /** By default a POST where there is a body, and otherwise a GET. */
+  method?: "PUT" | "HEAD";
+  /** JSON text. */
   body?: string;
 }
 
@@ -16,28 +17,30 @@ export interface Answer {
   retryAfterMs?: number;
 }
 
-export const TIMEOUT_MS = 15_000;
 const MAX_ANSWER_LENGTH = 4096;
 
 /** Unlike `fetch`, this takes a user and password from the URL, refuses no port and follows no redirect. */
-export async function exchange({ url, headers, body }: Outgoing, signal?: AbortSignal): Promise<Answer> {
-  const target = new URL(url);
-  const request = (target.protocol === "https:" ? httpsRequest : httpRequest)(target, {
-    method: body === undefined ? "GET" : "POST",
-    headers: { "user-agent": "writewatch", "content-type": "application/json", ...headers },
+export async function exchange({ url, method, headers = {}, body }: Outgoing, signal: AbortSignal): Promise<Answer> {
+  const { username, password } = new URL(url);
+  const all = new Headers({ "user-agent": "writewatch", "content-type": "application/json" });
+  const credentials = Buffer.from(percentDecoded(`${username}:${password}`)).toString("base64");
+  if (username || password) all.set("authorization", `Basic ${credentials}`);
+  for (const [name, value] of Object.entries(headers)) all.set(name, value);
+  const answer = await request(url, {
+    method: method ?? (body === undefined ? "GET" : "POST"),
+    headers: Object.fromEntries(all),
+    body,
     signal,
   });
-  const timer = setTimeout(() => request.destroy(new Error(`no answer in ${TIMEOUT_MS / 1000} s`)), TIMEOUT_MS);
-  request.on("close", () => clearTimeout(timer));
-  // Once there is a response, an error is reported by reading it.
-  request.on("error", () => {}).end(body);
-  const [response] = (await once(request, "response")) as [IncomingMessage];
-  let text = "";
-  for await (const chunk of response.setEncoding("utf8")) {
-    text += chunk;
-    if (text.length > MAX_ANSWER_LENGTH) break;
+  const chunks: Buffer[] = [];
+  let length = 0;
+  for await (const chunk of answer.body) {
+    chunks.push(chunk);
+    length += chunk.length;
+    if (length > MAX_ANSWER_LENGTH) break;
   }
-  return { status: response.statusCode ?? 0, text, retryAfterMs: delayOf(response.headers["retry-after"]) };
+  const text = Buffer.concat(chunks).toString();
+  return { status: answer.statusCode, text, retryAfterMs: delayOf(answer.headers["retry-after"]?.toString()) };
 }
 
 function delayOf(retryAfter = ""): number | undefined {

@@ -4,9 +4,9 @@ import { describe, expect, test, vi } from "vitest";
 import { alertingNode, finding, nodeWithHook, REVISED, verdictOf } from "../../test/support/alerts.js";
 import { needPostgres } from "../../test/support/postgres.js";
 import { LONG } from "../../test/support/tools.js";
-import { clearNotice, forgetRuns, raiseNotice, recordVerdicts, settleRuns } from "./record.js";
+import { clearNotice, forgetRuns, raiseNotice, recordVerdicts, settleRuns, unsettleRuns } from "./record.js";
 
-const review = ({ db }, ...pks) => db.transaction((tx) => settleRuns(tx, pks));
+const review = ({ db }, ...pks) => db.transaction((tx) => settleRuns(tx, pks, { actor: "ana", decision: "fixed" }));
 const incidents = async (node) => (await node.get("/api/v1/incidents")).items;
 
 describe.skipIf(!(await needPostgres("incidents")))("incidents", () => {
@@ -83,6 +83,22 @@ describe.skipIf(!(await needPostgres("incidents")))("incidents", () => {
     await node.record(verdictOf(2, [finding()], REVISED));
     expect(await incidents(node)).toMatchObject([{ state: "resolved", resolution: "reviewed", runCount: 2 }]);
     await node.record(verdictOf(3));
+    expect(await node.queued()).toEqual(["hook incident.opened", "hook incident.resolved", "hook incident.opened"]);
+  });
+
+  test("a review that is taken back puts its run into the open incident, or into a new one that pages", async () => {
+    const { node } = await nodeWithHook();
+    const takeBack = (pk) => node.db.transaction((tx) => unsettleRuns(tx, node.alerts, [verdictOf(pk)]));
+    await node.record(verdictOf(1), verdictOf(2));
+    await review(node, 1);
+    for (const pk of [1, 1, 3]) await takeBack(pk);
+    expect(await incidents(node)).toMatchObject([{ runCount: 2, openRunCount: 2 }]);
+    await review(node, 1, 2);
+    await takeBack(2);
+    expect(await incidents(node)).toMatchObject([
+      { state: "open", runCount: 1, resolvedBy: null },
+      { state: "resolved", resolvedBy: "ana", decision: "fixed" },
+    ]);
     expect(await node.queued()).toEqual(["hook incident.opened", "hook incident.resolved", "hook incident.opened"]);
   });
 

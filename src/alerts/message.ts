@@ -1,4 +1,5 @@
 import type { Json } from "../lib/json.js";
+import type { Decision } from "../model/decision.js";
 import { isSuspicion } from "../model/suspect.js";
 import { type Finding, TOO_LARGE_RULE } from "../model/verdict.js";
 import { storable } from "../store/db.js";
@@ -38,6 +39,14 @@ const ENDINGS: Record<Resolution, string> = {
   cleared: "The problem is no longer seen.",
 };
 
+const DECISIONS: Record<Decision, string> = { confirmed: "confirmed", false_alarm: "a false alarm", fixed: "fixed" };
+
+const PREFIXES: Partial<Record<MessageType, string>> = {
+  "incident.silenced": "Silenced: ",
+  "incident.resumed": "Still open after a silence: ",
+  "incident.resolved": "Resolved: ",
+};
+
 export function runUrl(baseUrl: string, runId: string): string {
   return `${baseUrl}/runs/${encodeURIComponent(storable(runId))}`;
 }
@@ -70,11 +79,13 @@ function summaryOf(type: MessageType, incident: Incident, run: RunPage | null): 
   const runs = type === "run.failed" || incident.runCount === 1 ? "a run" : `${incident.runCount} runs`;
   const what = subjectOf(incident, runs) + (run?.schema && runs === "a run" ? ` (schema ${run.schema})` : "");
   const why = incident.message ?? run?.findings[0]?.message;
-  const line = `${incident.state === "resolved" ? "Resolved: " : ""}${what}${why ? `: ${why}` : ""}`;
+  const line = `${PREFIXES[type] ?? ""}${what}${why ? `: ${why}` : ""}`;
   return clip(line.replace(/\s+/g, " "), 1000);
 }
 
 function detailsOf(incident: Incident, run: RunPage | null): string {
+  const { resolvedBy, decision } = incident;
+  if (resolvedBy && decision) return `${clip(resolvedBy, 200)} marked its last open run as ${DECISIONS[decision]}.`;
   if (incident.resolution) return ENDINGS[incident.resolution];
   if (!run) return incident.message ?? "The run was erased or has expired.";
   const version = run.agentVersion === null ? "" : `, version ${run.agentVersion}`;
@@ -94,6 +105,11 @@ function findingLine({ kind, rule, table, key, column, expected, actual, message
     value === undefined ? [] : [`${label} ${JSON.stringify(value)}`];
   const place = [table, key && JSON.stringify(key), column].filter(Boolean).join(" ");
   return `${place}: ${[kind.replace("_", " "), ...labelled("expected", expected), ...labelled("actual", actual)].join(", ")}`;
+}
+
+/** Names an incident at a receiver. The time tells apart two monitors that share one, as both count from 1. */
+export function alertKeyOf({ id, openedAt }: Incident): string {
+  return `writewatch-${id}-${Date.parse(openedAt)}`;
 }
 
 /** The links that a message has, each with its label. */

@@ -5,9 +5,10 @@ import type { VerdictEvent } from "../model/verdict.js";
 import { type Sql, storable } from "../store/db.js";
 import { announce, resolve } from "./announce.js";
 import type { AlertsContext } from "./context.js";
-import { countIntoIncidents, leaveIncidents } from "./failures.js";
+import { countIntoIncidents, leaveIncidents, rejoinIncidents } from "./failures.js";
 import { safeText } from "./page.js";
 import { verdictMessage } from "./publish.js";
+import type { Cause } from "./schemas.js";
 import { forgetDeliveries } from "./sql/deliveries.js";
 import { deleteMemberships } from "./sql/incident-runs.js";
 import { ensureIncidents, lockIncidentKeys, openIncidents, rewordNotice } from "./sql/incidents.js";
@@ -27,12 +28,17 @@ export async function recordVerdicts(tx: Sql, alerts: AlertsContext, events: Ver
 }
 
 /** Takes runs out of their incidents: they were reviewed, or turned out to be part of another run (`revised`). */
-export async function settleRuns(
-  tx: Sql,
-  runPks: number[],
-  resolution: "reviewed" | "revised" = "reviewed",
-): Promise<void> {
-  await leaveIncidents(tx, runPks, resolution);
+export async function settleRuns(tx: Sql, runPks: number[], cause: Cause): Promise<void> {
+  await leaveIncidents(tx, runPks, cause);
+}
+
+/** Undoes `settleRuns` for runs whose review was taken back. Each event is its run's latest revision. */
+export async function unsettleRuns(tx: Sql, alerts: AlertsContext, events: VerdictEvent[]): Promise<void> {
+  await rejoinIncidents(
+    tx,
+    alerts,
+    events.filter(({ scope }) => scope === PRODUCTION),
+  );
 }
 
 /** Removes all that alerts hold of runs that were erased or have expired. Incidents keep their counts. */
@@ -42,6 +48,19 @@ export async function forgetRuns(tx: Sql, runPks: number[]): Promise<void> {
   await forgetDeliveries(tx, runPks);
   await forgetVerdictMessages(tx, runPks);
 }
+
+export const NOTICE_RULES = [
+  "agent-quiet",
+  "canary-live",
+  "canary-overdue",
+  "canary-replay",
+  "capture-gap",
+  "capture-stalled",
+  "judging-stalled",
+  "kafka-stalled",
+  "rules-outdated",
+  "table-unwatched",
+] as const;
 
 /** An alert about the monitor or the canary, not about a run. */
 export interface Notice {

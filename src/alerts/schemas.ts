@@ -1,5 +1,6 @@
 // What the API and the webhook say of incidents. The console imports this too, so it stays free of Node.
 import { z } from "zod";
+import { Decision } from "../model/decision.js";
 import { Finding, Severity } from "../model/verdict.js";
 
 const Time = z.iso.datetime();
@@ -7,6 +8,9 @@ const Time = z.iso.datetime();
 /** Why a run left an incident, or why the incident ended: as its last run left, or a notice was `cleared`. */
 export const Resolution = z.enum(["reviewed", "revised", "erased", "cleared"]);
 export type Resolution = z.infer<typeof Resolution>;
+
+/** Why runs leave their incidents. */
+export type Cause = Exclude<Resolution, "reviewed"> | { actor: string; decision: Decision };
 
 export const Incident = z.object({
   id: z.int(),
@@ -25,6 +29,9 @@ export const Incident = z.object({
   lastFailedAt: Time,
   resolvedAt: Time.nullable(),
   resolution: Resolution.nullable(),
+  /** Who reviewed its last open run, and what they decided. */
+  resolvedBy: z.string().nullable(),
+  decision: Decision.nullable(),
 });
 export type Incident = z.infer<typeof Incident>;
 
@@ -43,21 +50,48 @@ export const RunPage = z.object({
 });
 export type RunPage = z.infer<typeof RunPage>;
 
+/** A message that has not reached a receiver. */
+export const DeliveryFailure = z.object({
+  at: Time,
+  error: z.string(),
+  /** Otherwise it is still being tried. */
+  givenUp: z.boolean(),
+});
+export type DeliveryFailure = z.infer<typeof DeliveryFailure>;
+
 export const IncidentView = Incident.extend({
   /** When the last silence that covers it expires. */
   silencedUntil: Time.nullable(),
   /** The latest of its runs that is still open. */
   example: RunPage.nullable(),
+  /** The receivers that failed to take a message about it, and have taken no later one. */
+  undelivered: z.array(DeliveryFailure.extend({ receiver: z.string() })),
 });
 export type IncidentView = z.infer<typeof IncidentView>;
 
-export const IncidentRun = z.object({ id: z.string(), addedAt: Time, resolution: Resolution.nullable() });
+/** So many of an incident's runs left it in one way. A reviewed run counts under its latest review. */
+export const IncidentOutcome = z.object({
+  resolution: Resolution,
+  decision: Decision.nullable(),
+  reviewer: z.string().nullable(),
+  runs: z.int(),
+});
+export type IncidentOutcome = z.infer<typeof IncidentOutcome>;
+
+export const IncidentRun = z.object({
+  id: z.string(),
+  addedAt: Time,
+  resolution: Resolution.nullable(),
+  decision: Decision.nullable(),
+});
 export type IncidentRun = z.infer<typeof IncidentRun>;
 
 export const MessageType = z.enum([
   "incident.opened",
   "incident.updated",
   "incident.repeated",
+  "incident.silenced",
+  "incident.resumed",
   "incident.resolved",
   "run.failed",
   "suspects.digest",
@@ -70,7 +104,7 @@ export const Delivery = z.object({
   id: z.int(),
   receiver: z.string(),
   type: MessageType,
-  state: z.enum(["pending", "delivered", "failed"]),
+  state: z.enum(["pending", "delivered", "failed", "withheld"]),
   attempts: z.int(),
   lastError: z.string().nullable(),
   createdAt: Time,
@@ -81,6 +115,18 @@ export type Delivery = z.infer<typeof Delivery>;
 /** A receiver whose latest message to end was given up on. */
 export const Refusal = z.object({ receiver: z.string(), at: Time, error: z.string().nullable() });
 export type Refusal = z.infer<typeof Refusal>;
+
+export const ReceiverHealth = z.object({
+  name: z.string(),
+  type: z.string(),
+  /** When it last took a message. */
+  deliveredAt: Time.nullable(),
+  /** Its latest failure, unless it has taken a message since. */
+  failure: DeliveryFailure.nullable(),
+  /** Open incidents that name it under `undelivered`. */
+  undeliveredIncidents: z.int(),
+});
+export type ReceiverHealth = z.infer<typeof ReceiverHealth>;
 
 export const Silence = z.object({
   id: z.int(),
@@ -94,3 +140,13 @@ export const Silence = z.object({
   active: z.boolean(),
 });
 export type Silence = z.infer<typeof Silence>;
+
+export const SilenceReach = z.object({
+  openIncidents: z.int(),
+  /** A sentence for each of its names that fits nothing known. */
+  unmatched: z.object({ agent: z.string().optional(), rule: z.string().optional() }),
+});
+export type SilenceReach = z.infer<typeof SilenceReach>;
+
+export const SilenceView = Silence.extend(SilenceReach.shape);
+export type SilenceView = z.infer<typeof SilenceView>;

@@ -52,6 +52,17 @@ export const Receiver = z.discriminatedUnion("type", [
     approvals,
   }),
   z.strictObject({ ...common, type: z.literal("slack"), url: HttpUrl, approvals }),
+  z.strictObject({ ...common, type: z.literal("teams"), url: HttpUrl, approvals }),
+  z.strictObject({
+    ...common,
+    type: z.literal("opsgenie"),
+    apiKey: z
+      .string()
+      .trim()
+      .regex(/^[!-~]+$/, "expected the key of an API integration"),
+    /** An account in the EU has `https://api.eu.opsgenie.com`. */
+    url: HttpUrl.default("https://api.opsgenie.com"),
+  }),
   z.strictObject({
     ...common,
     type: z.literal("pagerduty"),

@@ -17,7 +17,12 @@ const KEEP_DELIVERIES_MS = 30 * 24 * 3600_000;
 /** How long requests in flight get to finish when the node stops. */
 const STOP_GRACE_MS = 2000;
 
-export function startAlerts(alerts: AlertsContext, publish?: Publish): Loop {
+export interface Alerting extends Loop {
+  /** Says that a silence has begun or ended. One that runs out, or that a node did not make, is found by the sweep. */
+  onSilence(): void;
+}
+
+export function startAlerts(alerts: AlertsContext, publish?: Publish): Alerting {
   const { db, log } = alerts;
   const { receivers, giveUpAfter } = alerts.settings;
   const stopping = new AbortController();
@@ -40,14 +45,16 @@ export function startAlerts(alerts: AlertsContext, publish?: Publish): Loop {
     return queued;
   };
   const names = receivers.map(({ name }) => name);
+  const sweeper = receivers.length > 0 ? startLoop("announcing incidents", log, SWEEP_MS, sweep) : undefined;
   const loops = [
     ...senders,
-    ...(receivers.length > 0 ? [startLoop("announcing incidents", log, SWEEP_MS, sweep)] : []),
+    ...(sweeper ? [sweeper] : []),
     startLoop("pruning deliveries", log, PRUNE_MS, () => pruneDeliveries(db, KEEP_DELIVERIES_MS, names, giveUpAfter)),
   ];
 
   return {
     wake,
+    onSilence: () => sweeper?.wake(),
     async stop() {
       const timer = setTimeout(() => stopping.abort(), STOP_GRACE_MS);
       await Promise.all(loops.map((loop) => loop.stop()));

@@ -46,7 +46,6 @@ export interface RunningNode extends RouteParts {
   /** Where it listens. */
   url: string;
   settings: Settings;
-  alerts: AlertsContext;
   metrics: Metrics;
   /** Stops taking evidence, finishes the work in hand, and closes the store. */
   stop(): Promise<void>;
@@ -68,10 +67,11 @@ export async function startNode(
 }
 
 async function startParts(settings: Settings, log: Logger, parts: Parts): Promise<RunningNode> {
-  // These three are known only once their parts have started, and earlier parts need to call them.
+  // These are known only once their parts have started, and earlier parts need to call them.
   let url = "";
   let wakePipeline = (): void => {};
   let wakeAlerts = (): void => {};
+  let onSilence = (): void => {};
   const onEvidence = (): void => wakePipeline();
   const baseUrl = (): string => baseUrlOf(settings, url);
 
@@ -197,7 +197,9 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
     redactor,
     redact,
     keys,
+    alerts,
     onEvidence,
+    onSilence: () => onSilence(),
   };
 
   parts.add(await startAudit(db, log, keys));
@@ -208,9 +210,9 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
   const forKafka = { intake, log, registry: metrics.registry };
   const kafka =
     settings.kafka && parts.add(await (await import("../intake/kafka/start.js")).startKafka(forKafka, settings.kafka));
-  wakeAlerts = parts.add(startAlerts(alerts, kafka?.publish)).wake;
+  ({ wake: wakeAlerts, onSilence } = parts.add(startAlerts(alerts, kafka?.publish)));
   parts.add(startSelfCheck({ alerts, sources, rules, kafka, onQueued: wakeAlerts }));
   wakePipeline = parts.add(startPipeline({ ...runs, awaitedCalls: (traceIds) => awaitedCalls(db, traceIds) })).wake;
   parts.add(await startCanary(canary));
-  return { ...served, url, settings, alerts, metrics, stop: () => parts.stop(log) };
+  return { ...served, url, settings, metrics, stop: () => parts.stop(log) };
 }

@@ -85,7 +85,7 @@ export function review(db: Db, scope: Scope, actor: string, wanted: BulkReview):
     }));
     await insertReviews(tx, decision, reviews);
     const pks = runs.map(({ pk }) => pk);
-    await settleRuns(tx, pks);
+    await settleRuns(tx, pks, { actor, decision });
     return { reviewed: runs.map(({ id }) => id), skipped };
   });
 }

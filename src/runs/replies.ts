@@ -3,12 +3,12 @@ import { z } from "zod";
 import { Time } from "../lib/time.js";
 import { Call } from "../model/call.js";
 import { RunChange } from "../model/change.js";
+import { Decision } from "../model/decision.js";
 import { Lookup, RunFacts } from "../model/evidence.js";
 import { Message } from "../model/message.js";
 import { Finding, Outcome, Verdict } from "../model/verdict.js";
 
-export const Decision = z.enum(["confirmed", "false_alarm", "fixed"]);
-export type Decision = z.infer<typeof Decision>;
+export { Decision };
 
 export const RunSummary = z.object({
   id: z.string(),

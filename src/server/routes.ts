@@ -2,6 +2,7 @@
 
 import type { Logger } from "pino";
 import { z } from "zod";
+import type { AlertsContext } from "../alerts/context.js";
 import type { ApprovalsContext } from "../approvals/context.js";
 import type { KeySettings } from "../audit/keys.js";
 import type { LiveRules } from "../authoring/live-rules.js";
@@ -49,6 +50,7 @@ export interface RouteParts {
   runs: RunsContext;
   learning: Learning;
   toolUse: ToolUse;
+  alerts: AlertsContext;
   approvals: ApprovalsContext;
   canary: CanaryContext;
   rules: LiveRules;
@@ -58,6 +60,8 @@ export interface RouteParts {
   keys: KeySettings;
   /** Says that new evidence is in the store. */
   onEvidence(): void;
+  /** Says that a silence has begun or ended. */
+  onSilence(): void;
 }
 
 export function listRoutes(parts: RouteParts): Route[] {
@@ -81,8 +85,8 @@ export function listRoutes(parts: RouteParts): Route[] {
     ...toolRoutes(db, parts.rules, parts.toolUse),
     ...catalogRoutes(parts.rules),
     ...reviewRoutes(db, runs),
-    ...incidentRoutes(db),
-    ...silenceRoutes(db),
+    ...incidentRoutes(parts.alerts),
+    ...silenceRoutes(parts.alerts, parts.rules, parts.onSilence),
     ...auditRoutes(db, parts.keys, parts.redact),
     ...canaryRoutes(db, parts.canary),
     ...sessionRoutes(parts.access),

@@ -20,9 +20,10 @@ function alertnameOf({ kind, severity }: Message["incident"]): string {
 
 export function alertmanagerRequest(
   receiver: ReceiverOf<"alertmanager">,
-  { incident, run, summary, details, links }: Message,
+  { type, createdAt, incident, run, summary, details, links }: Message,
   resendEveryMs: number,
 ): Outgoing {
+  const endedAt = type === "incident.silenced" ? createdAt : incident.resolvedAt;
   const alert = {
     // Labels are the alert's identity, so they hold only what an incident never changes.
     labels: {
@@ -42,7 +43,7 @@ export function alertmanagerRequest(
       runbook_url: links.runbook,
     },
     startsAt: incident.openedAt,
-    endsAt: incident.resolvedAt ?? new Date(Date.now() + MISSED_REPEATS * resendEveryMs),
+    endsAt: endedAt ?? new Date(Date.now() + MISSED_REPEATS * resendEveryMs),
     generatorURL: links.incident,
   };
   return { ...alertmanagerApi(receiver, "alerts"), body: JSON.stringify([alert]) };

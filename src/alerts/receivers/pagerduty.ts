@@ -1,14 +1,17 @@
 // https://developer.pagerduty.com/docs/events-api-v2/trigger-events/
 import type { Outgoing } from "../http.js";
-import { labelledLinks, type Message } from "../message.js";
+import { alertKeyOf, labelledLinks, type Message } from "../message.js";
 import { clip } from "../page.js";
 import type { ReceiverOf } from "../settings.js";
 
-export function pagerDutyRequest({ url, routingKey }: ReceiverOf<"pagerduty">, message: Message): Outgoing {
-  const { incident, run, summary, details, links } = message;
-  // The time tells apart two monitors that share a service, as both number their incidents from 1.
-  const event = { routing_key: routingKey, dedup_key: `writewatch-${incident.id}-${Date.parse(incident.openedAt)}` };
-  if (incident.state === "resolved") return { url, body: JSON.stringify({ ...event, event_action: "resolve" }) };
+export function pagerDutyRequests({ url, routingKey }: ReceiverOf<"pagerduty">, message: Message): Outgoing[] {
+  const { type, incident, run, summary, details, links } = message;
+  const event = (action: string, fields?: object): Outgoing => ({
+    url,
+    body: JSON.stringify({ routing_key: routingKey, dedup_key: alertKeyOf(incident), event_action: action, ...fields }),
+  });
+  if (type === "incident.resolved") return [event("resolve")];
+  if (type === "incident.silenced") return [event("acknowledge")];
   const payload = {
     summary,
     source: clip(incident.agent || "writewatch", 255),
@@ -17,6 +20,12 @@ export function pagerDutyRequest({ url, routingKey }: ReceiverOf<"pagerduty">, m
     class: clip(incident.rule, 255),
     custom_details: { details, runCount: incident.runCount, run },
   };
-  const client = { client: "Writewatch", client_url: links.incident, links: labelledLinks(links) };
-  return { url, body: JSON.stringify({ ...event, event_action: "trigger", payload, ...client }) };
+  const trigger = event("trigger", {
+    payload,
+    client: "Writewatch",
+    client_url: links.incident,
+    links: labelledLinks(links),
+  });
+  // An acknowledged alert pages nobody, however often it is triggered. After a resolve, its key opens a new one.
+  return type === "incident.resumed" ? [event("resolve"), trigger] : [trigger];
 }

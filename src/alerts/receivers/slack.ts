@@ -1,19 +1,13 @@
 // https://docs.slack.dev/messaging/sending-messages-using-incoming-webhooks
 import type { Outgoing } from "../http.js";
 import { type Envelope, labelledLinks } from "../message.js";
-import { clip } from "../page.js";
 import type { ReceiverOf } from "../settings.js";
+import { escaped, escapedToFit } from "./markup.js";
 
 /** Slack refuses a whole message for one longer text. */
 const MAX_TEXT_LENGTH = 3000;
 
-function escapeControls(text: string): string {
-  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-}
-
-function fitted(text: string): string {
-  return clip(escapeControls(text), MAX_TEXT_LENGTH).replace(/&\w*…$/, "…");
-}
+const fitted = (text: string): string => escapedToFit(text, MAX_TEXT_LENGTH);
 
 export function slackRequest({ url }: ReceiverOf<"slack">, { summary, details, links }: Envelope): Outgoing {
   // Users' text goes only into plain_text, where nothing is a mention, a link or formatting.
@@ -22,7 +16,7 @@ export function slackRequest({ url }: ReceiverOf<"slack">, { summary, details, l
     text: { type: "plain_text", text: fitted(text), emoji: false },
   }));
   const elements = labelledLinks(links)
-    .map(({ text, href }) => `<${escapeControls(href).replaceAll("|", "%7C")}|${text}>`)
+    .map(({ text, href }) => `<${escaped(href).replaceAll("|", "%7C")}|${text}>`)
     .filter((text) => text.length <= MAX_TEXT_LENGTH)
     .map((text) => ({ type: "mrkdwn", text, verbatim: true }));
   const blocks = [...sections, { type: "context", elements }];

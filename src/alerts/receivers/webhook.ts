@@ -6,7 +6,9 @@ import type { Message } from "../message.js";
 import type { ReceiverOf } from "../settings.js";
 
 export function webhookRequest(receiver: ReceiverOf<"webhook">, message: Message | ApprovalMessage): Outgoing {
-  const { type, createdAt, summary, links } = message;
+  const { createdAt, summary, links } = message;
+  // To a program, the page that follows a silence is one more update.
+  const type = message.type === "incident.resumed" ? "incident.updated" : message.type;
   const subject =
     "approval" in message ? { approval: message.approval } : { incident: message.incident, run: message.run };
   const body = JSON.stringify({ type, timestamp: createdAt, data: { summary, ...subject, links } });

@@ -14,6 +14,7 @@ export interface NewDelivery {
 
 export interface ClaimedDelivery {
   id: number;
+  incidentId: number | null;
   messageId: string;
   type: MessageType;
   /** Null in a message about an approval, which `page` then holds. */
@@ -47,6 +48,25 @@ export async function queueDeliveries(tx: Sql, deliveries: NewDelivery[]): Promi
          FOR UPDATE OF d SKIP LOCKED))
      INSERT INTO deliveries (receiver, type, incident_id, incident, run_pk, page) SELECT * FROM given`,
     [JSON.stringify(deliveries)],
+  );
+}
+
+/**
+ * Takes back the pages that wait for silenced incidents, but for those in flight, and gives them. A run's own message
+ * stays while another of its incidents is not silenced.
+ */
+export function withholdPages(
+  sql: Sql,
+  incidentIds: number[],
+): Promise<Pick<NewDelivery, "incidentId" | "receiver" | "type">[]> {
+  return sql.query(
+    `UPDATE deliveries d SET state = 'withheld', ended_at = now(), incident = NULL, page = NULL
+     WHERE incident_id = ANY(ARRAY(SELECT id FROM incidents WHERE id = ANY($1::bigint[]) AND silenced))
+       AND state = 'pending' AND ${LEASE_IS_FREE} AND type NOT IN ('incident.silenced', 'incident.resolved')
+       AND (type <> 'run.failed' OR NOT EXISTS (
+         SELECT FROM incident_runs r JOIN incidents i ON i.id = r.incident_id WHERE r.run_pk = d.run_pk AND NOT i.silenced))
+     RETURNING incident_id AS "incidentId", receiver, type`,
+    [incidentIds],
   );
 }
 
@@ -92,7 +112,7 @@ export function claimDeliveries(
     `WITH due AS MATERIALIZED (${due})
      UPDATE deliveries SET attempts = attempts + 1, due_at = ${leaseEnd(leaseMs)}, leased_until = ${leaseEnd(leaseMs)}
      WHERE id = ANY(ARRAY(SELECT id FROM due))
-     RETURNING id, message_id AS "messageId", type, incident, page, attempts, created_at AS "createdAt",
+     RETURNING id, incident_id AS "incidentId", message_id AS "messageId", type, incident, page, attempts, created_at AS "createdAt",
        extract(epoch FROM now() - created_at)::float8 * 1000 AS "ageMs"`,
     [receiver, limit],
   );
@@ -114,14 +134,16 @@ export async function finishAttempts(sql: Sql, attempts: Attempt[]): Promise<voi
 
 /**
  * Deletes ended deliveries past their time, and old messages for receivers that are no longer in the settings.
- * Repeats are no history worth keeping, so they go at once; looking back only an hour for them keeps this cheap.
+ * Repeats are no history worth keeping, so only the latest stays; looking back an hour for them keeps this cheap.
  */
 export async function pruneDeliveries(sql: Sql, keepMs: number, receivers: string[], giveUpMs: number): Promise<void> {
   await sql.query(
     `DELETE FROM deliveries WHERE id IN (
-       SELECT id FROM deliveries
+       SELECT id FROM deliveries d
        WHERE ended_at < now() - $1 * interval '1 ms'
-         OR (type = 'incident.repeated' AND ended_at > now() - interval '1 hour')
+         OR (type = 'incident.repeated' AND ended_at > now() - interval '1 hour' AND EXISTS (
+           SELECT FROM deliveries e WHERE (e.incident_id, e.receiver, e.type) = (d.incident_id, d.receiver, d.type)
+             AND e.id > d.id AND e.state IN ('delivered', d.state)))
          OR (state = 'pending' AND receiver <> ALL($2::text[]) AND created_at < now() - $3 * interval '1 ms')
        LIMIT 100000 FOR UPDATE SKIP LOCKED)`,
     [keepMs, receivers, giveUpMs],
@@ -132,7 +154,9 @@ export async function pruneDeliveries(sql: Sql, keepMs: number, receivers: strin
 export async function forgetDeliveries(tx: Sql, runPks: number[]): Promise<void> {
   await tx.query("DELETE FROM deliveries WHERE run_pk = ANY($1::bigint[]) AND type = 'run.failed'", [runPks]);
   await tx.query(
-    "UPDATE deliveries SET run_pk = NULL, page = NULL, last_error = NULL WHERE run_pk = ANY($1::bigint[])",
+    // An answer may echo the message, so only its status stays.
+    `UPDATE deliveries SET run_pk = NULL, page = NULL, last_error = regexp_replace(last_error, '^(HTTP \\d+) .*', '\\1')
+     WHERE run_pk = ANY($1::bigint[])`,
     [runPks],
   );
 }

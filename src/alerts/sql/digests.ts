@@ -14,6 +14,26 @@ export async function closePeriod(tx: Sql, receiver: string, everyMs: number): P
   return ended?.since;
 }
 
+/** Notes the digest that is now open at a receiver, or that none is, and gives the one that was. Both are JSON. */
+export async function swapOpenDigest(tx: Sql, receiver: string, digest: string | null): Promise<string | undefined> {
+  const [before] = await tx.query<{ digest: string | null }>(
+    "SELECT open_digest AS digest FROM digests WHERE receiver = $1 FOR UPDATE",
+    [receiver],
+  );
+  await tx.query("UPDATE digests SET open_digest = $2 WHERE receiver = $1", [receiver, digest]);
+  return before?.digest ?? undefined;
+}
+
+/** Whether a receiver has an open digest that nobody has looked into for this long. One node is told so. */
+export async function claimDigestCheck(tx: Sql, receiver: string, everyMs: number): Promise<boolean> {
+  const due = await tx.query(
+    `UPDATE digests SET checked_at = now()
+     WHERE receiver = $1 AND open_digest IS NOT NULL AND checked_at <= now() - $2 * interval '1 ms' RETURNING receiver`,
+    [receiver, everyMs],
+  );
+  return due.length > 0;
+}
+
 /** The unreviewed suspects of one agent that have findings of the same rules. */
 export interface SuspectGroup {
   agent: string;

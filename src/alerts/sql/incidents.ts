@@ -1,11 +1,12 @@
 import type { Sql } from "../../store/db.js";
 import { lockKeys } from "../../store/lease.js";
-import type { Incident, Resolution } from "../schemas.js";
+import type { Cause, Incident, Resolution } from "../schemas.js";
 
 /** An incident, with what its receivers have heard of it. */
 export interface TrackedIncident extends Incident {
   key: string;
   paged: string[];
+  silenced: boolean;
   announcedRunCount: number;
   sinceAnnouncedMs: number;
   sinceRepeatedMs: number;
@@ -20,9 +21,10 @@ export function isoTime(column: string): string {
 export const INCIDENT_COLUMNS = `i.id, i.kind, i.agent, i.rule, i.severity,
   CASE WHEN i.resolved_at IS NULL THEN 'open' ELSE 'resolved' END AS state, i.message, i.link,
   i.run_count AS "runCount", i.open_run_count AS "openRunCount", ${isoTime("i.opened_at")} AS "openedAt",
-  ${isoTime("i.last_failed_at")} AS "lastFailedAt", ${isoTime("i.resolved_at")} AS "resolvedAt", i.resolution`;
+  ${isoTime("i.last_failed_at")} AS "lastFailedAt", ${isoTime("i.resolved_at")} AS "resolvedAt", i.resolution,
+  i.resolved_by AS "resolvedBy", i.decision`;
 
-const TRACKED = `${INCIDENT_COLUMNS}, i.key, i.paged, i.announced_run_count AS "announcedRunCount",
+const TRACKED = `${INCIDENT_COLUMNS}, i.key, i.paged, i.silenced, i.announced_run_count AS "announcedRunCount",
   extract(epoch FROM clock_timestamp() - i.announced_at)::float8 * 1000 AS "sinceAnnouncedMs",
   extract(epoch FROM clock_timestamp() - i.repeated_at)::float8 * 1000 AS "sinceRepeatedMs"`;
 
@@ -69,18 +71,22 @@ export async function rewordNotice(tx: Sql, id: number, message: string, link: s
   ]);
 }
 
+export const resolutionOf = (cause: Cause): Resolution => (typeof cause === "string" ? cause : "reviewed");
+
 /** Resolves those of the incidents that have no open run, and gives them. */
-export function resolveIncidents(tx: Sql, ids: number[], resolution: Resolution): Promise<TrackedIncident[]> {
+export function resolveIncidents(tx: Sql, ids: number[], cause: Cause): Promise<TrackedIncident[]> {
+  const review = typeof cause === "string" ? undefined : cause;
   return tx.query(
-    `UPDATE incidents i SET resolved_at = clock_timestamp(), resolution = $2
+    `UPDATE incidents i SET resolved_at = clock_timestamp(), resolution = $2, resolved_by = $3, decision = $4
      WHERE id = ANY($1::bigint[]) AND resolved_at IS NULL AND open_run_count = 0 RETURNING ${TRACKED}`,
-    [ids, resolution],
+    [ids, resolutionOf(cause), review?.actor ?? null, review?.decision ?? null],
   );
 }
 
 export interface Announcement {
   id: number;
   paged: string[];
+  silenced: boolean;
   /** Whether every receiver now has the current count. */
   counted: boolean;
   repeated: boolean;
@@ -88,11 +94,11 @@ export interface Announcement {
 
 export async function markAnnounced(tx: Sql, announcements: Announcement[]): Promise<void> {
   await tx.query(
-    `UPDATE incidents i SET paged = a.paged,
+    `UPDATE incidents i SET paged = a.paged, silenced = a.silenced,
        announced_run_count = CASE WHEN a.counted THEN run_count ELSE announced_run_count END,
        announced_at = CASE WHEN a.counted THEN clock_timestamp() ELSE announced_at END,
        repeated_at = CASE WHEN a.repeated THEN clock_timestamp() ELSE repeated_at END
-     FROM json_to_recordset($1::text::json) AS a(id bigint, paged text[], counted boolean, repeated boolean)
+     FROM json_to_recordset($1::text::json) AS a(id bigint, paged text[], silenced boolean, counted boolean, repeated boolean)
      WHERE i.id = a.id`,
     [JSON.stringify(announcements)],
   );

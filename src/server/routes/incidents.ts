@@ -1,17 +1,28 @@
 import { z } from "zod";
+import type { AlertsContext } from "../../alerts/context.js";
 import { silencedUntil } from "../../alerts/routing.js";
-import { Delivery, Incident, IncidentRun, IncidentView, Refusal } from "../../alerts/schemas.js";
+import {
+  Delivery,
+  Incident,
+  IncidentOutcome,
+  IncidentRun,
+  IncidentView,
+  ReceiverHealth,
+  Refusal,
+} from "../../alerts/schemas.js";
+import { healthOf, undeliveredOf } from "../../alerts/sql/failed-deliveries.js";
 import {
   findIncident,
   listDeliveries,
   listIncidentRuns,
   listIncidents,
+  listOutcomes,
   listRefusals,
 } from "../../alerts/sql/incident-lists.js";
 import { examplesOf } from "../../alerts/sql/incident-runs.js";
 import { activeSilences } from "../../alerts/sql/silences.js";
 import { HttpError } from "../../lib/errors.js";
-import type { Db } from "../../store/db.js";
+import { groupBy } from "../../lib/group.js";
 import { type Sql, storable } from "../../store/db.js";
 import { IdPageQuery, idOf, pageOf, readPage } from "../paging.js";
 import { type Route, route } from "../route.js";
@@ -26,18 +37,26 @@ async function incidentAt(sql: Sql, params: Record<string, string>): Promise<Inc
 
 async function viewsOf(sql: Sql, incidents: Incident[]): Promise<IncidentView[]> {
   const silences = await activeSilences(sql);
-  const examples = await examplesOf(
-    sql,
-    incidents.map(({ id }) => id),
-  );
+  const ids = incidents.map(({ id }) => id);
+  const examples = await examplesOf(sql, ids);
+  const undelivered = groupBy(await undeliveredOf(sql, ids), ({ incidentId }) => incidentId);
   return incidents.map((incident) => ({
     ...incident,
     silencedUntil: incident.state === "open" ? silencedUntil(silences, incident) : null,
     example: JSON.parse(examples.get(incident.id)?.page ?? "null"),
+    undelivered: (undelivered.get(incident.id) ?? []).map(({ incidentId: _, ...failure }) => failure),
   }));
 }
 
-export const incidentRoutes = (db: Db): Route[] => [
+export const incidentRoutes = ({ db, settings }: AlertsContext): Route[] => [
+  route({
+    method: "get",
+    path: "/api/v1/receivers",
+    summary: "The receivers of alerts, and whether messages reach them",
+    role: "viewer",
+    reply: z.object({ items: z.array(ReceiverHealth) }),
+    handle: async () => ({ items: await healthOf(db, settings.receivers) }),
+  }),
   route({
     method: "get",
     path: "/api/v1/refused-alerts",
@@ -56,6 +75,7 @@ export const incidentRoutes = (db: Db): Route[] => [
       agent: Name,
       rule: Name,
       run: Name.describe("Only those that this run is or was in"),
+      undelivered: z.stringbool().optional().describe("Only those with a message that has not reached a receiver"),
     }),
     reply: pageOf(IncidentView),
     async handle({ query }) {
@@ -85,6 +105,14 @@ export const incidentRoutes = (db: Db): Route[] => [
       const { id } = await incidentAt(db, params);
       return readPage(query, (page) => listIncidentRuns(db, id, page));
     },
+  }),
+  route({
+    method: "get",
+    path: "/api/v1/incidents/:id/outcomes",
+    summary: "How an incident's runs left it, and who reviewed them",
+    role: "viewer",
+    reply: z.object({ items: z.array(IncidentOutcome) }),
+    handle: async ({ params }) => ({ items: await listOutcomes(db, (await incidentAt(db, params)).id) }),
   }),
   route({
     method: "get",
