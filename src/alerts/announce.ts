@@ -5,10 +5,11 @@ import type { AlertsContext } from "./context.js";
 import { keepsAlerts, receives, silencedUntil } from "./routing.js";
 import { type Cause, Incident, type MessageType, type Silence } from "./schemas.js";
 import type { AlertSettings, Receiver } from "./settings.js";
-import { type NewDelivery, queueDeliveries, withholdPages } from "./sql/deliveries.js";
+import { lastDelivered, type NewDelivery, queueDeliveries, withholdPages } from "./sql/deliveries.js";
 import { examplesOf } from "./sql/incident-runs.js";
 import {
   type Announcement,
+  lockIncident,
   lockIncidentKeys,
   markAnnounced,
   openIncidents,
@@ -120,6 +121,21 @@ export async function resolve(tx: Sql, ids: number[], cause: Cause): Promise<voi
     tx,
     resolved.flatMap((incident) => incident.paged.map((name) => deliveryOf(incident, name, "incident.resolved"))),
   );
+}
+
+/**
+ * Tells a receiver, whose message was given up on, how an incident stands now. False where there is nothing to tell,
+ * as a silence holds it back.
+ */
+export async function announceAgain(tx: Sql, id: number, receiver: Receiver): Promise<boolean> {
+  const incident = await lockIncident(tx, id);
+  const page =
+    (await lastDelivered(tx, id, receiver.name)) === "incident.silenced" ? "incident.resumed" : "incident.opened";
+  if (incident.state === "open" && incident.silenced && !keepsAlerts(receiver)) return false;
+  const type = incident.state === "resolved" ? "incident.resolved" : incident.silenced ? "incident.silenced" : page;
+  const examples = await examplesOf(tx, [id]);
+  await queueDeliveries(tx, [{ ...deliveryOf(incident, receiver.name, type), ...examples.get(id) }]);
+  return true;
 }
 
 /** Queues what time and silences have made due. True if there was anything. */

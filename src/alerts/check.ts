@@ -5,6 +5,8 @@ import { once } from "node:events";
 import { connect, isIP } from "node:net";
 import { connect as connectTls } from "node:tls";
 import { messageOf } from "../lib/errors.js";
+import { hasProxy } from "../lib/proxy.js";
+import { exchange } from "./http.js";
 import { composeMessage } from "./message.js";
 import { alertmanagerApi } from "./receivers/alertmanager.js";
 import type { Incident, RunPage } from "./schemas.js";
@@ -15,11 +17,26 @@ const CONNECT_TIMEOUT_MS = 5000;
 
 /**
  * What keeps a receiver from being reached, or nothing. It sends no page, so only Alertmanager is asked anything:
- * for the others a connection is opened and closed, which does not try their keys or paths.
+ * for the others a connection is made, which does not try their keys or paths.
  */
 export async function checkReceiver(receiver: Receiver): Promise<string | undefined> {
   if (receiver.type === "alertmanager") return (await ask(receiver, [alertmanagerApi(receiver, "status")]))?.error;
   const url = new URL(receiver.url);
+  try {
+    await (hasProxy() ? askForRoot(url) : openAndClose(url));
+    return undefined;
+  } catch (error) {
+    return `cannot connect to ${url.host}: ${messageOf(error)}`;
+  }
+}
+
+/** A proxy connects only for a request. Any answer will do, but for those by which a proxy says that it got none. */
+async function askForRoot({ origin }: URL): Promise<void> {
+  const { status } = await exchange({ method: "HEAD", url: origin }, AbortSignal.timeout(CONNECT_TIMEOUT_MS));
+  if (status >= 502 && status <= 504) throw new Error(`HTTP ${status}`);
+}
+
+async function openAndClose(url: URL): Promise<void> {
   const host = url.hostname.replace(/^\[|\]$/g, "");
   const secure = url.protocol === "https:";
   const socket = secure
@@ -28,9 +45,6 @@ export async function checkReceiver(receiver: Receiver): Promise<string | undefi
   socket.setTimeout(CONNECT_TIMEOUT_MS, () => socket.destroy(new Error(`no answer in ${CONNECT_TIMEOUT_MS / 1000} s`)));
   try {
     await once(socket, secure ? "secureConnect" : "connect");
-    return undefined;
-  } catch (error) {
-    return `cannot connect to ${url.host}: ${messageOf(error)}`;
   } finally {
     socket.destroy();
   }

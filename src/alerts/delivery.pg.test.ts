@@ -11,6 +11,7 @@ import { freePort, LONG, need } from "../../test/support/tools.js";
 import { Settings } from "../node/settings.js";
 import { openStore } from "../store/open.js";
 import { checkReceiver, sendSample } from "./check.js";
+import { queueDigests } from "./digest.js";
 import { publishVerdicts } from "./publish.js";
 import { recordVerdicts } from "./record.js";
 
@@ -125,6 +126,31 @@ describe.skipIf(!(await needPostgres("delivery")))("delivery", () => {
       { receiver: "archived", error: "HTTP 410 channel_is_archived" },
       { receiver: "removed", error: "HTTP 404 no_service" },
     ]);
+  });
+
+  test("PagerDuty's digest is resolved by the next one, and once no suspect waits", async () => {
+    const pagerDuty = await testReceiver();
+    const receiver = { name: "pd", type: "pagerduty", url: pagerDuty.url, routingKey: "k".repeat(32) };
+    const node = await alertingNode({ receivers: [{ ...receiver, suspects: "digest" }] });
+    async function passPeriod(change) {
+      await node.db.query(change);
+      await node.db.query("UPDATE digests SET through = through - interval '2 days'");
+      await queueDigests(node.alerts);
+    }
+    await queueDigests(node.alerts);
+    await passPeriod(`WITH run AS (
+        INSERT INTO runs (scope, id, name, agent, started_at, ended_at, judged_at, verdict, suspect)
+        VALUES ('production', 'a', 'a', 'support', now(), now(), now(), 'unchecked', true) RETURNING pk)
+      INSERT INTO findings (run_pk, rule, kind, severity, fails, shadow)
+      SELECT pk, 'stock.x', 'wrong_value', 'warning', false, false FROM run`);
+    await passPeriod("UPDATE runs SET judged_at = now()");
+    await node.db.query("UPDATE runs SET review = 'fixed'");
+    await node.db.query("UPDATE digests SET checked_at = now() - interval '1 minute'");
+    await queueDigests(node.alerts);
+    const actions = () => pagerDuty.accepted.map((event) => event.event_action);
+    await expect.poll(actions).toEqual(["trigger", "resolve", "trigger", "resolve"]);
+    const [first, , second] = pagerDuty.accepted.map((event) => event.dedup_key);
+    expect(pagerDuty.accepted.map((event) => event.dedup_key)).toEqual([first, first, second, second]);
   });
 
   test("the sample links to no run or trace", async () => {

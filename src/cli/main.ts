@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { Command, CommanderError } from "commander";
 import { InputError, messageOf } from "../lib/errors.js";
+import { adoptProxy } from "../lib/proxy.js";
 import { addAlertsCommand } from "./commands/alerts.js";
 import { addAuditCommand } from "./commands/audit.js";
 import { addCanaryCommand } from "./commands/canary.js";
@@ -43,7 +44,7 @@ addUndoCommand(program);
 process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));
 
 try {
-  await program.parseAsync();
+  await program.hook("preAction", adoptProxy).parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : 2);
   console.error(`writewatch: ${messageOf(error)}`);

@@ -11,7 +11,14 @@ export async function startReceiver(answer = (_request) => 200, port = 0) {
   const accepted = [];
   const server = createServer(async (request, response) => {
     const raw = await text(request);
-    const attempt = { path: request.url, headers: request.headers, raw, body: raw && JSON.parse(raw), at: Date.now() };
+    const attempt = {
+      method: request.method,
+      path: request.url,
+      headers: request.headers,
+      raw,
+      body: raw && JSON.parse(raw),
+      at: Date.now(),
+    };
     attempts.push(attempt);
     const [status, headers, body] = [await answer(attempt)].flat();
     if (status < 300) accepted.push(attempt.body);

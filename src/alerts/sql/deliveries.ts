@@ -70,6 +70,15 @@ export function withholdPages(
   );
 }
 
+/** The last message about an incident that a receiver took. */
+export async function lastDelivered(sql: Sql, incidentId: number, receiver: string): Promise<MessageType | undefined> {
+  const [last] = await sql.query<{ type: MessageType }>(
+    "SELECT type FROM deliveries WHERE incident_id = $1 AND receiver = $2 AND state = 'delivered' ORDER BY id DESC LIMIT 1",
+    [incidentId, receiver],
+  );
+  return last?.type;
+}
+
 export async function queueApprovalDeliveries<Notice extends { id: string }>(
   tx: Sql,
   receivers: string[],

@@ -9,13 +9,14 @@ const HAS_FAILED = "state IN ('pending', 'failed') AND last_error IS NOT NULL";
 /** The columns of a `DeliveryFailure`. */
 const FAILURE = `${isoTime("coalesce(ended_at, created_at)")} AS at, last_error AS error, state = 'failed' AS "givenUp"`;
 
-/** For each incident and receiver, the latest delivery that failed, unless a later one got through. */
+/** For each incident and receiver, the latest delivery that failed, unless a later one got through or took its place. */
 export const UNDELIVERED = `SELECT * FROM (
     SELECT DISTINCT ON (incident_id, receiver) id, incident_id, receiver, ${FAILURE} FROM deliveries
     WHERE ${HAS_FAILED} AND incident_id IS NOT NULL ORDER BY incident_id, receiver, id DESC) AS latest
   WHERE NOT EXISTS (
     SELECT FROM deliveries d WHERE d.incident_id = latest.incident_id AND d.id > latest.id
-      AND d.receiver = latest.receiver AND d.state = 'delivered')`;
+      AND d.receiver = latest.receiver
+      AND (d.state = 'delivered' OR (d.state = 'pending' AND latest."givenUp")))`;
 
 export function undeliveredOf(
   sql: Sql,

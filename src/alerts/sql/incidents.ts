@@ -39,6 +39,14 @@ export async function lockIncidentKeys(tx: Sql, keys: string[]): Promise<void> {
   );
 }
 
+/** Locks the key of an incident that exists, and gives it. */
+export async function lockIncident(tx: Sql, id: number): Promise<TrackedIncident> {
+  const read = async (): Promise<TrackedIncident> =>
+    (await tx.query<TrackedIncident>(`SELECT ${TRACKED} FROM incidents i WHERE id = $1`, [id]))[0] as TrackedIncident;
+  await lockIncidentKeys(tx, [(await read()).key]);
+  return read();
+}
+
 /** The open incidents with these keys, or all of them. */
 export function openIncidents(sql: Sql, keys?: string[]): Promise<TrackedIncident[]> {
   return sql.query(

@@ -6,6 +6,7 @@ import { type Action, apiUrl, send, useAction, useApi, useCan } from "../lib/api
 import { plural } from "../lib/format.js";
 import { runPath } from "../lib/location.js";
 import { ChangeDiff } from "../run/change.js";
+import { Field } from "../ui/form.js";
 import { Card, Page } from "../ui/page.js";
 import { Empty, Failure, Loaded, Notice } from "../ui/states.js";
 import { Fields, LongText, When } from "../ui/values.js";
@@ -79,10 +80,15 @@ function DecisionForm({ approval, action }: { approval: ApprovalDetail; action: 
   return (
     <Card>
       <div className="form pad decision">
-        <label>
-          Note for the agent and the record
-          <textarea rows={2} maxLength={2000} value={note} onChange={(event) => setNote(event.target.value)} />
-        </label>
+        <Field label="Note for the agent and the record">
+          <textarea
+            name="note"
+            rows={2}
+            maxLength={2000}
+            value={note}
+            onChange={(event) => setNote(event.target.value)}
+          />
+        </Field>
         <footer>
           <button type="button" disabled={action.busy} onClick={decide("declined")}>
             Decline

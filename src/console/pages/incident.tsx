@@ -1,17 +1,21 @@
 import { BellOff } from "lucide-react";
 import { type ReactNode, useEffect, useState } from "react";
-import type { Delivery, IncidentRun, IncidentView } from "../../alerts/schemas.js";
-import { apiUrl, getAll, useApi, useCan, usePages } from "../lib/api.js";
+import { covers } from "../../alerts/routing.js";
+import type { IncidentRun, IncidentView, Silence } from "../../alerts/schemas.js";
+import { apiUrl, getAll, useAction, useApi, useCan, usePages } from "../lib/api.js";
 import { plural } from "../lib/format.js";
 import { runPath, trail } from "../lib/location.js";
 import { FindingList } from "../run/findings.js";
 import { Badge, SeverityBadge } from "../ui/badges.js";
 import { Card, Page, Table } from "../ui/page.js";
 import { ReviewButtons, type ReviewTarget } from "../ui/review.js";
-import { Loaded, Notice, Paged } from "../ui/states.js";
+import { Failure, Loaded, Notice, Paged } from "../ui/states.js";
 import { When } from "../ui/values.js";
+import { Deliveries, Undelivered } from "./incident-deliveries.js";
+import { Outcome, outcomeText } from "./incident-outcome.js";
 import { IncidentState } from "./incidents.js";
-import { SilenceDialog } from "./silences.js";
+import { SilenceDialog } from "./silence-dialog.js";
+import { EndSilence } from "./silences.js";
 
 function Runs({ path }: { path: string }): ReactNode {
   const pages = usePages<IncidentRun>(apiUrl(`${path}/runs`));
@@ -23,7 +27,7 @@ function Runs({ path }: { path: string }): ReactNode {
       <Paged pages={pages} empty={<p className="pad muted">None is on record.</p>}>
         {(runs) => (
           <Table headings={["Run", "State", ">Failed"]}>
-            {runs.map(({ id, resolution, addedAt }) => (
+            {runs.map(({ id, resolution, decision, addedAt }) => (
               <tr key={`${id} ${addedAt}`}>
                 <td className="fill">
                   <a className="whole-row clip mono" href={runPath(id)}>
@@ -31,7 +35,7 @@ function Runs({ path }: { path: string }): ReactNode {
                   </a>
                 </td>
                 <td>
-                  <Badge tone={resolution ? "plain" : "bad"}>{resolution ?? "open"}</Badge>
+                  <Badge tone={resolution ? "plain" : "bad"}>{outcomeText({ resolution, decision })}</Badge>
                 </td>
                 <td className="number">
                   <When time={addedAt} />
@@ -45,31 +49,27 @@ function Runs({ path }: { path: string }): ReactNode {
   );
 }
 
-function Deliveries({ path }: { path: string }): ReactNode {
-  const pages = usePages<Delivery>(apiUrl(`${path}/deliveries`));
+function Silenced({ incident }: { incident: IncidentView }): ReactNode {
+  const silences = usePages<Silence>(apiUrl("/silences", { state: "active", limit: 1000 })).data ?? [];
+  const action = useAction();
   return (
-    <Card title="Alerts sent">
-      <Paged pages={pages} empty={<p className="pad muted">None. No receiver is routed to it, or it is silenced.</p>}>
-        {(deliveries) => (
-          <ul className="list history">
-            {deliveries.map(({ id, receiver, type, state, attempts, lastError, createdAt }) => (
-              <li key={id}>
-                <div className="cluster">
-                  <b>{receiver}</b>
-                  <Badge tone={({ pending: "warn", delivered: "good", failed: "bad" } as const)[state]}>{state}</Badge>
-                  <small className="end">
-                    <When time={createdAt} />
-                  </small>
-                </div>
-                <small>
-                  {type} · {plural(attempts, "attempt")} {state !== "delivered" && lastError && `· ${lastError}`}
-                </small>
-              </li>
-            ))}
-          </ul>
-        )}
-      </Paged>
-    </Card>
+    <Notice tone="warn">
+      Its pages are held back until <When time={incident.silencedUntil} exact />.
+      <ul className="stack">
+        {silences
+          .filter((silence) => covers(silence, incident))
+          .map(({ id, createdBy, reason, agent, rule }) => (
+            <li key={id} className="cluster">
+              <span>
+                <b>{createdBy}</b> silenced {rule ?? "every rule"} for {agent ?? "every agent"}:{" "}
+                <q dir="auto">{reason}</q>
+              </span>
+              <EndSilence id={id} action={action} />
+            </li>
+          ))}
+      </ul>
+      <Failure error={action.error} />
+    </Notice>
   );
 }
 
@@ -108,20 +108,21 @@ function Incident({ incident }: { incident: IncidentView }): ReactNode {
         </>
       }
     >
-      {silencedUntil && (
-        <Notice tone="warn">
-          Its pages are held back until <When time={silencedUntil} exact />. <a href="/silences">Silences</a>
-        </Notice>
-      )}
+      {silencedUntil && <Silenced incident={incident} />}
+      <Undelivered incident={incident} />
       <div className="with-side">
         <div className="stack wide">
+          {incident.state === "resolved" && <Outcome incident={incident} />}
           {incident.message && (
-            <Card title="What is wrong" aside={incident.link && <a href={incident.link}>Open</a>}>
+            <Card
+              title={incident.state === "open" ? "What is wrong" : "What was wrong"}
+              aside={incident.link && <a href={incident.link}>Open</a>}
+            >
               <p className="pad">{incident.message}</p>
             </Card>
           )}
           {example && (
-            <Card title="Its latest open run" aside={<a href={runPath(example.id)}>Open {example.id}</a>}>
+            <Card title="Its latest open run" aside={<a href={runPath(example.id)}>Open the run</a>}>
               <FindingList findings={example.findings} scope="production" />
             </Card>
           )}

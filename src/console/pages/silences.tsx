@@ -1,58 +1,40 @@
 import { Bell } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import type { Silence } from "../../alerts/schemas.js";
-import { apiUrl, send, useAction, useCan, usePages } from "../lib/api.js";
+import type { SilenceView } from "../../alerts/schemas.js";
+import { type Action, apiUrl, send, useAction, useCan, usePages } from "../lib/api.js";
+import { plural } from "../lib/format.js";
 import { useQuery } from "../lib/location.js";
-import { FormDialog, Segments } from "../ui/controls.js";
-import { Field } from "../ui/form.js";
+import { Badge } from "../ui/badges.js";
+import { Segments } from "../ui/controls.js";
 import { Card, Page, Table } from "../ui/page.js";
 import { Empty, Failure, Paged } from "../ui/states.js";
 import { When } from "../ui/values.js";
+import { SilenceDialog } from "./silence-dialog.js";
 
-const DURATIONS = Object.entries({ "1h": "1 hour", "4h": "4 hours", "1d": "1 day", "7d": "7 days", "30d": "30 days" });
-
-export function SilenceDialog({
-  agent,
-  rule,
-  onClose,
-}: {
-  agent?: string | null;
-  rule?: string;
-  onClose(): void;
-}): ReactNode {
+export function EndSilence({ id, action }: { id: number; action: Action }): ReactNode {
+  const end = (): Promise<void> => action.run(() => send("POST", apiUrl(`/silences/${id}/expire`)));
   return (
-    <FormDialog
-      title="Silence pages"
-      submit="Silence"
-      onClose={onClose}
-      onSubmit={(fields) => send("POST", apiUrl("/silences"), fields)}
-    >
-      <p>Runs are still judged and queued. Only the alerts are held back.</p>
-      <Field label="Reason">
-        <input name="reason" required maxLength={2000} />
-      </Field>
-      <Field label="Agent">
-        <input name="agent" defaultValue={agent ?? ""} placeholder="Any agent" />
-      </Field>
-      <Field label="Rule">
-        <input name="rule" defaultValue={rule} placeholder="Any rule" />
-      </Field>
-      <Field label="For">
-        <select name="duration">
-          {DURATIONS.map(([value, text]) => (
-            <option key={value} value={value}>
-              {text}
-            </option>
-          ))}
-        </select>
-      </Field>
-    </FormDialog>
+    useCan().review && (
+      <button type="button" disabled={action.busy} onClick={end}>
+        End now
+      </button>
+    )
+  );
+}
+
+function Reach({ openIncidents, unmatched }: SilenceView): ReactNode {
+  const mismatch = unmatched.agent ?? unmatched.rule;
+  if (!mismatch) return plural(openIncidents, "open incident");
+  return (
+    <>
+      <Badge tone="warn">Matches nothing</Badge> <small>{mismatch}</small>
+    </>
   );
 }
 
 export function SilencesPage(): ReactNode {
   const [{ state = "active" }, setQuery] = useQuery();
-  const pages = usePages<Silence>(apiUrl("/silences", { state }));
+  const pages = usePages<SilenceView>(apiUrl("/silences", { state }));
   const [adding, setAdding] = useState(false);
   const allowed = useCan().review;
   const action = useAction();
@@ -76,26 +58,24 @@ export function SilencesPage(): ReactNode {
       <Card>
         <Paged pages={pages} empty={<Empty icon={Bell} title={`No ${state} silence`} />}>
           {(silences) => (
-            <Table headings={["Agent", "Rule", "Reason", "By", ">Ends", "_Action"]}>
-              {silences.map(({ id, agent, rule, reason, createdBy, expiresAt, active }) => (
-                <tr key={id}>
-                  <td>{agent ?? <span className="muted">any</span>}</td>
-                  <td>{rule ?? <span className="muted">any</span>}</td>
-                  <td className="prose">{reason}</td>
-                  <td>{createdBy}</td>
-                  <td className="number">
-                    <When time={expiresAt} />
+            <Table stacked headings={["Agent", "Rule", "Reason", "Covers", "By", ">Ends", "_Action"]}>
+              {silences.map((silence) => (
+                <tr key={silence.id}>
+                  <td data-label="Agent" className="name">
+                    {silence.agent ?? <span className="muted">any</span>}
                   </td>
-                  <td className="number">
-                    {allowed && active && (
-                      <button
-                        type="button"
-                        onClick={() => action.run(() => send("POST", apiUrl(`/silences/${id}/expire`)))}
-                      >
-                        End now
-                      </button>
-                    )}
+                  <td data-label="Rule" className="name">
+                    {silence.rule ?? <span className="muted">any</span>}
                   </td>
+                  <td className="name wide">{silence.reason}</td>
+                  <td data-label="Covers" className="name">
+                    {silence.active ? <Reach {...silence} /> : "–"}
+                  </td>
+                  <td data-label="By">{silence.createdBy}</td>
+                  <td data-label={silence.active ? "Ends" : "Ended"} className="number">
+                    <When time={silence.expiresAt} exact />
+                  </td>
+                  <td className="number">{silence.active && <EndSilence id={silence.id} action={action} />}</td>
                 </tr>
               ))}
             </Table>

@@ -47,11 +47,18 @@ export function Card({
   );
 }
 
-/** A heading that starts with ">" is a number's, and stands to the right. One that starts with "_" is only read out. */
-export function Table({ headings, children }: { headings: string[]; children: ReactNode }): ReactNode {
+interface TableProps {
+  /** One that starts with ">" is a number's, and stands to the right. One that starts with "_" is only read out. */
+  headings: string[];
+  /** On a phone each row is a block, where a cell is named by its `data-label`. */
+  stacked?: boolean;
+  children: ReactNode;
+}
+
+export function Table({ headings, stacked, children }: TableProps): ReactNode {
   return (
     <div className="scroll">
-      <table className="table">
+      <table className={stacked ? "table stacked" : "table"}>
         <thead>
           <tr>
             {headings.map((heading) => (

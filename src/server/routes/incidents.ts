@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { announceAgain } from "../../alerts/announce.js";
 import type { AlertsContext } from "../../alerts/context.js";
 import { silencedUntil } from "../../alerts/routing.js";
 import {
@@ -124,6 +125,25 @@ export const incidentRoutes = ({ db, settings }: AlertsContext): Route[] => [
     async handle({ params, query }) {
       const { id } = await incidentAt(db, params);
       return readPage(query, (page) => listDeliveries(db, id, page));
+    },
+  }),
+  route({
+    method: "post",
+    path: "/api/v1/incidents/:id/resend",
+    summary: "Tell a receiver how an incident stands, after a message about it was given up on",
+    role: "reviewer",
+    body: z.strictObject({ receiver: z.string() }),
+    reply: z.object({}),
+    async handle({ params, body }) {
+      const { id } = await incidentAt(db, params);
+      const receiver = settings.receivers.find(({ name }) => name === body.receiver);
+      if (!receiver) throw new HttpError(404, "no such receiver is in the settings");
+      if (!(await undeliveredOf(db, [id])).some((failure) => failure.receiver === receiver.name && failure.givenUp)) {
+        throw new HttpError(409, "no message to that receiver stands given up on");
+      }
+      const queued = await db.transaction((tx) => announceAgain(tx, id, receiver));
+      if (!queued) throw new HttpError(409, "the incident is silenced. It pages again when the silence ends");
+      return {};
     },
   }),
 ];
