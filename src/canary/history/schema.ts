@@ -29,6 +29,8 @@ export type Regression = z.infer<typeof Regression>;
 
 export const CanarySummary = Tally.extend({
   domains: z.record(z.string(), Tally),
+  /** Of a red live run: the domains that made it so. */
+  redDomains: z.array(z.string()).optional(),
   regression: Regression.optional(),
   /** Of a live run: what `canary report --format json` prints. */
   report: Json.optional(),
@@ -66,10 +68,12 @@ export const CanaryResult = z.object({
 });
 export type CanaryResult = z.infer<typeof CanaryResult>;
 
-export const TrendPoint = CanaryRun.pick({ id: true, dueAt: true, status: true }).extend({
+export const TrendPoint = CanaryRun.pick({ id: true, dueAt: true, status: true, stage: true }).extend({
   /** From 0 to 1, without system errors. Null where nothing was scored. */
   passRate: z.number().nullable(),
   domains: z.record(z.string(), z.number().nullable()),
+  /** The domains that made the night red. A red night with none went wrong for all of them. */
+  redDomains: z.array(z.string()),
 });
 export type TrendPoint = z.infer<typeof TrendPoint>;
 

@@ -56,14 +56,15 @@ export function canaryAges(db: Sql): Promise<CanaryAge[]> {
 export function listCanaryResults(
   db: Sql,
   canaryRunId: number,
-  filter: { outcome?: CanaryResult["outcome"]; task?: string; after?: number; limit: number },
+  filter: { outcome?: CanaryResult["outcome"]; task?: string; domain?: string; after?: number; limit: number },
 ): Promise<(CanaryResult & { position: number })[]> {
   return db.query(
     `SELECT position, task, domain, label, outcome, real_date AS "realDate", run_id AS "runId", detail
      FROM canary_results
      WHERE canary_run_id = $1 AND position > $2 AND ($3::text IS NULL OR outcome = $3) AND ($4::text IS NULL OR task = $4)
+       AND ($6::text IS NULL OR domain = $6)
      ORDER BY position LIMIT $5`,
-    [canaryRunId, filter.after ?? 0, filter.outcome ?? null, filter.task ?? null, filter.limit],
+    [canaryRunId, filter.after ?? 0, filter.outcome ?? null, filter.task ?? null, filter.limit, filter.domain ?? null],
   );
 }
 

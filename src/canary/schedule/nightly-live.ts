@@ -45,8 +45,23 @@ export async function liveNight(
       detail: reasonOf(attempt),
     }),
   );
-  const summary = { ...summaryOf(results), regression: report.regression, report: JSON.parse(JSON.stringify(report)) };
-  return { ...conclude(run, report), scope, summary, results };
+  const conclusion = conclude(run, report);
+  const summary = {
+    ...summaryOf(results),
+    redDomains: conclusion.stage && redDomains(run, report),
+    regression: report.regression,
+    report: JSON.parse(JSON.stringify(report)),
+  };
+  return { ...conclusion, scope, summary, results };
+}
+
+/** A run that stopped early has let every domain down, and so names none. */
+function redDomains({ attempts, stopped }: LiveRun, { regression, domains }: Report): string[] {
+  const worse = new Set(regression?.alert ? regression.worse : []);
+  const fell = new Set(attempts.filter(({ task }) => worse.has(task)).map(({ domain }) => domain));
+  return Object.entries(domains)
+    .filter(([name, { errors, attempts }]) => !stopped && (fell.has(name) || errors > MAX_ERROR_SHARE * attempts))
+    .map(([name]) => name);
 }
 
 function conclude({ attempts, planned, stopped }: LiveRun, report: Report): Pick<CanaryOutcome, "stage" | "message"> {

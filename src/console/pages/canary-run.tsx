@@ -1,25 +1,48 @@
-import { CircleCheck } from "lucide-react";
+import { CircleAlert, Hourglass, SearchX } from "lucide-react";
 import type { ReactNode } from "react";
 import type { CanaryResult, CanaryRun } from "../../canary/history/schema.js";
 import { apiUrl, useApi, usePages } from "../lib/api.js";
 import { count, percent, sentence } from "../lib/format.js";
-import { runPath, useQuery } from "../lib/location.js";
+import { runPath, useQuery, withQuery } from "../lib/location.js";
 import { Badge } from "../ui/badges.js";
 import { Segments } from "../ui/controls.js";
 import { Card, Page, Stat, Table } from "../ui/page.js";
 import { Empty, Loaded, Notice, Paged } from "../ui/states.js";
 import { When } from "../ui/values.js";
-import { CanaryStatus } from "./canary.js";
+import { CanaryStatus } from "./canary-status.js";
 
 const OUTCOMES = Object.entries({ fail: "Failed", error: "System errors", all: "All" });
 
+/** Opens on what went wrong, if anything did. */
+function firstOutcome({ status, summary }: CanaryRun, domain: string | undefined): string {
+  const { total = 0, passed = 0, errors = 0 } = (domain ? summary?.domains[domain] : summary) ?? {};
+  if (status === "green" || passed === total) return "all";
+  return passed + errors < total ? "fail" : "error";
+}
+
+function NoResults({ run: { status, summary } }: { run: CanaryRun }): ReactNode {
+  if (status === "running") {
+    return (
+      <Empty icon={Hourglass} title="This run has not finished">
+        Its results come when it ends.
+      </Empty>
+    );
+  }
+  return summary?.total ? (
+    <Empty icon={SearchX} title="No result matches" />
+  ) : (
+    <Empty icon={CircleAlert} title="No task was played" />
+  );
+}
+
 function Results({ run }: { run: CanaryRun }): ReactNode {
-  const [{ task, outcome = task || run.status === "green" ? "all" : "fail" }, setQuery] = useQuery();
-  const url = apiUrl(`/canary/runs/${run.id}/results`, { task, outcome: outcome === "all" ? null : outcome });
-  const pages = usePages<CanaryResult>(url);
+  const [{ task, domain, outcome = task ? "all" : firstOutcome(run, domain) }, setQuery] = useQuery();
+  const filter = { task, domain, outcome: outcome === "all" ? null : outcome };
+  const pages = usePages<CanaryResult>(apiUrl(`/canary/runs/${run.id}/results`, filter));
+  const chosen = task ?? domain;
   return (
     <Card
-      title={task ? `Results of ${task}` : "Results"}
+      title={chosen ? `Results of ${chosen}` : "Results"}
       aside={
         <Segments
           label="Outcome"
@@ -29,7 +52,7 @@ function Results({ run }: { run: CanaryRun }): ReactNode {
         />
       }
     >
-      <Paged pages={pages} empty={<Empty icon={CircleCheck} title="No such result" />}>
+      <Paged pages={pages} empty={<NoResults run={run} />}>
         {(results) => (
           <Table headings={["Outcome", "Task", "Played as", "Detail"]}>
             {[...results.entries()].map(([place, { task, label, outcome, runId, detail }]) => (
@@ -37,7 +60,7 @@ function Results({ run }: { run: CanaryRun }): ReactNode {
                 <td>
                   <Badge tone={({ pass: "good", fail: "bad", error: "warn" } as const)[outcome]}>{outcome}</Badge>
                 </td>
-                <td className="mono">{runId ? <a href={runPath(runId, run.scope)}>{task}</a> : task}</td>
+                <td className="mono task">{runId ? <a href={runPath(runId, run.scope)}>{task}</a> : task}</td>
                 <td className="nowrap">{label}</td>
                 <td className="prose">{detail}</td>
               </tr>
@@ -63,7 +86,7 @@ export function CanaryRunPage({ id }: { id: string }): ReactNode {
           }
           lead={
             <>
-              {run.kind} of {run.suite} · <When time={run.startedAt} exact />
+              <a href={withQuery("/canary", { kind: run.kind })}>Canary</a> · {run.kind} of {run.suite} · <When time={run.startedAt} exact />
             </>
           }
         >
@@ -78,7 +101,7 @@ export function CanaryRunPage({ id }: { id: string }): ReactNode {
               />
             ))}
           </div>
-          <Results run={run} />
+          <Results key={run.status} run={run} />
         </Page>
       )}
     </Loaded>

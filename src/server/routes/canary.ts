@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { CanaryContext } from "../../canary/context.js";
 import { CanaryKind, CanaryResult, CanaryRun, Grid, TrendPoint } from "../../canary/history/schema.js";
 import { canaryGrid, listCanaryResults, listCanaryRuns } from "../../canary/history/sql.js";
+import { trendPoint } from "../../canary/history/trend.js";
 import { prepareScope } from "../../canary/replay/own-target.js";
 import { HttpError, InputError } from "../../lib/errors.js";
 import type { Db, Sql } from "../../store/db.js";
@@ -14,6 +15,7 @@ const Position = z.coerce
   .min(0)
   .max(2 ** 31 - 1);
 const Text = z.string().regex(/^[^\0]*$/, "expected text");
+const Running = z.stringbool().default(false).describe("Also the run that is under way");
 
 /** Makes a page of rows that were read with one to spare. */
 function page<T>(rows: T[], size: number, cursorOf: (row: T) => string | number): { items: T[]; next: string | null } {
@@ -26,13 +28,6 @@ async function canaryRun(db: Sql, text: string | undefined): Promise<CanaryRun> 
   const [run] = id === undefined ? [] : await listCanaryRuns(db, { id, limit: 1 });
   if (!run) throw new HttpError(404, "there is no such canary run");
   return run;
-}
-
-function trendPoint({ id, dueAt, status, summary }: CanaryRun): TrendPoint {
-  const rate = ({ total = 0, passed = 0, errors = 0 }): number | null =>
-    total > errors ? passed / (total - errors) : null;
-  const domains = Object.entries(summary?.domains ?? {}).map(([domain, tally]) => [domain, rate(tally)]);
-  return { id, dueAt, status, passRate: rate(summary ?? {}), domains: Object.fromEntries(domains) };
 }
 
 export const canaryRoutes = (db: Db, canary: CanaryContext): Route[] => [
@@ -64,6 +59,7 @@ export const canaryRoutes = (db: Db, canary: CanaryContext): Route[] => [
     query: z.object({
       outcome: CanaryResult.shape.outcome.optional(),
       task: Text.optional(),
+      domain: Text.optional(),
       cursor: Position.optional(),
       limit: Limit,
     }),
@@ -80,10 +76,10 @@ export const canaryRoutes = (db: Db, canary: CanaryContext): Route[] => [
     path: "/api/v1/canary/trend",
     summary: "The pass rate of each finished canary run, overall and by domain, newest first",
     role: "viewer",
-    query: z.object({ kind: CanaryKind.default("replay"), cursor: Position.optional(), limit: Limit }),
+    query: z.object({ kind: CanaryKind.default("replay"), running: Running, cursor: Position.optional(), limit: Limit }),
     reply: pageOf(TrendPoint),
     async handle({ query }) {
-      const filter = { kind: query.kind, beforeId: query.cursor, finished: true, limit: query.limit + 1 };
+      const filter = { kind: query.kind, beforeId: query.cursor, finished: !query.running, limit: query.limit + 1 };
       return page((await listCanaryRuns(db, filter)).map(trendPoint), query.limit, (point) => point.id);
     },
   }),
@@ -95,6 +91,7 @@ export const canaryRoutes = (db: Db, canary: CanaryContext): Route[] => [
     query: z.object({
       kind: CanaryKind.default("replay"),
       nights: z.coerce.number().int().min(1).max(60).default(14),
+      running: Running,
       domain: Text.optional(),
       failing: z.stringbool().default(false),
       cursor: Text.optional(),
@@ -102,7 +99,7 @@ export const canaryRoutes = (db: Db, canary: CanaryContext): Route[] => [
     }),
     reply: Grid,
     async handle({ query }) {
-      const runs = await listCanaryRuns(db, { kind: query.kind, finished: true, limit: query.nights });
+      const runs = await listCanaryRuns(db, { kind: query.kind, finished: !query.running, limit: query.nights });
       const nights = runs.reverse().map(({ summary, ...night }) => night);
       const ids = nights.map((night) => night.id);
       const rows = await canaryGrid(db, ids, { ...query, after: query.cursor, limit: query.limit + 1 });
