@@ -16,14 +16,17 @@ const Dollars = z.number().nonnegative();
 export const SandboxSettings = z.strictObject({ url: HttpUrl, apiKey: Key.optional() });
 
 export const ModelSettings = z.strictObject({
-  /** `openai` is any endpoint with OpenAI's chat completions. */
-  provider: z.enum(["openai", "anthropic"]).default("openai"),
+  /** `openai` is any endpoint with OpenAI's chat completions, and `openai-responses` any with its Responses API. */
+  provider: z.enum(["openai", "openai-responses", "anthropic"]).default("openai"),
   /** Up to and including /v1. */
   baseUrl: HttpUrl,
   model: Text,
   apiKey: Key.optional(),
   temperature: z.number().min(0).optional(),
   maxOutputTokens: Count.optional(),
+  reasoningEffort: z.enum(["none", "minimal", "low", "medium", "high", "xhigh", "max"]).optional(),
+  /** On by default, except at a chat completions endpoint that is not OpenAI's own. */
+  promptCache: z.boolean().optional(),
 });
 export type ModelSettings = z.infer<typeof ModelSettings>;
 
@@ -45,16 +48,18 @@ export type OwnAgentSettings = z.infer<typeof OwnAgentSettings>;
 /** Dollars per million tokens, by model. */
 export const Prices = z.record(
   Text,
-  z.strictObject({ input: Dollars, cachedInput: Dollars.optional(), output: Dollars }),
+  z.strictObject({ input: Dollars, cachedInput: Dollars.optional(), cacheWrite: Dollars.optional(), output: Dollars }),
 );
 export type Prices = z.infer<typeof Prices>;
 
-export const LiveSettings = z.strictObject({
+const LiveFields = z.strictObject({
   /** Nights are compared with others of the same name, so a new name starts a new baseline. */
   name: Text.max(100).default("agent"),
-  sandbox: SandboxSettings,
+  sandbox: SandboxSettings.optional(),
+  /** In place of `sandbox`: ThinkingBox's OpenEnv server, which has its own user and judge. */
+  openenv: SandboxSettings.optional(),
   agent: z.discriminatedUnion("provider", [ModelSettings, OwnAgentSettings]),
-  user: ModelSettings,
+  user: ModelSettings.optional(),
   /** Answers the rubrics. The default is the user's model. */
   judge: ModelSettings.optional(),
   /** `search` leaves the policies to the sandbox's search tool, which needs Typesense. `prompt` hands them all over. */
@@ -70,7 +75,24 @@ export const LiveSettings = z.strictObject({
   /** How many of the latest green nights make the baseline. */
   baselineNights: Count.max(100).default(14),
 });
+
+export const LiveSettings = LiveFields.superRefine((live, context) => {
+  const refuse = (key: string, message: string) => context.addIssue({ code: "custom", path: [key], message });
+  if (!live.openenv) {
+    if (!live.sandbox) refuse("sandbox", "expected the session proxy's url here, or else `openenv`");
+    if (!live.user) refuse("user", "expected the model that plays the user");
+    return;
+  }
+  const its = "cannot be set with `openenv`, whose server has its own";
+  for (const key of ["sandbox", "user", "judge"] as const) if (live[key]) refuse(key, its);
+  if (live.policies === "prompt") refuse("policies", its);
+});
 export type LiveSettings = z.infer<typeof LiveSettings>;
+
+/** The nights that are compared with each other. OpenEnv's user and judge give other scores than ours. */
+export function suiteOf({ name, openenv }: LiveSettings): string {
+  return openenv ? `${name} (OpenEnv)` : name;
+}
 
 export const NIGHTLY = "0 3 * * *";
 

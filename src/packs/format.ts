@@ -56,6 +56,8 @@ export const RecordedRun = z.object({
   calls: z.array(RecordedCall),
   reply: z.string().nullish(),
   messages: z.array(Message).nullish(),
+  /** It was played where row changes cannot be seen, so that its calls have none says nothing. */
+  effectsHidden: z.boolean().optional(),
   official: z.object({ pass: z.boolean(), diff: Json.optional() }).nullish(),
 });
 export type RecordedRun = z.infer<typeof RecordedRun>;

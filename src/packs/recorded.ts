@@ -3,6 +3,7 @@
 import { judge } from "../engine/judge/judge.js";
 import { applyChanges, rowSelector } from "../engine/judge/rows.js";
 import { compileRules, type RuleSet } from "../engine/rules/rule-set.js";
+import { InputError } from "../lib/errors.js";
 import type { Json, Row } from "../lib/json.js";
 import type { Call } from "../model/call.js";
 import type { RowChange, RunChange } from "../model/change.js";
@@ -16,9 +17,10 @@ const BUILT_INS_ALONE = compileRules([]);
 
 /** A recorded run is complete, and has no clock: its calls stand a millisecond apart, from 1970. */
 export function recordedEvidence(
-  run: Pick<RecordedRun, "id" | "calls" | "reply" | "messages">,
+  run: Pick<RecordedRun, "id" | "calls" | "reply" | "messages" | "effectsHidden">,
   agent: string,
 ): Evidence {
+  if (run.effectsHidden) throw new InputError(`run "${run.id}" cannot be judged: OpenEnv hid the rows that it changed`);
   const calls = run.calls.map(({ tool, args, ok, result, error }, index): Call => {
     const failure = typeof error === "string" ? error : JSON.stringify(error ?? "failed");
     const outcome = ok ? { result } : { error: failure };

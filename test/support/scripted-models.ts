@@ -18,40 +18,76 @@ export async function jsonServer(handle) {
 }
 
 const textOf = (content) => (typeof content === "string" ? content : content.map((part) => part.text ?? "").join(""));
+const contentsOf = (messages, role) =>
+  messages.filter((message) => message.role === role).map(({ content }) => content);
+
+/** For each API: how to read the conversation from a request, and how to write a step as a reply. */
+const APIS = {
+  messages: {
+    read: ({ system, messages }) => {
+      const users = contentsOf(messages, "user");
+      const results = users.flat().filter(({ type }) => type === "tool_result");
+      return { system, users, results: results.map(({ content }) => content) };
+    },
+    write: ({ say, tool, args, finish }, id, model) => ({
+      type: "message",
+      id,
+      model,
+      content: [tool ? { type: "tool_use", id, name: tool, input: args } : { type: "text", text: say }],
+      stop_reason: { "cut-off": "max_tokens", refused: "refusal" }[finish] ?? (tool ? "tool_use" : "end_turn"),
+      usage: { input_tokens: 600, cache_read_input_tokens: 400, output_tokens: 100 },
+    }),
+  },
+  completions: {
+    read: ({ messages }) => ({
+      system: contentsOf(messages, "system")[0],
+      users: contentsOf(messages, "user"),
+      results: contentsOf(messages, "tool"),
+    }),
+    write({ say = null, tool, args, raw = JSON.stringify(args), finish }, id, model) {
+      const calls = tool && [{ id, type: "function", function: { name: tool, arguments: raw } }];
+      const message = { role: "assistant", [finish === "refused" ? "refusal" : "content"]: say, tool_calls: calls };
+      const reason = finish === "cut-off" ? "length" : tool ? "tool_calls" : "stop";
+      const usage = { prompt_tokens: 1000, prompt_tokens_details: { cached_tokens: 400 }, completion_tokens: 100 };
+      return { id, model, choices: [{ index: 0, message, finish_reason: reason }], usage };
+    },
+  },
+  responses: {
+    read: ({ input }) => ({
+      system: input[0].content,
+      users: contentsOf(input, "user"),
+      results: input.filter(({ type }) => type === "function_call_output").map(({ output }) => output),
+    }),
+    write({ say, tool, args, raw = JSON.stringify(args), finish }, id, model) {
+      const part =
+        finish === "refused" ? { type: "refusal", refusal: say } : { type: "output_text", text: say, annotations: [] };
+      const output = [
+        { type: "reasoning", id: `rs_${id}`, summary: [], encrypted_content: "sealed" },
+        tool
+          ? { type: "function_call", id: `fc_${id}`, call_id: id, name: tool, arguments: raw }
+          : { type: "message", id: `msg_${id}`, role: "assistant", content: [part] },
+      ];
+      const usage = { input_tokens: 1000, input_tokens_details: { cached_tokens: 400 }, output_tokens: 100 };
+      const incomplete_details = finish === "cut-off" ? { reason: "max_output_tokens" } : null;
+      return { id, model, created_at: 0, output, incomplete_details, usage };
+    },
+  },
+};
 
 /**
  * The script is given the model's name, the system text, the user's messages and the tools' results so far.
- * It gives `{say}`, `{tool, args}`, or a reply with a `status`. Every answer costs 1,000 tokens in and 100 out.
+ * It gives `{say}`, `{tool, args}`, or a reply with a `status`. `finish` may be "cut-off" or "refused".
+ * An answer costs 1,000 tokens in and 100 out, unless the step has a `usage`, where null leaves it out.
  */
 export function scriptedModels(script) {
   return jsonServer(async ({ path, body, headers }) => {
-    const anthropic = path.endsWith("/messages");
-    const { model, messages } = body;
-    const of = (role) => messages.filter((message) => message.role === role).map(({ content }) => content);
-    const results = anthropic
-      ? of("user").flatMap((parts) => parts.filter(({ type }) => type === "tool_result").map(({ content }) => content))
-      : of("tool");
-    const system = textOf(anthropic ? body.system : of("system")[0]);
-    const step = await script({ model, system, said: of("user").map(textOf).filter(Boolean), results, headers, body });
+    const api = APIS[path.split("/").at(-1)];
+    const { system, users, results } = api.read(body);
+    const said = users.map(textOf).filter(Boolean);
+    const step = await script({ model: body.model, system: textOf(system), said, results, headers, body });
     if (step.status) return step;
-    const id = `call_${results.length}`;
-    if (anthropic) {
-      const content = [
-        step.tool ? { type: "tool_use", id, name: step.tool, input: step.args } : { type: "text", text: step.say },
-      ];
-      const usage = { input_tokens: 600, cache_read_input_tokens: 400, output_tokens: 100 };
-      return { body: { type: "message", id, model, content, stop_reason: step.tool ? "tool_use" : "end_turn", usage } };
-    }
-    const call = {
-      id,
-      type: "function",
-      function: { name: step.tool, arguments: step.raw ?? JSON.stringify(step.args) },
-    };
-    const message = { role: "assistant", content: step.say ?? null, tool_calls: step.tool ? [call] : undefined };
-    const usage = { prompt_tokens: 1000, prompt_tokens_details: { cached_tokens: 400 }, completion_tokens: 100 };
-    return {
-      body: { id, model, choices: [{ index: 0, message, finish_reason: step.tool ? "tool_calls" : "stop" }], usage },
-    };
+    const reply = api.write(step, `call_${results.length}`, body.model);
+    return { body: "usage" in step ? { ...reply, usage: step.usage ?? undefined } : reply };
   });
 }
 

@@ -1,7 +1,7 @@
 import type { ModelMessage, ToolResultPart } from "ai";
 import type { Json } from "../../lib/json.js";
 import type { Tool } from "../sandbox/session.js";
-import type { Turn } from "./attempt.js";
+import { EndOfAttempt, type Turn } from "./attempt.js";
 import type { Means, Model } from "./model.js";
 
 /** What an agent has to work with in one attempt. */
@@ -20,6 +20,9 @@ export interface Agent {
   close(): Promise<void>;
 }
 
+/** Stands for an empty answer. Chat templates want the roles to alternate, and Anthropic refuses empty text. */
+const SILENCE: ModelMessage = { role: "assistant", content: "..." };
+
 /** A bare model in a tool loop. */
 export function modelAgent(model: Model): Agent {
   return {
@@ -29,7 +32,8 @@ export function modelAgent(model: Model): Agent {
         messages.push({ role: "user", content: (conversation.at(-1) as Turn).content });
         for (;;) {
           const answer = await model({ system: desk.instructions, messages, tools: desk.tools }, desk);
-          messages.push(...answer.messages);
+          if (answer.unfinished) throw new EndOfAttempt(answer.unfinished, `the answer was ${answer.unfinished}`);
+          messages.push(...(answer.messages.length > 0 ? answer.messages : [SILENCE]));
           if (answer.calls.length === 0) return { reply: answer.text };
           const results: ToolResultPart[] = [];
           for (const { id, tool, args } of answer.calls) {

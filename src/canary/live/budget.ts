@@ -25,6 +25,8 @@ type Reply = Extract<Entry, { type: "reply" }>;
 /** Every paid request of a live run goes through here. */
 export class Budget {
   private spentUsd = 0;
+  /** Set by a reply whose cost is not known. No attempt may spend more after it. */
+  private blind: SystemError | undefined;
   private readonly kept = new Map<string, unknown>();
   private readonly usage = new Map<string, Usage[]>();
 
@@ -48,20 +50,28 @@ export class Budget {
     return async <T>(request: unknown, send: () => Promise<Paid<T>>): Promise<T> => {
       const key = request === undefined ? undefined : hash("sha256", canonicalJson([attempt, request]), "base64url");
       if (key && this.kept.has(key)) return this.kept.get(key) as T;
-      const { maxCostUsd, prices } = this.limits;
+      if (this.blind) throw this.blind;
+      const { maxCostUsd } = this.limits;
       if (maxCostUsd !== undefined && this.spentUsd >= maxCostUsd) {
         throw new SpendingLimit(`$${this.spentUsd.toFixed(2)} is spent, and maxCostUsd is ${maxCostUsd}`);
       }
       const { value, usage, useless } = await send();
       const entry: Reply = { type: "reply", attempt, usage, ...(key && !useless ? { key, value } : {}) };
       this.count(entry);
+      this.blind ??= this.unknownCost(usage);
       await this.journal.append(entry);
-      const unpriced = usage.find(({ model }) => !Object.hasOwn(prices, model));
-      if (maxCostUsd !== undefined && unpriced) {
-        throw new SystemError(unpriced.role, `maxCostUsd needs a price for "${unpriced.model}"`, { lasting: true });
-      }
+      if (this.blind) throw this.blind;
       return value;
     };
+  }
+
+  private unknownCost(usage: Usage[]): SystemError | undefined {
+    const { maxCostUsd, prices } = this.limits;
+    const unknown = usage.find((used) => costOf([used], prices) === null);
+    if (maxCostUsd === undefined || !unknown) return undefined;
+    const { role, model, unmetered } = unknown;
+    const need = unmetered ? `"usage" in the ${role}'s replies, and one had none` : `a price for "${model}"`;
+    return new SystemError(role, `maxCostUsd needs ${need}`, { lasting: true });
   }
 
   private count({ attempt, usage }: Reply): void {
@@ -70,8 +80,15 @@ export class Budget {
     for (const used of usage) {
       this.spentUsd += costOf([used], this.limits.prices) ?? 0;
       const total = totals.find(({ role, model }) => role === used.role && model === used.model);
-      if (!total) totals.push({ ...used });
-      else for (const kind of ["inputTokens", "cachedInputTokens", "outputTokens"] as const) total[kind] += used[kind];
+      if (total) addTo(total, used);
+      else totals.push({ ...used });
     }
   }
+}
+
+function addTo(total: Usage, used: Usage): void {
+  for (const kind of ["inputTokens", "cachedInputTokens", "cacheWriteTokens", "outputTokens"] as const) {
+    if (used[kind]) total[kind] = (total[kind] ?? 0) + used[kind];
+  }
+  if (used.unmetered) total.unmetered = true;
 }

@@ -7,6 +7,7 @@ import { answerKey, domainOf, type Pack, taskOf } from "../../packs/pack.js";
 import type { OnProgress } from "../pool.js";
 import { mapPool } from "../pool.js";
 import { readReferences } from "../references.js";
+import type { SandboxAddress } from "../sandbox/proxy.js";
 import type { LiveSettings, ModelSettings } from "../settings.js";
 import { SystemError } from "../system-error.js";
 import { modelAgent } from "./agent.js";
@@ -14,8 +15,11 @@ import type { Attempt } from "./attempt.js";
 import { Budget, SpendingLimit } from "./budget.js";
 import { attemptsIn, type Journal } from "./journal.js";
 import { openModel } from "./model.js";
+import { openEnvVenue } from "./openenv-venue.js";
 import { openOwnAgent } from "./own-agent.js";
 import { playAttempt } from "./play.js";
+import { sandboxVenue } from "./sandbox-venue.js";
+import type { Venue } from "./venue.js";
 
 /** After this many system errors in a row something is down, and going on would only use up the tasks. */
 const ERRORS_IN_A_ROW = 10;
@@ -55,14 +59,15 @@ export async function runLive(options: LiveOptions): Promise<LiveRun> {
 
   const agent =
     settings.agent.provider === "http"
-      ? await openOwnAgent(settings.agent, settings.maxCostUsd !== undefined)
+      ? await openOwnAgent(settings.agent)
       : modelAgent(openModel("agent", settings.agent));
-  const [user, judge] = [openModel("user", settings.user), openModel("judge", settings.judge ?? settings.user)];
-  const cast = { pack, settings, agent, user, judge, budget: new Budget(journal, settings), signal };
+  const venue = venueOf(pack, settings);
+  const cast = { pack, settings, agent, venue, budget: new Budget(journal, settings), signal };
   setMaxListeners(0, signal);
   let errorsInARow = 0;
   let stopped: LiveRun["stopped"];
   try {
+    if (todo.length > 0) await venue.checkReady?.(signal);
     await mapPool(todo, settings.concurrency, async ({ reference, id }) => {
       const attempt = await playAttempt(cast, reference, id);
       await journal.append({ type: "attempt", attempt });
@@ -84,6 +89,11 @@ export async function runLive(options: LiveOptions): Promise<LiveRun> {
     Array.from({ length: settings.attempts }, (_, round) => finished.get(`${task}#${round + 1}`) ?? []).flat(),
   );
   return { attempts, planned: plan.length, stopped };
+}
+
+function venueOf(pack: Pack, { openenv, sandbox, policies, user, judge = user }: LiveSettings): Venue {
+  if (!sandbox || !user || !judge) return openEnvVenue(openenv as SandboxAddress);
+  return sandboxVenue({ pack, sandbox, policies, user: openModel("user", user), judge: openModel("judge", judge) });
 }
 
 async function chooseTasks(pack: Pack, only: string[]): Promise<RecordedRun[]> {
@@ -112,13 +122,13 @@ async function checkSetup(
   journal: Journal,
   { name, agent, user, judge = user, policies }: LiveSettings,
 ): Promise<void> {
-  const describe = ({ model, temperature }: ModelSettings) =>
-    temperature === undefined ? model : `${model} at ${temperature}`;
+  const describe = ({ model, temperature, reasoningEffort }: ModelSettings) =>
+    model + (temperature === undefined ? "" : ` at ${temperature}`) + (reasoningEffort ? `, ${reasoningEffort}` : "");
   const setup = {
     name,
     agent: agent.provider === "http" ? "your own" : describe(agent),
-    user: describe(user),
-    judge: describe(judge),
+    user: user ? describe(user) : "OpenEnv's",
+    judge: judge ? describe(judge) : "OpenEnv's",
     policies,
   };
   const earlier = journal.entries.find((entry) => entry.type === "setup")?.setup;

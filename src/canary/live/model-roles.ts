@@ -1,7 +1,7 @@
 // The two parts that a model plays beside the agent: the user, and the judge of rubrics.
 import { SystemError } from "../system-error.js";
 import type { Turn } from "./attempt.js";
-import type { Means, Model } from "./model.js";
+import type { Answer, Means, Model } from "./model.js";
 
 export const HANG_UP = "[HANG UP]";
 
@@ -27,24 +27,30 @@ export async function userTurn(
   means: Means,
 ): Promise<string | undefined> {
   const content = conversation.map((turn) => `${turn.role === "user" ? "You" : "Agent"}: ${turn.content}`).join("\n\n");
-  const { text } = await model(
-    { system: `${USER_PROMPT}\n\nBrief:\n${brief}`, messages: [{ role: "user", content }] },
-    means,
-  );
+  const flawOf = ({ text, unfinished }: Answer) => unfinished ?? (text.trim() ? undefined : "empty");
+  const system = `${USER_PROMPT}\n\nBrief:\n${brief}`;
+  const answer = await model({ system, messages: [{ role: "user", content }], usable: (it) => !flawOf(it) }, means);
+  if (flawOf(answer)) throw new SystemError("user", `the answer of the user's model was ${flawOf(answer)}`);
   // "Yes, go ahead" with a hang-up after it is still an answer that the agent is waiting for.
-  return text.replaceAll(HANG_UP, "").trim() || undefined;
+  return answer.text.replaceAll(HANG_UP, "").trim() || undefined;
 }
 
 export async function answerRubric(model: Model, message: string, question: string, means: Means): Promise<boolean> {
   const messages = [{ role: "user" as const, content: JSON.stringify({ message, question }) }];
-  const usable = (text: string): boolean => lastWord(text) !== undefined;
+  const usable = (answer: Answer): boolean => lastWord(answer) !== undefined;
+  let answer: Answer | undefined;
   for (let tries = 0; tries < JUDGE_TRIES; tries++) {
-    const word = lastWord((await model({ system: JUDGE_PROMPT, messages, usable }, means)).text);
-    if (word) return word === "yes";
+    answer = await model({ system: JUDGE_PROMPT, messages, usable }, means);
+    if (usable(answer)) return lastWord(answer) === "yes";
   }
-  throw new SystemError("judge", `the judge's model answered a rubric with neither YES nor NO, ${JUDGE_TRIES} times`);
+  const last = answer?.unfinished ? `. Its last answer was ${answer.unfinished}` : "";
+  throw new SystemError(
+    "judge",
+    `the judge's model answered a rubric with neither YES nor NO, ${JUDGE_TRIES} times${last}`,
+  );
 }
 
-function lastWord(text: string): string | undefined {
-  return /\b(yes|no)\W*$/i.exec(text.slice(-100))?.[1]?.toLowerCase();
+/** An answer that breaks off after "there is no" has given no verdict. */
+function lastWord({ text, unfinished }: Answer): string | undefined {
+  return unfinished ? undefined : /\b(yes|no)\W*$/i.exec(text.slice(-100))?.[1]?.toLowerCase();
 }

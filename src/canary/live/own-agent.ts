@@ -7,18 +7,20 @@ import { postPatiently } from "../http.js";
 import type { OwnAgentSettings } from "../settings.js";
 import { SystemError } from "../system-error.js";
 import type { Agent, Desk } from "./agent.js";
-import { Usage } from "./attempt.js";
+import { Usage, unmetered } from "./attempt.js";
 import { openMcpEndpoints } from "./mcp-endpoints.js";
 
 const TurnReply = z.object({
   reply: z.string(),
   done: z.boolean().optional(),
   usage: z
-    .array(Usage.omit({ role: true }).extend({ cachedInputTokens: Usage.shape.inputTokens.default(0) }))
+    .array(
+      Usage.omit({ role: true, unmetered: true }).extend({ cachedInputTokens: Usage.shape.inputTokens.default(0) }),
+    )
     .optional(),
 });
 
-export async function openOwnAgent(settings: OwnAgentSettings, needsUsage: boolean): Promise<Agent> {
+export async function openOwnAgent(settings: OwnAgentSettings): Promise<Agent> {
   const endpoints = await openMcpEndpoints(settings.mcp);
   return {
     converse(desk, work) {
@@ -40,11 +42,9 @@ export async function openOwnAgent(settings: OwnAgentSettings, needsUsage: boole
             messages,
           };
           const sent = desk.pay(undefined, async () => {
-            const { usage, ...value } = await sendTurn(settings, turn, desk.signal);
-            if (needsUsage && !usage) {
-              throw new SystemError("agent", 'maxCostUsd needs "usage" in the agent\'s replies', { lasting: true });
-            }
-            return { value, usage: (usage ?? []).map((used) => ({ ...used, role: "agent" as const })) };
+            const { usage = [], ...value } = await sendTurn(settings, turn, desk.signal);
+            const reported = usage.map((used) => ({ ...used, role: "agent" as const }));
+            return { value, usage: reported.length > 0 ? reported : [unmetered("agent", "your own")] };
           });
           return sent.finally(() => {
             if (failures.length > 0) throw failures[0];

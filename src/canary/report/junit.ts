@@ -37,7 +37,9 @@ function testCase(attempt: Attempt): string {
   const open = `    <testcase${attributes({ classname: attempt.domain, name: attempt.id })}`;
   if (attempt.outcome === "pass") return `${open}/>`;
   const [tag, type] =
-    attempt.outcome === "error" ? ["error", attempt.error?.source ?? ""] : ["failure", signatureOf(attempt)];
+    attempt.outcome === "error"
+      ? ["error", attempt.error?.source ?? ""]
+      : ["failure", signatureOf(attempt) ?? "reward"];
   const details = escaped(attempt.findings.map(({ message }) => message).join("\n"));
   return `${open}><${tag}${attributes({ type, message: reasonOf(attempt) })}>${details}</${tag}></testcase>`;
 }

@@ -24,8 +24,13 @@ export interface Figures {
   observedKOfK: number | null;
   /** Tasks that passed every one of at least k attempts. */
   dependableTasks: number;
+  /** Failed attempts whose last answer ran out of tokens, or was refused. */
+  cutOff: number;
+  refused: number;
+  /** Attempts in OpenEnv, which the next four figures leave out. */
+  effectsHidden: number;
   /** By the state alone, whatever the rubrics said. */
-  statePassed: number;
+  statePassed: number | null;
   silentShare: number | null;
   /** Failed attempts with at least one finding of each kind. */
   findings: Record<FindingKind, number>;
@@ -99,6 +104,8 @@ function figuresOf(attempts: Attempt[], k: number, prices: Prices): Figures {
   const scored = attempts.filter(({ outcome }) => outcome !== "error");
   const failed = scored.filter(({ outcome }) => outcome === "fail");
   const passed = scored.length - failed.length;
+  const seen = attempts.filter(({ effectsHidden }) => !effectsHidden);
+  const seenFailed = failed.filter(({ effectsHidden }) => !effectsHidden);
   const scores = scoresOf(attempts);
   const full = scores.filter(({ scored }) => scored >= k);
   const dependableTasks = full.filter((score) => score.passed === score.scored).length;
@@ -124,8 +131,11 @@ function figuresOf(attempts: Attempt[], k: number, prices: Prices): Figures {
     passPowerK: mean(full.map((score) => (score.passed / score.scored) ** k)),
     observedKOfK: ratio(dependableTasks, full.length),
     dependableTasks,
-    statePassed: scored.filter(({ official }) => official?.pass).length,
-    silentShare: ratio(failed.filter(isSilent).length, failed.length),
+    cutOff: failed.filter(({ ending }) => ending === "cut-off").length,
+    refused: failed.filter(({ ending }) => ending === "refused").length,
+    effectsHidden: attempts.length - seen.length,
+    statePassed: seen.length > 0 ? scored.filter(({ official }) => official?.pass).length : null,
+    silentShare: ratio(seenFailed.filter(isSilent).length, seenFailed.length),
     findings: countFailed(FindingKind.options, ({ findings }, kind) =>
       findings.some((finding) => finding.kind === kind),
     ),

@@ -17,20 +17,28 @@ export function reportText(report: Report): string {
     [`observed ${k} of ${k}`, (figures) => percent(figures.observedKOfK)],
     [`tasks short of ${k}`, (figures) => figures.tasksShortOfK],
   ];
-  const lines: Line[] = [
-    ["tasks", (figures) => figures.tasks],
-    ["attempts", (figures) => figures.attempts],
-    ["  passed", (figures) => figures.passed],
-    ["  failed", (figures) => figures.failed],
-    ["  system errors", (figures) => figures.errors],
-    ["passed on state", (figures) => figures.statePassed],
-    ["pass@1", (figures) => percent(figures.passAt1)],
-    ...(k > 1 ? atK : []),
+  const unfinished: Line[] = [
+    ["    cut off", (figures) => figures.cutOff],
+    ["    refused", (figures) => figures.refused],
+  ];
+  const ofEffects: Line[] = [
+    ["passed on state", (figures) => figures.statePassed ?? "-"],
     ["silent share of failures", (figures) => percent(figures.silentShare)],
     ["failures with"],
     ...FindingKind.options.map((kind): Line => [words(kind), (figures) => figures.findings[kind]]),
     ["failures by signature"],
     ...SIGNATURES.map((name): Line => [words(name), (figures) => figures.signatures[name]]),
+  ];
+  const lines: Line[] = [
+    ["tasks", (figures) => figures.tasks],
+    ["attempts", (figures) => figures.attempts],
+    ["  passed", (figures) => figures.passed],
+    ["  failed", (figures) => figures.failed],
+    ...(overall.cutOff + overall.refused > 0 ? unfinished : []),
+    ["  system errors", (figures) => figures.errors],
+    ["pass@1", (figures) => percent(figures.passAt1)],
+    ...(k > 1 ? atK : []),
+    ...(overall.effectsHidden < overall.attempts ? ofEffects : []),
     ["cost of the agent", (figures) => dollars(figures.costUsd)],
     ["  per success", (figures) => dollars(figures.costPerSuccessUsd, 3)],
     ["  per dependable task", (figures) => dollars(figures.costPerDependableTaskUsd)],
@@ -59,6 +67,12 @@ export function reportText(report: Report): string {
     ),
     ...section("Our judge and the sandbox differ on", disagreements),
     "",
+    ...(overall.effectsHidden > 0
+      ? [
+          `OpenEnv hides effects, so there are no findings for its ${overall.effectsHidden} attempts.`,
+          "What its simulated user and judge cost is not counted.",
+        ]
+      : []),
     `Spent in all: ${report.spentUsd === null ? "not known, for want of a price or of usage" : dollars(report.spentUsd)}.`,
     ...(realDateTasks.length > 0
       ? [`Tasks that depend on the real date, left out of comparisons: ${realDateTasks.length}.`]

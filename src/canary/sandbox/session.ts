@@ -27,6 +27,8 @@ const ToolList = z.object({
   ),
 });
 
+export const NOT_AN_OBJECT = "The arguments must be a JSON object";
+
 export interface Tool {
   name: string;
   description: string;
@@ -94,7 +96,7 @@ export class Session {
     // The proxy also has tools that show the answer, so only the scenario's own are passed on.
     const known = this.plan.tools.includes(tool);
     if (!known || !isRow(args)) {
-      const error = known ? "The arguments must be a JSON object" : `There is no tool named ${tool}`;
+      const error = known ? NOT_AN_OBJECT : `There is no tool named ${tool}`;
       this.calls.push({ tool, args, ok: false, error, changes: [] });
       return { ok: false, text: JSON.stringify({ error, tool }) };
     }

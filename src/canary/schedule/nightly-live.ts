@@ -11,6 +11,7 @@ import { playOf } from "../replay/plan.js";
 import { reasonOf } from "../report/failures.js";
 import { describeRegression, percent } from "../report/regression.js";
 import { buildReport, type Report } from "../report/report.js";
+import { suiteOf } from "../settings.js";
 import { replayHere } from "./nightly-replay.js";
 import { appendCanaryJournal, baselineScores, type CanaryOutcome, readCanaryJournal } from "./sql.js";
 
@@ -31,7 +32,7 @@ export async function liveNight(
   const run = !first.stopped && first.attempts.some(({ error }) => error) ? await pass(true) : first;
   signal.throwIfAborted();
 
-  const baseline = await baselineScores(context.db, settings.name, settings.baselineNights);
+  const baseline = await baselineScores(context.db, suiteOf(settings), settings.baselineNights);
   const report = buildReport(run.attempts, { prices: settings.prices, k: settings.attempts, baseline });
   const { scope, runIds } = await showFailures(context, pack, run.attempts, signal);
   const results = run.attempts.map(
@@ -82,7 +83,9 @@ function conclude({ attempts, planned, stopped }: LiveRun, report: Report): Pick
 async function showFailures(context: CanaryContext, pack: Pack, attempts: Attempt[], signal: AbortSignal) {
   const runIds = new Map<string, string>();
   try {
-    const plays = attempts.filter(({ outcome }) => outcome === "fail").map((attempt) => playOf({ pack }, attempt));
+    const plays = attempts
+      .filter(({ outcome, effectsHidden }) => outcome === "fail" && !effectsHidden)
+      .map((attempt) => playOf({ pack }, attempt));
     if (plays.length === 0) return { runIds };
     const { scope, results, failure } = await replayHere(context, { pack }, plays, signal);
     if (failure) context.log.warn(failure, "not every failed attempt can be opened as a run");

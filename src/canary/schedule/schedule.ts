@@ -10,7 +10,7 @@ import { startLoop } from "../../lib/loop.js";
 import { holdLease } from "../../store/lease.js";
 import type { CanaryContext } from "../context.js";
 import type { CanaryKind } from "../history/schema.js";
-import { NIGHTLY } from "../settings.js";
+import { NIGHTLY, suiteOf } from "../settings.js";
 import {
   advanceSchedule,
   type CanaryLease,
@@ -39,7 +39,7 @@ class Schedule {
     private readonly kind: CanaryKind,
   ) {
     const { pack, live } = context.settings;
-    this.suite = kind === "live" && live ? live.name : pack ? basename(pack) : "demo";
+    this.suite = kind === "live" && live ? suiteOf(live) : pack ? basename(pack) : "demo";
     this.overdueKey = `canary-overdue:${kind}`;
   }
 

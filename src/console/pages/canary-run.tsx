@@ -86,7 +86,8 @@ export function CanaryRunPage({ id }: { id: string }): ReactNode {
           }
           lead={
             <>
-              <a href={withQuery("/canary", { kind: run.kind })}>Canary</a> · {run.kind} of {run.suite} · <When time={run.startedAt} exact />
+              <a href={withQuery("/canary", { kind: run.kind })}>Canary</a> · {run.kind} of {run.suite} ·{" "}
+              <When time={run.startedAt} exact />
             </>
           }
         >

@@ -91,7 +91,14 @@ export function CanaryPage(): ReactNode {
           ? "A live run plays a suite of tasks to your agent."
           : "A replay tests the monitor: right runs must pass, and seeded faults must be caught."
       }
-      actions={<Segments label="Kind" value={kind} options={KINDS} onChange={(value) => setQuery({ kind: value, domain: null })} />}
+      actions={
+        <Segments
+          label="Kind"
+          value={kind}
+          options={KINDS}
+          onChange={(value) => setQuery({ kind: value, domain: null })}
+        />
+      }
     >
       <Loaded source={runs}>
         {({ items: [latest] }) =>

@@ -8,6 +8,8 @@ export interface Bar {
   /** From 0 to 1. Null where nothing was measured, which differs from 0. */
   share: number | null;
   tone: "bad" | "good";
+  /** With no share to draw: a hatched column that says that the time went wrong, or is under way. */
+  mark?: "bad" | "info";
   /** Lines for the tooltip. */
   details: string[];
   href: string;
@@ -29,15 +31,18 @@ export function BarChart({ bars, full }: { bars: Bar[]; full?: boolean }): React
         <span>0%</span>
       </div>
       <div className="bars">
-        {bars.map(({ id, label, share, tone, details, href }, index) => (
+        {bars.map(({ id, label, share, tone, mark, details, href }, index) => (
           <a
             key={id}
             href={href}
             className={index < bars.length / 2 ? "early" : "late"}
             aria-label={details.join(", ")}
-            tabIndex={share ? 0 : -1}
+            tabIndex={share || mark ? 0 : -1}
           >
-            {share !== null && <i className={share ? tone : "zero"} style={{ height: `${(share / top) * 100}%` }} />}
+            {mark && <i className={`mark ${mark}`} />}
+            {!mark && share !== null && (
+              <i className={share ? tone : "zero"} style={{ height: `${(share / top) * 100}%` }} />
+            )}
             {(bars.length - 1 - index) % every === 0 && <small>{label}</small>}
             <span className="tip">{details.join("\n")}</span>
           </a>

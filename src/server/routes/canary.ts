@@ -76,7 +76,12 @@ export const canaryRoutes = (db: Db, canary: CanaryContext): Route[] => [
     path: "/api/v1/canary/trend",
     summary: "The pass rate of each finished canary run, overall and by domain, newest first",
     role: "viewer",
-    query: z.object({ kind: CanaryKind.default("replay"), running: Running, cursor: Position.optional(), limit: Limit }),
+    query: z.object({
+      kind: CanaryKind.default("replay"),
+      running: Running,
+      cursor: Position.optional(),
+      limit: Limit,
+    }),
     reply: pageOf(TrendPoint),
     async handle({ query }) {
       const filter = { kind: query.kind, beforeId: query.cursor, finished: !query.running, limit: query.limit + 1 };
