@@ -11,8 +11,12 @@ import { Empty, Paged } from "../ui/states.js";
 import { When } from "../ui/values.js";
 import { outcomeText } from "./incident-outcome.js";
 
-export function IncidentState({ incident: { state, silencedUntil } }: { incident: IncidentView }): ReactNode {
-  if (state === "resolved") return <Badge tone="good">Resolved</Badge>;
+export function IncidentState({
+  incident: { state, resolution, silencedUntil },
+}: {
+  incident: IncidentView;
+}): ReactNode {
+  if (state === "resolved") return <Badge tone="good">Resolved: {resolution}</Badge>;
   return <Badge tone={silencedUntil ? "warn" : "bad"}>{silencedUntil ? "Silenced" : "Open"}</Badge>;
 }
 
