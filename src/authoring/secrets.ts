@@ -4,6 +4,7 @@ import { isRow, type Json, type Row } from "../lib/json.js";
 import type { Call } from "../model/call.js";
 import type { Evidence } from "../model/evidence.js";
 import type { Span } from "../model/span.js";
+import { redactChange } from "../redaction/change.js";
 import { hashValue, type Redactor } from "../redaction/redact.js";
 
 const SECRET_NAME =
@@ -34,12 +35,7 @@ export function shownEvidence(redactor: Redactor, evidence: Evidence): Evidence 
   return {
     ...evidence,
     calls: evidence.calls.map(shownCall),
-    changes: evidence.changes.map(({ key, before, after, ...change }) => ({
-      ...change,
-      key: shownRow(redactor, change.table, key),
-      before: before && shownRow(redactor, change.table, before),
-      after: after && shownRow(redactor, change.table, after),
-    })),
+    changes: evidence.changes.map((change) => redactChange(change, (row) => shownRow(redactor, change.table, row))),
     lookups: evidence.lookups.map((lookup) => ({
       ...lookup,
       rows: lookup.rows?.map((row) => shownRow(redactor, lookup.table, row)),

@@ -63,7 +63,7 @@ export class Assembler {
     this.#gaps.set(table + reason, { table, fromMs: Math.min(fromMs, atMs), toMs: Math.max(toMs, atMs), reason, lost });
   }
 
-  add(shape: Shape, op: Op, { before, after, bytes, hidden }: Images, stamp: Stamp): void {
+  add(shape: Shape, op: Op, { before, after, texts, bytes, hidden }: Images, stamp: Stamp): void {
     this.#bytes += bytes;
     const image = after ?? before;
     // Part of a key would make different rows look like one.
@@ -79,13 +79,16 @@ export class Assembler {
       if (sameCall && op === "truncate" && change.op === "truncate") return;
       if (sameCall && op === "insert" && change.op === "delete" && isMove(shape, change.before, after as Row)) {
         Object.assign(change, { op: "update", key, after });
+        if (change.texts && texts?.after) change.texts.after = texts.after;
         this.release();
         return;
       }
     }
     this.release();
     const { position, committedAtMs, marker } = stamp;
-    const change = { source: this.source, table: shape.table, op, key, before, after, position, committedAtMs, marker };
+    const { table } = shape;
+    const change: Change = { source: this.source, table, op, key, before, after, position, committedAtMs, marker };
+    if (texts && marker) change.texts = texts;
     if (shape.partitionColumns.length > 0 && !after) this.#held = { change, shape };
     else this.#changes.push(change);
   }

@@ -1,6 +1,6 @@
 // What a watched database's catalog says of its tables, and of how far they are set up.
 
-import { decoderOf, type Field, isStructured, type ValueType } from "../engine/postgres/values.js";
+import { decoderOf, type Field, isStructured, textLossOf, type ValueType } from "../engine/postgres/values.js";
 import { coalesce } from "../lib/concurrency.js";
 import type { Db, Sql } from "../store/db.js";
 import { digestSql, notesSql, overviewSql, relationsSql, TYPES } from "./catalog-sql.js";
@@ -102,6 +102,7 @@ export function fieldsOf(catalog: Catalog, columns: Column[]): Field[] {
     name,
     decode: generated ? undefined : decoderOf(catalog.types.get(typeOid)),
     structured: isStructured(catalog.types.get(typeOid)),
+    losesText: textLossOf(catalog.types.get(typeOid)),
   }));
 }
 

@@ -5,7 +5,7 @@ import { insertChanges, type MarkedChange } from "../evidence/changes.js";
 import { Notifier } from "../lib/concurrency.js";
 import { messageOf } from "../lib/errors.js";
 import { startLoop } from "../lib/loop.js";
-import type { Change } from "../model/change.js";
+import { redactChange } from "../redaction/change.js";
 import { holdLease } from "../store/lease.js";
 import { type Batch, EVERY_TABLE, type Feed, type Watermark } from "./feed.js";
 import { withoutSchema } from "./names.js";
@@ -70,16 +70,6 @@ export function startHolder(
   let markTried = (): void => {};
   const tried = new Promise<void>((resolve) => (markTried = resolve));
 
-  function redact(change: Change): Change {
-    const { table, key, before, after } = change;
-    return {
-      ...change,
-      key: redactor.row(table, key),
-      before: before && redactor.row(table, before),
-      after: after && redactor.row(table, after),
-    };
-  }
-
   async function capture(lease: Lease, signal: AbortSignal): Promise<never> {
     const state = (await readSource(db, watch.name)) as SourceState;
     let { generation, journalSince } = state;
@@ -98,7 +88,7 @@ export function startHolder(
     }
 
     async function store({ changes, gaps, progress }: Batch): Promise<void> {
-      const redacted = changes.map(redact);
+      const redacted = changes.map((change) => redactChange(change, (row) => redactor.row(change.table, row)));
       const marked = redacted.filter((change): change is MarkedChange => change.marker !== null);
       const journalled = redacted.filter(({ table }) => journalStart(journalSince, table) !== undefined);
       if (changes.length + gaps.length === 0) await saveProgress(db, lease, progress, journalSince);

@@ -209,6 +209,7 @@ export class PgoutputDecoder {
   #plainImages(layout: Layout, op: Op): Images | undefined {
     const message = this.#message;
     if (message.length > MAX_SLICED_BYTES) return undefined;
+    if ((this.#tool ?? this.#comment) && layout.fields.some(({ losesText }) => losesText)) return undefined;
     const text = message.toString("latin1");
     const kind = message[this.#at];
     try {

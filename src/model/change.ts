@@ -27,6 +27,12 @@ export const Marker = z.object({
 });
 export type Marker = z.infer<typeof Marker>;
 
+const TextsByColumn = z.record(z.string(), z.string());
+
+/** Postgres's own text of each value that its image does not spell exactly, such as `{"a": 1.10}`. Undo needs it. */
+export const ExactTexts = z.object({ before: TextsByColumn.optional(), after: TextsByColumn.optional() });
+export type ExactTexts = z.infer<typeof ExactTexts>;
+
 /** One committed row change. */
 export const Change = RowChange.extend({
   source: z.string(),
@@ -35,6 +41,8 @@ export const Change = RowChange.extend({
   committedAtMs: z.number(),
   /** Null for other people's writes. */
   marker: Marker.nullable(),
+  /** On every marked change of a table with a JSON or array column. The first release kept none. */
+  texts: ExactTexts.optional(),
 });
 export type Change = z.infer<typeof Change>;
 

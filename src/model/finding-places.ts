@@ -14,7 +14,7 @@ export function changesColumn({ op, before, after }: RowChange, column: string):
 }
 
 /** Key 7 and key "7" are the same row. */
-function rowName(table: string | null, key: Row | null): string {
+export function rowName(table: string | null, key: Row | null): string {
   const cells = Object.entries(key ?? {}).map(([column, value]) => [
     column,
     typeof value === "string" ? value : JSON.stringify(value),

@@ -3,7 +3,7 @@
 import { keyOf } from "../capture/assembler.js";
 import { followRows } from "../engine/judge/row-history.js";
 import { InputError } from "../lib/errors.js";
-import { canonicalJson, exactNumber, type Json, type Row } from "../lib/json.js";
+import { canonicalJson, type Json, type Row } from "../lib/json.js";
 import type { RunChange } from "../model/change.js";
 import { REDACTED_PREFIX } from "../model/protocol.js";
 
@@ -12,41 +12,46 @@ export interface UndoRow {
   source: string;
   table: string;
   keyColumns: string[];
-  /** Every key that it has had. */
-  keys: Row[];
+  history: RunChange[];
   before: Row | null;
   after: Row | null;
   /** Why it cannot be put back. */
   refusal?: string;
 }
 
-export const isRedacted = (value: unknown): boolean => canonicalJson(value).includes(`"${REDACTED_PREFIX}`);
+export const isRedacted = (value: Json | undefined): boolean => canonicalJson(value).includes(`"${REDACTED_PREFIX}`);
 
-export function changedColumns(before: Row, after: Row): string[] {
-  return Object.keys(before).filter((column) => canonicalJson(before[column]) !== canonicalJson(after[column]));
+/** One side of a change, with Postgres's own text wherever a value alone is not exact. */
+export function exactImage(change: RunChange, side: "before" | "after"): Row | null {
+  const [image, texts] = [change[side], change.texts?.[side]];
+  return image && texts ? { ...image, ...texts } : image;
 }
 
-/** In the order in which to put them back. */
+/** Key order counts within a value, as it does in a `json` column. */
+export function changedColumns(before: Row, after: Row): string[] {
+  const differs = (name: string): boolean =>
+    before[name] !== after[name] && JSON.stringify(before[name]) !== JSON.stringify(after[name]);
+  return Object.keys({ ...before, ...after }).filter(differs);
+}
+
+const isSame = (a: Row | null, b: Row | null): boolean => (a && b ? changedColumns(a, b).length === 0 : a === b);
+
+/** The rows that the changes left different. */
 export function rowsOf(changes: RunChange[]): UndoRow[] {
-  const places = new Map(changes.map((change, place) => [change, place]));
-  // A new row goes only after all that came to refer to it.
-  const turnOf = (history: RunChange[]): number =>
-    places.get((history[0]?.before ? history.at(-1) : history[0]) as RunChange) as number;
   return followRows(changes)
-    .sort((a, b) => turnOf(b) - turnOf(a))
     .map(undoRowOf)
-    .filter((row) => row.refusal || canonicalJson(row.before) !== canonicalJson(row.after));
+    .filter((row) => row.refusal || !isSame(row.before, row.after));
 }
 
 function undoRowOf(history: RunChange[]): UndoRow {
-  const [{ source, table, op, key, before }, { after }] = [history[0], history.at(-1)] as [RunChange, RunChange];
-  const keyColumns = Object.keys(key);
-  const keys = history.flatMap((step) => [step.key, keyOf(keyColumns, step.before ?? step.key)]);
-  const row: UndoRow = { source, table, keyColumns, keys, before, after };
+  const [first, last] = [history[0], history.at(-1)] as [RunChange, RunChange];
+  const { source, table, op, key } = first;
+  const [before, after] = [exactImage(first, "before"), exactImage(last, "after")];
+  const row: UndoRow = { source, table, keyColumns: Object.keys(key), history, before, after };
+  const follows = (step: RunChange, place: number): boolean =>
+    isSame(exactImage(history[place] as RunChange, "after"), exactImage(step, "before"));
   if (op === "truncate") row.refusal = "the table was truncated, and its rows are not known";
-  if (history.slice(1).some((step, place) => canonicalJson(history[place]?.after) !== canonicalJson(step.before))) {
-    row.refusal = "someone else changed it between two of the run's changes";
-  }
+  if (!history.slice(1).every(follows)) row.refusal = "someone else changed it between two of the run's changes";
   return row;
 }
 
@@ -59,7 +64,9 @@ export function requireUndoable(row: UndoRow): void {
 }
 
 export function describeRow({ table, keyColumns, before, after }: UndoRow): string {
-  return `${JSON.stringify(table)} ${canonicalJson(keyOf(keyColumns, after ?? before ?? {}))}`;
+  const cells = Object.entries(keyOf(keyColumns, after ?? before ?? {}));
+  const key = cells.map(([name, value]) => `${name} = ${typeof value === "string" ? value : canonicalJson(value)}`);
+  return key.length > 0 ? `${table} (${key.join(", ")})` : `a row of ${table}`;
 }
 
 function flawOf({ keyColumns, before, after }: UndoRow): string | undefined {
@@ -68,13 +75,6 @@ function flawOf({ keyColumns, before, after }: UndoRow): string | undefined {
     return "some of its values are not known";
   }
   const needed = before && after ? [...keyColumns, ...changedColumns(before, after)] : Object.keys(image);
-  const redacted = needed.find((column) => isRedacted([before?.[column], after?.[column]]));
-  if (redacted) return `${JSON.stringify(redacted)} is redacted`;
-  const vague = needed.find((column) => typeof before?.[column] === "object" && holdsLongNumber(before[column]));
-  return vague && `${JSON.stringify(vague)} holds digits that may have been a JSON number or a string`;
-}
-
-function holdsLongNumber(value: Json): boolean {
-  if (typeof value === "string") return /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i.test(value) && exactNumber(value) === value;
-  return typeof value === "object" && value !== null && Object.values(value).some(holdsLongNumber);
+  const redacted = needed.find((column) => isRedacted(before?.[column]) || isRedacted(after?.[column]));
+  return redacted && `${JSON.stringify(redacted)} is redacted`;
 }

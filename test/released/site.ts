@@ -172,6 +172,8 @@ async function readStore(site: Site) {
   await read(`/rule-versions/${(await read("/rules")).version}`);
   await read(`/row-history?table=tickets&key=${encodeURIComponent('{"id":2}')}`);
   const lists = ["/silences", "/tokens", "/run-filters", "/canary/trend", "/canary/grid", "/runs?review=open"];
-  for (const path of [...lists, "/runs?verdict=fail&silent=true", "/runs/too-much-0/undo"]) await read(path);
+  for (const path of [...lists, "/runs?verdict=fail&silent=true"]) await read(path);
+  // The text of the SQL is no promise.
+  delete (await read("/runs/too-much-0/undo")).sql;
   return replies;
 }

@@ -2,6 +2,7 @@
 
 import { isAscii, isUtf8 } from "node:buffer";
 import type { Json, Row } from "../../lib/json.js";
+import type { ExactTexts } from "../../model/change.js";
 import { type Field, setColumn } from "./values.js";
 
 /** The text of each column, in the database's encoding. Null is NULL, and undefined is not known. */
@@ -10,11 +11,14 @@ export type RawRow = (Buffer | null | undefined)[];
 export interface Images {
   before: Row | null;
   after: Row | null;
+  texts?: ExactTexts;
   /** About what they weigh. */
   bytes: number;
   /** A column has changed, and neither image shows it. */
   hidden: boolean;
 }
+
+type Side = keyof ExactTexts;
 
 export const NO_IMAGES: Images = { before: null, after: null, bytes: 0, hidden: false };
 
@@ -76,14 +80,19 @@ export function readImages(encoding: string, fields: Field[], oldRow: RawRow | n
   const toText = textDecoderOf(encoding);
   const images: Images = { before: oldRow && {}, after: newRow && {}, bytes: 0, hidden: false };
 
-  function read({ decode, structured }: Field, raw: RawRow[number], copies: number): Json | undefined {
+  const texts: Record<Side, Record<string, string>> = { before: {}, after: {} };
+
+  function read({ name, decode, structured, losesText }: Field, raw: RawRow[number], sides: Side[]): Json | undefined {
     if (!raw) return raw;
-    const weight = raw.length * copies * (structured ? STRUCTURED_WEIGHT : 1);
+    const weight = raw.length * sides.length * (structured ? STRUCTURED_WEIGHT : 1);
     if (raw.length > SMALL_BYTES && images.bytes + weight > MAX_CHANGE_BYTES) return undefined;
     images.bytes += weight;
     const text = toText(raw);
+    if (text === undefined || !decode) return undefined;
     try {
-      return text === undefined ? undefined : decode?.(text);
+      const value = decode(text);
+      if (losesText?.(text, value)) for (const side of sides) setColumn(texts[side], name, text);
+      return value;
     } catch {
       return undefined;
     }
@@ -93,12 +102,14 @@ export function readImages(encoding: string, fields: Field[], oldRow: RawRow | n
     if (!field.decode) continue;
     const [oldRaw, newRaw] = [oldRow?.[index], newRow?.[index]];
     const same = oldRaw === newRaw || Boolean(oldRaw && newRaw && oldRaw.equals(newRaw));
-    const after = read(field, newRaw, same ? 2 : 1);
-    const before = same ? after : read(field, oldRaw, 1);
+    const after = read(field, newRaw, same ? ["before", "after"] : ["after"]);
+    const before = same ? after : read(field, oldRaw, ["before"]);
     if (images.before && before !== undefined) setColumn(images.before, field.name, before);
     if (images.after && after !== undefined) setColumn(images.after, field.name, after);
     if (oldRaw && newRaw && !same && before === undefined && after === undefined) images.hidden = true;
   }
+  if (fields.some(({ losesText }) => losesText))
+    images.texts = Object.fromEntries(Object.entries(texts).filter(([, own]) => Object.keys(own).length > 0));
   return images;
 }
 

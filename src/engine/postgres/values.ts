@@ -29,6 +29,8 @@ export interface Field {
   decode?: Decode;
   /** Its value becomes lists and objects, which take far more memory than their text. */
   structured: boolean;
+  /** Whether the text could not be made again from its value. */
+  losesText?: (text: string, value: Json) => boolean;
 }
 
 /** The oids of built-in types, which never change. */
@@ -36,7 +38,7 @@ const [BOOL, INT8, INT2, INT4, JSON_TYPE] = [16, 20, 21, 23, 114];
 const [FLOAT4, FLOAT8, TIMESTAMPTZ, JSONB] = [700, 701, 1184, 3802];
 
 const asText: Decode = (text) => text;
-const asNumber: Decode = (text) => (Number.isFinite(Number(text)) ? Number(text) : text);
+const asNumber: Decode = (text) => (Number.isFinite(Number(text)) && text !== "-0" ? Number(text) : text);
 
 const DECODERS: Record<number, Decode> = {
   [BOOL]: (text) => text === "t",
@@ -60,6 +62,19 @@ function asJson(text: string): Json {
 export function decoderOf(type: Omit<ValueType, "sql"> | undefined): Decode {
   const decode = (type && DECODERS[type.oid]) ?? asText;
   return type?.array ? (text) => parseArray(text, decode) : decode;
+}
+
+/** In jsonb's text, a number that ends in a decimal zero, or may be too long for a double. */
+const ALTERED_NUMBER = /[ []-?(?:\d+\.\d*0|[\d.]{16,})[,\]}]/;
+
+/** An image tells no JSON null from NULL and no JSON string from text. It has no spacing, and no array's bounds. */
+export function textLossOf(type: Omit<ValueType, "sql"> | undefined): Field["losesText"] {
+  if (!type || !isStructured(type)) return undefined;
+  if (type.array) return (text) => type.oid === JSON_TYPE || type.oid === JSONB || text.startsWith("[");
+  return (text, value) =>
+    value === null ||
+    typeof value === "string" ||
+    (type.oid === JSONB && typeof value === "object" ? ALTERED_NUMBER.test(text) : JSON.stringify(value) !== text);
 }
 
 export function isStructured(type: Omit<ValueType, "sql"> | undefined): boolean {

@@ -11,7 +11,7 @@ import { digestOf } from "./inspection.js";
 
 export { STOCK_CHECKS } from "./checks.js";
 
-const MAX_PER_RULE = 10;
+export const MAX_PER_RULE = 10;
 const MAX_FINDINGS = 50;
 
 export interface SuspicionOptions {
