@@ -1,7 +1,7 @@
 import { FileQuestionMark } from "lucide-react";
 import { type ReactNode, useEffect } from "react";
-import { useSession } from "./lib/api.js";
 import { followLink, useAddress } from "./lib/location.js";
+import { useOwnSession } from "./lib/session.js";
 import { ApprovalPage } from "./pages/approval.js";
 import { ApprovalsPage } from "./pages/approvals.js";
 import { AuditPage } from "./pages/audit.js";
@@ -53,7 +53,7 @@ function CurrentPage({ path }: { path: string }): ReactNode {
 
 export function App(): ReactNode {
   const { pathname } = useAddress();
-  const session = useSession();
+  const session = useOwnSession();
   useEffect(() => {
     addEventListener("click", followLink);
     return () => removeEventListener("click", followLink);

@@ -19,10 +19,11 @@ import { type ReactNode, useState } from "react";
 import type { Principal } from "../server/route.js";
 import type { ApprovalsPage } from "../server/routes/approvals.js";
 import type { Overview } from "../server/routes/overview.js";
-import { apiUrl, send, useApi } from "./lib/api.js";
+import { apiUrl, useApi } from "./lib/api.js";
 import { count } from "./lib/format.js";
 import { useKeys } from "./lib/keys.js";
 import { useAddress } from "./lib/location.js";
+import { signOut } from "./lib/session.js";
 import { switchTheme } from "./lib/theme.js";
 import logo from "./logo.svg";
 import { Dialog } from "./ui/controls.js";
@@ -55,12 +56,8 @@ const SHORTCUTS = [
   ["?", "These shortcuts"],
 ];
 
-function signOut(): void {
-  // Loading the page again drops all that was read in this session.
-  send("DELETE", apiUrl("/session")).then(
-    () => location.assign("/"),
-    (error: Error) => toast(`You are still signed in. ${error.message}`),
-  );
+function leave(): void {
+  signOut().catch((error: Error) => toast(`You are still signed in. ${error.message}`));
 }
 
 export function Sidebar({ principal, canSignOut }: { principal: Principal; canSignOut: boolean }): ReactNode {
@@ -95,7 +92,7 @@ export function Sidebar({ principal, canSignOut }: { principal: Principal; canSi
         </div>
         {button("Keyboard shortcuts", Keyboard, () => setHelping(true))}
         {button("Switch between light and dark", SunMoon, switchTheme)}
-        {canSignOut && button("Sign out", LogOut, signOut)}
+        {canSignOut && button("Sign out", LogOut, leave)}
       </footer>
       {helping && (
         <Dialog title="Keyboard shortcuts" onClose={() => setHelping(false)}>

@@ -15,6 +15,7 @@ export function consoleFiles(): Router {
       if (!request.accepts("html")) return next();
       if (!existsSync(join(BUILT, "index.html")))
         throw new HttpError(404, "the console is not built. Run `npm run build`");
-      response.set("Cache-Control", "no-cache").sendFile("index.html", { root: BUILT });
+      // Most browsers then keep no live copy of the page for their Back button.
+      response.set("Cache-Control", "no-store").sendFile("index.html", { root: BUILT });
     });
 }

@@ -1,5 +1,5 @@
 import { useEffect, useState } from "react";
-import useSWR, { mutate, type SWRResponse } from "swr";
+import useSWR, { mutate, type SWRConfiguration, type SWRResponse } from "swr";
 import useSWRInfinite from "swr/infinite";
 import type { SessionReply } from "../../server/routes/session.js";
 import { type Query, withQuery } from "./location.js";
@@ -8,6 +8,8 @@ export class ApiError extends Error {
   constructor(
     readonly status: number,
     message: string,
+    /** A sentence for each field of a form that was refused. */
+    readonly fields: Record<string, string> = {},
   ) {
     super(message);
   }
@@ -17,21 +19,38 @@ export const apiUrl = (path: string, query: Query = {}): string => withQuery(`/a
 export const runUrl = (id: string, rest: string, query: Query): string =>
   apiUrl(`/runs/${encodeURIComponent(id)}${rest}`, query);
 
-const SESSION = apiUrl("/session");
+export const SESSION = apiUrl("/session");
 const LIST_REFRESH_MS = 10_000;
+const ANSWER_MS = 10_000;
+const RETRY_MS = 5000;
 
-async function request(method: string, url: string, body?: unknown): Promise<Response> {
-  const init = { method, headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
+export async function request(method: string, url: string, body?: unknown, signal?: AbortSignal): Promise<Response> {
+  const init = { method, headers: { "content-type": "application/json" }, body: JSON.stringify(body), signal };
   const response = await fetch(url, init).catch(() => {
     throw new ApiError(0, "The monitor cannot be reached.");
   });
   if (response.ok) return response;
   if (response.status === 401 && url !== SESSION) void mutate(SESSION);
   const reply = await response.json().catch(() => ({}));
-  throw new ApiError(response.status, reply.error ?? `The monitor answered with status ${response.status}.`);
+  throw new ApiError(
+    response.status,
+    reply.error ?? `The monitor answered with status ${response.status}.`,
+    reply.fields,
+  );
 }
 
-export const get = async <Reply>(url: string): Promise<Reply> => (await request("GET", url)).json();
+export async function get<Reply>(url: string): Promise<Reply> {
+  const signal = AbortSignal.timeout(ANSWER_MS);
+  try {
+    return await (await request("GET", url, undefined, signal)).json();
+  } catch (error) {
+    throw signal.aborted ? new ApiError(0, "The monitor does not answer.") : error;
+  }
+}
+
+/** A POST that changes nothing, so nothing is read again. */
+export const ask = async <Reply>(url: string, body: unknown, signal?: AbortSignal): Promise<Reply> =>
+  (await request("POST", url, body, signal)).json();
 
 const changes = new EventTarget();
 
@@ -47,15 +66,25 @@ export async function send<Reply>(method: "POST" | "DELETE", url: string, body?:
 
 /** Goes through fetch, so that a refusal shows on the page and not in a saved file. */
 export async function download(url: string, name: string): Promise<void> {
-  const href = URL.createObjectURL(await (await request("GET", url)).blob());
+  saveFile(await (await request("GET", url)).blob(), name);
+}
+
+export function saveFile(content: Blob, name: string): void {
+  const href = URL.createObjectURL(content);
   Object.assign(document.createElement("a"), { href, download: name }).click();
   URL.revokeObjectURL(href);
 }
 
-const shouldRetryOnError = (error: ApiError): boolean => error.status === 0 || error.status >= 500;
+/** SWR does not poll while it has an error, and its own retries grow ever further apart. */
+const KEEP_TRYING: Pick<SWRConfiguration, "refreshWhenOffline" | "onErrorRetry"> = {
+  refreshWhenOffline: true,
+  onErrorRetry({ status = 0 }: ApiError, _key, _config, revalidate, options) {
+    if (status === 0 || status >= 500) setTimeout(() => revalidate(options), RETRY_MS);
+  },
+};
 
 export function useApi<Reply>(url: string | null, refreshInterval = 0): SWRResponse<Reply, ApiError> {
-  return useSWR(url, get<Reply>, { refreshInterval, shouldRetryOnError });
+  return useSWR(url, get<Reply>, { refreshInterval, ...KEEP_TRYING });
 }
 
 export interface Pages<Item, Extra = unknown> {
@@ -75,7 +104,7 @@ export function usePages<Item, Extra = unknown>(url: string | null): Pages<Item,
       return previous.next && `${url}${url.includes("?") ? "&" : "?"}cursor=${encodeURIComponent(previous.next)}`;
     },
     get<Page>,
-    { refreshInterval: LIST_REFRESH_MS, revalidateAll: true, dedupingInterval: 0, shouldRetryOnError },
+    { refreshInterval: LIST_REFRESH_MS, revalidateAll: true, dedupingInterval: 0, ...KEEP_TRYING },
   );
   // A global `mutate` does not reach paged lists.
   useEffect(() => {
@@ -104,7 +133,9 @@ export async function getAll<Item>(path: string, query: Query): Promise<Item[]> 
   return all;
 }
 
-export const useSession = (): SWRResponse<SessionReply, ApiError> => useApi(SESSION);
+/** A tab in the background also notices that its session has ended. */
+export const useSession = (): SWRResponse<SessionReply, ApiError> =>
+  useSWR(SESSION, get<SessionReply>, { refreshInterval: LIST_REFRESH_MS, refreshWhenHidden: true, ...KEEP_TRYING });
 
 /** Only decides what is offered. The server checks each request. */
 export function useCan(): { review: boolean; approve: boolean; administer: boolean } {

@@ -1,9 +1,9 @@
 import type { ReactNode } from "react";
 import type { SignInFailure } from "../../server/routes/session.js";
-import { apiUrl, send, useAction } from "../lib/api.js";
-import { useAddress, withQuery } from "../lib/location.js";
+import { SESSION, send } from "../lib/api.js";
+import { navigate, useAddress, withQuery } from "../lib/location.js";
 import logo from "../logo.svg";
-import { fieldsOf } from "../ui/controls.js";
+import { Field, Form, FormFailure, Submit } from "../ui/form.js";
 import { Failure } from "../ui/states.js";
 
 const FAILURES: Record<SignInFailure, string> = {
@@ -16,36 +16,32 @@ const FAILURES: Record<SignInFailure, string> = {
 };
 
 export function SignInPage({ oidc }: { oidc: boolean }): ReactNode {
-  const { pathname, search, searchParams } = useAddress();
-  const failure = Object.entries(FAILURES).find(([name]) => name === searchParams.get("sign_in"))?.[1];
-  const action = useAction();
+  const link = new URL(useAddress());
+  const failure = Object.entries(FAILURES).find(([name]) => name === link.searchParams.get("sign_in"))?.[1];
+  if (link.searchParams.has("sign_in")) link.searchParams.delete("sign_in");
+  const next = link.pathname + link.search + link.hash;
+  async function signIn(fields: Record<string, string>): Promise<void> {
+    navigate(link.href, { replace: true });
+    await send("POST", SESSION, fields);
+  }
   return (
     <main className="sign-in">
       <title>Sign in · Writewatch</title>
-      <form
-        className="card form"
-        onSubmit={(event) => {
-          event.preventDefault();
-          const { token = "" } = fieldsOf(event.currentTarget);
-          void action.run(() => send("POST", apiUrl("/session"), { token }));
-        }}
-      >
+      <Form className="card form" onSubmit={signIn}>
         <img src={logo} alt="" width={36} height={36} />
         <h1>Sign in to Writewatch</h1>
-        <Failure error={action.error ?? failure} />
+        <Failure error={failure} />
         {oidc && (
-          <a className="button primary" href={withQuery("/auth/login", { next: failure ? "/" : pathname + search })}>
+          <a className="button primary" href={withQuery("/auth/login", { next })}>
             Sign in with single sign-on
           </a>
         )}
-        <label>
-          {oidc ? "Or with an API token" : "API token"}
-          <input name="token" type="password" required autoComplete="current-password" />
-        </label>
-        <button type="submit" className={oidc ? undefined : "primary"} disabled={action.busy}>
-          Sign in with the token
-        </button>
-      </form>
+        <Field label={oidc ? "Or with an API token" : "API token"}>
+          <input name="token" type="password" required autoComplete="off" />
+        </Field>
+        <FormFailure />
+        <Submit primary={!oidc}>Sign in with the token</Submit>
+      </Form>
     </main>
   );
 }

@@ -1,9 +1,10 @@
 import { KeyRound } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import type { IssuedToken, Token } from "../../server/access/tokens.js";
+import type { IssuedToken, Token, TokenList } from "../../server/access/tokens.js";
 import { apiUrl, send, useApi, useSession } from "../lib/api.js";
 import { Badge } from "../ui/badges.js";
 import { CopyButton, FormDialog } from "../ui/controls.js";
+import { Field } from "../ui/form.js";
 import { Card, Page, Table } from "../ui/page.js";
 import { Empty, Loaded, Notice } from "../ui/states.js";
 import { When } from "../ui/values.js";
@@ -46,11 +47,10 @@ function NewTokenDialog({ onIssued, onClose }: { onIssued(token: IssuedToken): v
       onClose={onClose}
       onSubmit={(fields) => send<IssuedToken>("POST", apiUrl("/tokens"), fields).then(onIssued)}
     >
-      <label>
-        Name <input name="name" required maxLength={64} placeholder="support-agent" />
-      </label>
-      <label>
-        Role
+      <Field label="Name">
+        <input name="name" required maxLength={64} placeholder="support-agent" />
+      </Field>
+      <Field label="Role">
         <select name="role">
           <option value="ingest">ingest: sends evidence, and reads no run</option>
           <option value="viewer">viewer: reads</option>
@@ -58,22 +58,21 @@ function NewTokenDialog({ onIssued, onClose }: { onIssued(token: IssuedToken): v
           <option value="approver">approver: reads, and decides approvals</option>
           <option value="admin">admin: everything</option>
         </select>
-      </label>
-      <label>
-        Expires
+      </Field>
+      <Field label="Expires">
         <select name="expiresIn">
           <option value="">never</option>
           <option value="30d">in 30 days</option>
           <option value="90d">in 90 days</option>
           <option value="365d">in a year</option>
         </select>
-      </label>
+      </Field>
     </FormDialog>
   );
 }
 
 export function TokensPage(): ReactNode {
-  const tokens = useApi<{ items: Token[] }>(apiUrl("/tokens"));
+  const tokens = useApi<TokenList>(apiUrl("/tokens"));
   const login = useSession().data?.login;
   const [adding, setAdding] = useState(false);
   const [issued, setIssued] = useState<IssuedToken>();
@@ -92,6 +91,12 @@ export function TokensPage(): ReactNode {
         <Notice tone="warn">
           No login is set up, so no token is asked for. Set <code>auth.required: true</code> once there is an admin
           token.
+        </Notice>
+      )}
+      {tokens.data?.adminUntil && (
+        <Notice tone="warn">
+          The last admin token expires at <When time={tokens.data.adminUntil} exact />. Create another before then, or
+          nobody can manage tokens here.
         </Notice>
       )}
       {issued && (

@@ -136,6 +136,8 @@ describe.skipIf(!postgres)("with a login", () => {
     const remote = (...args) =>
       writewatch(["tokens", ...args, "--url", other.url], { env: { WRITEWATCH_TOKEN: first.stdout } });
     expect((await remote("list")).stdout).toMatch(/^first +admin .* in force$/m);
+    expect(await remote("revoke", "first")).toMatchObject({ status: 2, stderr: expect.stringContaining("last admin") });
+    await issue("second", "admin");
     expect((await remote("revoke", "first")).status).toBe(0);
     expect(await remote("list")).toMatchObject({ status: 2, stderr: expect.stringContaining("Set WRITEWATCH_TOKEN") });
   });

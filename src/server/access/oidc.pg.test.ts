@@ -14,12 +14,17 @@ function browser() {
   const cookies = new Map();
   const header = () => [...cookies].map((pair) => pair.join("=")).join("; ");
   async function request(url, init = {}) {
-    const response = await fetch(url, { ...init, redirect: "manual", headers: { cookie: header() } });
+    const response = await fetch(url, {
+      ...init,
+      redirect: "manual",
+      headers: { cookie: header(), origin: new URL(url).origin },
+    });
     for (const line of response.headers.getSetCookie()) cookies.set(...line.split(";")[0].split(/=(.*)/, 2));
     return response;
   }
   const follow = async (url, init) => new URL((await request(url, init)).headers.get("location"), url);
   return {
+    request,
     follow,
     post: (url, body) =>
       fetch(url, {
@@ -112,6 +117,30 @@ describe.skipIf(!(await needPostgres("OIDC sign-in")))("signing in through a pro
     expect(await principal(person)).toBeNull();
   });
 
+  test("a link outlasts a sign-in that fails, also one that took too long or was overtaken by another tab", async () => {
+    const start = (link) => `${first.url}/auth/login?next=${encodeURIComponent(link)}`;
+    const [person, other] = [browser(), browser()];
+    const back = await person.visitProvider(start("/runs/a%2Fb?x=1#call"), "support");
+    const kept = `${first.url}/runs/a%2Fb?x=1&sign_in=refused#call`;
+    expect((await browser().follow(back)).href).toBe(kept);
+    const later = await person.visitProvider(start("/rules"), "support");
+    expect((await person.follow(back)).href).toBe(kept);
+    expect((await person.follow(later)).href).toBe(`${first.url}/rules`);
+    const long = `/runs/${"x".repeat(1000)}`;
+    const refused = await other.follow(await other.visitProvider(start(long), "sales"));
+    expect(refused.href).toBe(`${first.url}${long}?sign_in=no_role`);
+  });
+
+  test("after a sign-out, the provider is told to ask who is there", async () => {
+    const person = browser();
+    const prompt = async () => (await person.follow(`${first.url}/auth/login`)).searchParams.get("prompt");
+    expect(await prompt()).toBeNull();
+    await person.request(`${first.url}/api/v1/session`, { method: "DELETE" });
+    expect(await prompt()).toBe("login");
+    await person.follow(await person.visitProvider(`${first.url}/auth/login`, "support"));
+    expect(await prompt()).toBeNull();
+  });
+
   test("the provider's answer is good only in the browser that asked", async () => {
     const [person, stranger] = [browser(), browser()];
     const back = await person.visitProvider(`${first.url}/auth/login`, "platform");
@@ -130,7 +159,8 @@ describe.skipIf(!(await needPostgres("OIDC sign-in")))("signing in through a pro
   test("a provider that is down stops neither the monitor nor its sign-in page", async () => {
     const node = await startNode({ auth: { oidc: { ...oidc, issuer: `http://127.0.0.1:${await freePort()}` } } });
     onTestFinished(node.stop);
-    expect((await browser().follow(`${node.url}/auth/login`)).search).toBe("?sign_in=provider");
+    const back = await browser().follow(`${node.url}/auth/login?next=/incidents/7`);
+    expect(back.href).toBe(`${node.url}/incidents/7?sign_in=provider`);
   });
 });
 

@@ -13,6 +13,9 @@ import type { OidcSettings } from "./settings.js";
 
 export const CALLBACK_PATH = "/auth/callback";
 const ATTEMPT_LIFETIME_MS = 10 * 60_000;
+const ASK_AGAIN_MS = 365 * 86_400_000;
+/** Providers limit the length of the state. */
+const MAX_LINK_IN_STATE = 300;
 
 /** A path of this site. Browsers read `//host` and `/\host` as another one. */
 export const LocalPath = z
@@ -24,6 +27,7 @@ export const LocalPath = z
 const Attempt = z.object({ state: z.string(), nonce: z.string(), verifier: z.string(), next: LocalPath });
 
 const attemptCookie = (access: AccessContext): Cookie => cookieNamed(access, "writewatch_sign_in");
+const askAgainCookie = (access: AccessContext): Cookie => cookieNamed(access, "writewatch_ask_again");
 const callbackUrl = (access: AccessContext): URL => new URL(CALLBACK_PATH, access.baseUrl());
 
 type AuthMethod = NonNullable<OidcSettings["clientAuth"]>;
@@ -63,6 +67,25 @@ export function refusesClient(error: unknown): boolean {
   return code === "invalid_client" || code === "unauthorized_client" || status === 401;
 }
 
+/** The provider has a session of its own, and would sign the next person at this browser in as the last one. */
+export function askWhoNextTime(access: AccessContext, response: Response): void {
+  askAgainCookie(access).set(response, "1", ASK_AGAIN_MS);
+}
+
+function attemptOf(access: AccessContext, request: Request): z.infer<typeof Attempt> | undefined {
+  try {
+    return Attempt.parse(JSON.parse(attemptCookie(access).read(request) ?? ""));
+  } catch {
+    return undefined;
+  }
+}
+
+/** The page that a sign-in set out for. Its state still tells once the cookie has expired, or is another tab's. */
+export function linkOf(access: AccessContext, request: Request): string {
+  const [, link] = String(request.query.state).split(".");
+  return link ? LocalPath.parse(Buffer.from(link, "base64url").toString()) : (attemptOf(access, request)?.next ?? "/");
+}
+
 /** Gives the provider's page, to which the browser is to go. */
 export async function startSignIn(
   access: AccessContext,
@@ -71,8 +94,9 @@ export async function startSignIn(
   next: string,
 ): Promise<URL> {
   const provider = await discover(oidc);
+  const link = next.length <= MAX_LINK_IN_STATE ? `.${Buffer.from(next).toString("base64url")}` : "";
   const attempt = {
-    state: client.randomState(),
+    state: client.randomState() + link,
     nonce: client.randomNonce(),
     verifier: client.randomPKCECodeVerifier(),
   };
@@ -84,6 +108,7 @@ export async function startSignIn(
     nonce: attempt.nonce,
     code_challenge: await client.calculatePKCECodeChallenge(attempt.verifier),
     code_challenge_method: "S256",
+    ...(askAgainCookie(access).read(response.req) && { prompt: "login" }),
   });
 }
 
@@ -94,10 +119,13 @@ export async function finishSignIn(
   request: Request,
   response: Response,
 ): Promise<{ claims: Row; next: string }> {
-  const saved = attemptCookie(access).read(request);
-  if (!saved) throw new Error("this browser started no sign-in here, or took too long");
-  attemptCookie(access).clear(response);
-  const { state, nonce, verifier, next } = Attempt.parse(JSON.parse(saved));
+  const attempt = attemptOf(access, request);
+  if (!attempt) throw new Error("this browser started no sign-in here, or took too long");
+  const { state, nonce, verifier, next } = attempt;
+  if (request.query.state === state) {
+    attemptCookie(access).clear(response);
+    askAgainCookie(access).clear(response);
+  }
   const url = callbackUrl(access);
   url.search = new URL(request.originalUrl, url).search;
   const checks = { expectedState: state, expectedNonce: nonce, pkceCodeVerifier: verifier };

@@ -36,7 +36,14 @@ export function cookieNamed({ publicUrl }: AccessContext, baseName: string): Coo
 
 const sessionCookie = (access: AccessContext): Cookie => cookieNamed(access, "writewatch_session");
 
+async function endSession(access: AccessContext, request: Request): Promise<void> {
+  const secret = sessionCookie(access).read(request);
+  if (secret) await deleteSession(access.db, digestOf(secret));
+}
+
+/** It takes the place of the session that the browser had. */
 export async function openSession(access: AccessContext, response: Response, session: Session): Promise<void> {
+  await endSession(access, response.req);
   const secret = newSecret();
   const lifetimeMs = access.auth.sessionLifetime;
   await insertSession(access.db, digestOf(secret), session, lifetimeMs);
@@ -44,8 +51,7 @@ export async function openSession(access: AccessContext, response: Response, ses
 }
 
 export async function closeSession(access: AccessContext, request: Request, response: Response): Promise<void> {
-  const secret = sessionCookie(access).read(request);
-  if (secret) await deleteSession(access.db, digestOf(secret));
+  await endSession(access, request);
   sessionCookie(access).clear(response);
 }
 

@@ -44,6 +44,16 @@ export async function markRevoked(tx: Sql, name: string): Promise<StoredToken | 
   return token;
 }
 
+/** When the last admin token in force expires: Infinity for never, and -Infinity where there is none. */
+export async function adminTokensEndMs(sql: Sql): Promise<number> {
+  const [last] = await sql.query<Pick<StoredToken, "expiresAt">>(
+    `SELECT expires_at AS "expiresAt" FROM api_tokens
+     WHERE role = 'admin' AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > now())
+     ORDER BY expires_at DESC NULLS FIRST LIMIT 1`,
+  );
+  return last ? (last.expiresAt?.getTime() ?? Infinity) : -Infinity;
+}
+
 /** A token that is in force. Its use is noted once a minute, so that busy senders do not queue on its row. */
 export async function presentToken(sql: Sql, digest: string): Promise<{ name: string; role: Role } | undefined> {
   const [token] = await sql.query<{ name: string; role: Role }>(

@@ -1,13 +1,14 @@
 import { hash, randomBytes } from "node:crypto";
 import { z } from "zod";
 import { appendAudit } from "../../audit/entries.js";
-import { InputError } from "../../lib/errors.js";
+import { FieldError, InputError } from "../../lib/errors.js";
 import { Duration, Time } from "../../lib/time.js";
 import { PRODUCTION } from "../../model/scope.js";
 import type { Db, Sql } from "../../store/db.js";
+import { lockKeys } from "../../store/lease.js";
 import type { Principal, Role } from "../route.js";
 import { type AuthSettings, hasLogin, RoleName, TokenName } from "./settings.js";
-import { insertToken, markRevoked, presentToken, type StoredToken, selectTokens } from "./sql.js";
+import { adminTokensEndMs, insertToken, markRevoked, presentToken, type StoredToken, selectTokens } from "./sql.js";
 
 const TEN_YEARS_MS = 3650 * 86_400_000;
 
@@ -32,6 +33,12 @@ export type Token = z.infer<typeof Token>;
 export const IssuedToken = Token.extend({ token: z.string().describe("Shown this once") });
 export type IssuedToken = z.infer<typeof IssuedToken>;
 
+export const TokenList = z.object({
+  items: z.array(Token),
+  adminUntil: Time.nullable().describe("When the last admin token expires, where no other way in as an admin is left"),
+});
+export type TokenList = z.infer<typeof TokenList>;
+
 /** Where tokens are kept: some in the settings, the rest in the store. */
 export interface TokenStore {
   db: Db;
@@ -55,15 +62,37 @@ export async function createToken({ db, auth }: TokenStore, wanted: NewToken, ac
   return db.transaction(async (tx) => {
     const stored = await insertToken(tx, { name, role, expiresAt, createdBy: actor }, digestOf(token));
     if (!stored || auth.tokens.some((fixed) => fixed.name === name)) {
-      throw new InputError(`there is or was a token named ${name}. Choose another name`);
+      throw new FieldError({ name: `there is or was a token named ${name}. Choose another name` });
     }
     return { ...(await record(tx, "created", stored, actor)), token };
   });
 }
 
+/** When the last way in as an admin ends. One in the settings never does. */
+async function adminAccessEndMs(sql: Sql, auth: AuthSettings): Promise<number> {
+  const { tokens, oidc } = auth;
+  const bySignOn = oidc && (oidc.roles.admin.length > 0 || oidc.defaultRole === "admin");
+  return !hasLogin(auth) || bySignOn || tokens.some(({ role }) => role === "admin") ? Infinity : adminTokensEndMs(sql);
+}
+
+export async function adminUntil({ db, auth }: TokenStore): Promise<string | null> {
+  const endMs = await adminAccessEndMs(db, auth);
+  return Number.isFinite(endMs) ? new Date(endMs).toISOString() : null;
+}
+
+/** No revocation may lock the admins out, either now or by leaving only tokens that expire sooner. */
 export function revokeToken({ db, auth }: TokenStore, name: string, actor: string): Promise<Token> {
   return db.transaction(async (tx) => {
+    // Two revocations at once would each count on the other's token.
+    await lockKeys(tx, ["revoking a token"]);
+    const endMs = await adminAccessEndMs(tx, auth);
     const revoked = await markRevoked(tx, name);
+    if ((await adminAccessEndMs(tx, auth)) < endMs) {
+      const lasting = endMs === Infinity ? "never expires" : `lasts until ${new Date(endMs).toISOString()} or later`;
+      throw new InputError(
+        `${name} is the last admin token that ${lasting}, and without one nobody could manage tokens. Create another such token first`,
+      );
+    }
     if (revoked) return record(tx, "revoked", revoked, actor);
     const fixed = auth.tokens.some((token) => token.name === name);
     throw new InputError(

@@ -3,10 +3,12 @@ import { z } from "zod";
 import { HttpError, messageOf } from "../../lib/errors.js";
 import { identify } from "../access/guard.js";
 import {
+  askWhoNextTime,
   CALLBACK_PATH,
   finishSignIn,
   hasOverage,
   LocalPath,
+  linkOf,
   principalOf,
   refusesClient,
   startSignIn,
@@ -35,12 +37,19 @@ function requireOidc({ auth }: AccessContext): OidcSettings {
   return auth.oidc;
 }
 
-function fail({ log }: AccessContext, response: Response, failure: SignInFailure, error: unknown): undefined {
+/** Sends the browser on to its link, where the console says what went wrong and offers another try. */
+function fail(
+  { log }: AccessContext,
+  response: Response,
+  link: string,
+  failure: SignInFailure,
+  error: unknown,
+): undefined {
   const { cause, error: code, error_description: description } = Object(error);
   // The library's errors may hold the provider's whole answer, tokens included.
   const detail = description ?? code ?? (cause instanceof Error ? messageOf(cause) : undefined);
   log.warn({ reason: messageOf(error), detail }, "a sign-in failed");
-  response.redirect(`/?sign_in=${failure}`);
+  response.redirect(link.replace(/^[^#]*/, (page) => `${page}${page.includes("?") ? "&" : "?"}sign_in=${failure}`));
 }
 
 export const sessionRoutes = (access: AccessContext): Route[] => [
@@ -76,6 +85,7 @@ export const sessionRoutes = (access: AccessContext): Route[] => [
     reply: SessionReply,
     async handle({ request, response }) {
       await closeSession(access, request, response);
+      if (access.auth.oidc) askWhoNextTime(access, response);
       return replyFor(access, undefined);
     },
   }),
@@ -88,7 +98,7 @@ export const sessionRoutes = (access: AccessContext): Route[] => [
     async handle({ query, response }) {
       await startSignIn(access, requireOidc(access), response, query.next).then(
         (url) => response.redirect(url.href),
-        (error) => fail(access, response, "provider", error),
+        (error) => fail(access, response, query.next, "provider", error),
       );
     },
   }),
@@ -100,16 +110,23 @@ export const sessionRoutes = (access: AccessContext): Route[] => [
     async handle({ request, response }) {
       const oidc = requireOidc(access);
       const vouched = await finishSignIn(access, oidc, request, response).catch((error) =>
-        fail(access, response, refusesClient(error) ? "client" : "refused", error),
+        fail(access, response, linkOf(access, request), refusesClient(error) ? "client" : "refused", error),
       );
       if (!vouched) return;
       const principal = principalOf(oidc, vouched.claims);
+      if (!principal) askWhoNextTime(access, response);
       const overage = hasOverage(oidc, vouched.claims);
       const tooMany = `the provider left ${oidc.rolesClaim} out, as ${vouched.claims.sub} has too many. Send only the groups that are assigned to the application, or use app roles with rolesClaim: roles`;
-      if (overage && !principal) return fail(access, response, "too_many_groups", tooMany);
+      if (overage && !principal) return fail(access, response, vouched.next, "too_many_groups", tooMany);
       if (overage) access.log.warn({ reason: tooMany }, "someone was given the default role");
       if (!principal)
-        return fail(access, response, "no_role", `${oidc.rolesClaim} gives ${vouched.claims.sub} no role`);
+        return fail(
+          access,
+          response,
+          vouched.next,
+          "no_role",
+          `${oidc.rolesClaim} gives ${vouched.claims.sub} no role`,
+        );
       await openSession(access, response, { ...principal, tokenDigest: null });
       response.redirect(vouched.next);
     },

@@ -1,6 +1,14 @@
-import { z } from "zod";
 import type { TokenStore } from "../access/tokens.js";
-import { createToken, IssuedToken, listTokens, NewToken, revokeToken, Token } from "../access/tokens.js";
+import {
+  adminUntil,
+  createToken,
+  IssuedToken,
+  listTokens,
+  NewToken,
+  revokeToken,
+  Token,
+  TokenList,
+} from "../access/tokens.js";
 import { type Route, route } from "../route.js";
 
 export const tokenRoutes = (store: TokenStore): Route[] => [
@@ -9,8 +17,8 @@ export const tokenRoutes = (store: TokenStore): Route[] => [
     path: "/api/v1/tokens",
     summary: "List API tokens",
     role: "admin",
-    reply: z.object({ items: z.array(Token) }),
-    handle: async () => ({ items: await listTokens(store) }),
+    reply: TokenList,
+    handle: async () => ({ items: await listTokens(store), adminUntil: await adminUntil(store) }),
   }),
   route({
     method: "post",
@@ -24,7 +32,7 @@ export const tokenRoutes = (store: TokenStore): Route[] => [
   route({
     method: "delete",
     path: "/api/v1/tokens/:name",
-    summary: "Revoke an API token, and end the sessions that it opened",
+    summary: "Revoke an API token, and end the sessions that it opened. The last way in as an admin is refused",
     role: "admin",
     reply: Token,
     handle: ({ params, principal }) => revokeToken(store, params.name ?? "", principal.name),
