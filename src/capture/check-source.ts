@@ -63,6 +63,7 @@ export async function* checkSource(source: SourceSettings, monitorRuns: boolean)
       const slot = await checkSlot(hop(step), database, slotName(source, catalog.databaseOid));
       yield slot;
       if (slot.status === "fail") return;
+      yield* checkFailover(hop("failover"), database, slotName(source, catalog.databaseOid));
     }
 
     step = "round trip";
@@ -124,6 +125,24 @@ async function checkSlot(hop: string, database: Db, name: string): Promise<Check
   return slot.retainedBytes > MAX_RETAINED_BYTES
     ? warn(hop, `${name} keeps ${retained}. Look for a long transaction, or a slow store`)
     : ok(hop, `${name} is being read, and keeps ${retained}`);
+}
+
+/** It says nothing of a server that has no standby. What a standby has copied shows only there. */
+async function* checkFailover(hop: string, database: Db, name: string): AsyncGenerator<Check> {
+  const [server] = await database.query<{ waitsFor: string | null }>(
+    `SELECT current_setting('synchronized_standby_slots', true) AS "waitsFor"
+     WHERE EXISTS (SELECT FROM pg_replication_slots WHERE slot_type = 'physical')`,
+  );
+  if (!server) return;
+  const failover = (await readSlot(database, name))?.failover;
+  if (failover === null) yield warn(hop, `before Postgres 17 a failover loses ${name}, and gives a gap`);
+  else if (!failover) yield warn(hop, `standbys do not copy ${name}. Restart the monitor, which turns that on`);
+  else if (server.waitsFor) yield ok(hop, `standbys may copy ${name}, and capture waits for ${server.waitsFor}`);
+  else
+    yield warn(
+      hop,
+      "capture can get ahead of a standby, and a failover then gives a gap. Name the standby's slot in synchronized_standby_slots",
+    );
 }
 
 /** A heartbeat travels as a marker does, and the monitor acknowledges only what it has stored. */

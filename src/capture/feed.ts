@@ -46,12 +46,20 @@ export interface ReadOptions {
   signal: AbortSignal;
 }
 
+export interface Opening {
+  from: Progress;
+  /** Why changes were lost. */
+  lost?: string;
+  /** Where the database itself has lost commits that are stored already: the time of the last one that it kept. */
+  lostSinceMs?: number;
+}
+
 export interface Feed {
   /**
    * Makes ready to read on from `stored`. Where that cannot be, it gives a later point and why changes were lost.
    * `reader` is the same for all nodes of one store.
    */
-  open(stored: Progress | undefined, reader: string): Promise<{ from: Progress; lost?: string }>;
+  open(stored: Progress | undefined, reader: string): Promise<Opening>;
   /** Reads until it fails or the signal ends it. */
   read(options: ReadOptions): Promise<never>;
   /** Commits something that capture will see. */

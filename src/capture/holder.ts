@@ -73,7 +73,7 @@ export function startHolder(
   async function capture(lease: Lease, signal: AbortSignal): Promise<never> {
     const state = (await readSource(db, watch.name)) as SourceState;
     let { generation, journalSince } = state;
-    const { from, lost } = await feed.open(state.progress, state.reader);
+    const { from, lost, lostSinceMs } = await feed.open(state.progress, state.reader);
     let watermarkMs = from.atMs;
 
     function keepUnmarked(latestMs: number): (table: string) => boolean {
@@ -109,7 +109,7 @@ export function startHolder(
     if (lost || !state.progress) {
       const gap = state.progress
         ? {
-            fromMs: state.progress.atMs,
+            fromMs: lostSinceMs ?? state.progress.atMs,
             toMs: from.atMs,
             reason: `Source "${watch.name}" may have lost changes: ${lost}.`,
           }
@@ -119,6 +119,7 @@ export function startHolder(
       await holderTransaction(db, async (tx) => {
         await saveGap(tx, lease, generation, gap);
         await saveProgress(tx, lease, from, journalSince);
+        if (lostSinceMs !== undefined) await options.onLostCommits?.(tx, lostSinceMs);
       });
       if (state.progress) log.error({ gap }, "changes may have been lost");
     }

@@ -27,22 +27,31 @@ export interface ReplicationOptions {
   publication: string;
   applicationName: string;
   from: bigint;
+  /** The one that `from` is a position on. */
+  timeline: number;
   signal: AbortSignal;
 }
 
 const formatLsn = (lsn: bigint): string => `${(lsn >> 32n).toString(16)}/${(lsn & 0xffffffffn).toString(16)}`;
-const parseLsn = (text: string): bigint =>
+export const parseLsn = (text: string): bigint =>
   text.split("/").reduce((lsn, half) => (lsn << 32n) | BigInt(`0x${half}`), 0n);
 
 /** Finds how a replication connection to this URL opens, with TLS or without. */
-export function replicationWay(url: string): Promise<pg.ClientConfig> {
+export async function replicationWay(url: string): Promise<pg.ClientConfig> {
+  return (await runCommand(url, "IDENTIFY_SYSTEM")).way;
+}
+
+export async function replicationCommand<Row>(url: string, command: string): Promise<Row[]> {
+  return (await runCommand(url, command).catch((error) => Promise.reject(explain(error)))).rows as Row[];
+}
+
+function runCommand(url: string, command: string): Promise<{ way: pg.ClientConfig; rows: unknown[] }> {
   return tryWays(waysToConnect(url), async (way) => {
     const config = { ...way, connectionTimeoutMillis: 10_000, replication: "database" };
     const client = new pg.Client({ ...config, query_timeout: 10_000 }).on("error", () => {});
     try {
       await client.connect();
-      await client.query("IDENTIFY_SYSTEM");
-      return config;
+      return { way: config, rows: (await client.query(command)).rows };
     } finally {
       await client.end();
     }
@@ -55,6 +64,7 @@ export function openReplication({
   publication,
   applicationName,
   from,
+  timeline,
   signal,
 }: ReplicationOptions): Replication {
   // Left to itself, the library acknowledges what it has only received.
@@ -95,6 +105,8 @@ export function openReplication({
       // SQL_ASCII asks for the bytes as they are stored. The server would stop for good at one that it cannot convert.
       const settings = [...TEXT_SETTINGS, "client_encoding = 'SQL_ASCII'", `application_name = '${applicationName}'`];
       await client.query(settings.map((setting) => `SET ${setting}`).join(";"));
+      const [server] = (await client.query("IDENTIFY_SYSTEM")).rows;
+      if (Number(server.timeline) !== timeline) throw new Error("the database has just failed over");
       const options = `proto_version '1', publication_names '${publication}', messages 'true'`;
       return client.query(`START_REPLICATION SLOT "${slot}" LOGICAL ${formatLsn(from)} (${options})`);
     },
@@ -141,6 +153,8 @@ export function openReplication({
 
 /** A pooler refuses the `replication` parameter, or drops it so that the server does not know the command. */
 export function explain(error: unknown): unknown {
-  const pooled = /startup parameter.*replication|syntax error.*IDENTIFY_SYSTEM/.test(messageOf(error));
+  const pooled = /startup parameter.*replication|syntax error.*(IDENTIFY_SYSTEM|TIMELINE_HISTORY)/.test(
+    messageOf(error),
+  );
   return pooled ? new Error(DIRECT_CONNECTION, { cause: error }) : error;
 }

@@ -21,7 +21,13 @@ export interface Peer {
 
 export interface Access {
   /** The monitor's role, where that is not the one that runs the SQL, and what it can read already. */
-  monitor?: { role: string; relations: number[]; schemas: string[] };
+  monitor?: {
+    role: string;
+    relations: number[];
+    schemas: string[];
+    /** Its privileges on Writewatch's own objects, as `privilege name`. */
+    own: string[];
+  };
   granted: Grant[];
   peers: Peer[];
   /** An event trigger runs with its maker's rights, so nobody else may own what it runs. */
@@ -63,8 +69,15 @@ export async function readAccess(owner: Sql, own: string, { has }: Catalog, role
            (SELECT coalesce(json_agg(oid::int8), '[]') FROM pg_class
             WHERE relkind IN ('r', 'p') AND has_table_privilege($1::name, oid, 'SELECT')) AS relations,
            (SELECT coalesce(json_agg(nspname), '[]') FROM pg_namespace
-            WHERE has_schema_privilege($1::name, oid, 'USAGE')) AS schemas`,
-        [role],
+            WHERE has_schema_privilege($1::name, oid, 'USAGE')) AS schemas,
+           (SELECT coalesce(json_agg(held), '[]') FROM pg_namespace n, LATERAL (
+              SELECT privilege || ' ' || relname FROM pg_class, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) privilege
+              WHERE relnamespace = n.oid AND relkind = 'r' AND has_table_privilege($1::name, oid, privilege)
+                AND (relname <> 'log_state' OR $3) -- It is made again with the log.
+              UNION SELECT 'EXECUTE ' || proname FROM pg_proc
+              WHERE pronamespace = n.oid AND has_function_privilege($1::name, oid, 'EXECUTE')) privileges(held)
+            WHERE nspname = $2) AS own`,
+        [role, own, has.log],
       )
     : [];
   const granted = has.schema ? await owner.query<Grant>((has.grants ? recordedGrants : unrecordedGrants)(own)) : [];
@@ -91,6 +104,13 @@ export function recordSql(own: string, { grantee, relation, schema }: Grant): st
     ? ["relation", quoteText(relation)]
     : ["schema, schema_oid", `${quoteText(schema as string)}, ${quoteText(quoteName(schema as string))}::regnamespace`];
   return `INSERT INTO ${own}.grants (grantee, ${columns}) VALUES (${quoteText(grantee)}, ${values});`;
+}
+
+/** Lets the monitor use one of Writewatch's own tables or functions. */
+export function ownGrantSql(own: string, { monitor }: Access, name: string, privileges: string[]): string[] {
+  if (!monitor || privileges.every((privilege) => monitor.own.includes(`${privilege} ${name}`))) return [];
+  const object = privileges.includes("EXECUTE") ? `FUNCTION ${own}.${name}()` : `${own}.${name}`;
+  return [`GRANT ${privileges.join(", ")} ON ${object} TO ${quoteName(monitor.role)};`];
 }
 
 /** Lets rules look up a table's rows. What the role can do already is not granted, and so not taken back. */

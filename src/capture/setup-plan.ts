@@ -2,7 +2,7 @@
 import { type Catalog, obstacleOf, type Relation, sqlName, usesTriggers } from "./catalog.js";
 import { ownName, quoteName, slotName } from "./names.js";
 import type { Watch } from "./settings.js";
-import { type Access, grantSql, recordSql, revokeSql } from "./setup-grants.js";
+import { type Access, grantSql, ownGrantSql, recordSql, revokeSql } from "./setup-grants.js";
 import { commentSql, eventTriggerSql, guardSql, logSql, logUpgradeSql, pauseGuardSql, schemaSql } from "./setup-sql.js";
 import { sealFunctionSql, unwatchSql, watchSql } from "./setup-table.js";
 import { createSlotSql, dropSlotSql } from "./slot.js";
@@ -28,8 +28,8 @@ export function planSetUp(watch: Watch, facts: Facts): Step[] {
   const own = ownName(watch);
   const { has } = catalog;
   const wal = watch.mode === "wal";
-  const grant = (what: string): string[] =>
-    access.monitor ? [`GRANT ${what} TO ${quoteName(access.monitor.role)};`] : [];
+  const { monitor } = access;
+  const grant = (name: string, ...privileges: string[]): string[] => ownGrantSql(own, access, name, privileges);
   const needsLog =
     !wal ||
     [...catalog.tables.values()].some(
@@ -46,10 +46,13 @@ export function planSetUp(watch: Watch, facts: Facts): Step[] {
       ...(needsLog && has.logSequence ? logUpgradeSql(own) : []),
       ...(needsLog && wal && !has.publishedLog ? [`ALTER PUBLICATION ${own} ADD TABLE ${own}.log;`] : []),
       ...(watch.comments ? [commentSql(watch)] : []),
-      ...grant(`USAGE ON SCHEMA ${own}`),
-      ...grant(`SELECT ON ${own}.tables`),
-      ...(needsLog ? grant(`SELECT, INSERT, DELETE ON ${own}.log`) : []),
-      ...(wal ? [] : grant(`SELECT, UPDATE ON ${own}.log_state`)),
+      ...(monitor?.schemas.includes(own) === false
+        ? [`GRANT USAGE ON SCHEMA ${own} TO ${quoteName(monitor.role)};`]
+        : []),
+      ...grant("tables", "SELECT"),
+      ...grant("grants", "SELECT"),
+      ...(needsLog ? grant("log", "SELECT", "INSERT", "DELETE") : []),
+      ...(wal ? [] : grant("log_state", "SELECT", "UPDATE")),
     ]),
   ];
   for (const { selected, root, relations } of catalog.tables.values()) {
@@ -67,7 +70,7 @@ export function planSetUp(watch: Watch, facts: Facts): Step[] {
     steps.push(
       step(watch, "Keep later migrations from failing the application's updates", [
         ...(has.guard ? [] : guardSql(own, catalog.serverVersion)),
-        ...grant(`EXECUTE ON FUNCTION ${own}.guard()`),
+        ...grant("guard", "EXECUTE"),
         ...(access.superuser && !has.eventTrigger ? eventTriggerSql(own) : []),
       ]),
     );
@@ -77,7 +80,7 @@ export function planSetUp(watch: Watch, facts: Facts): Step[] {
   // A slot that is older than its publication cannot be read.
   if (wal && hasSlot && !hasPublication) steps.push(dropSlot(slot));
   if (wal && !(hasSlot && hasPublication))
-    steps.push({ title: "Make the slot", statements: [createSlotSql(slot)], slot });
+    steps.push({ title: "Make the slot", statements: [createSlotSql(slot, catalog.serverVersion)], slot });
   if (!wal && has.publication) {
     const statements = [`DROP FUNCTION IF EXISTS ${own}.after_ddl, ${own}.guard CASCADE;`, `DROP PUBLICATION ${own};`];
     steps.push(step(watch, "Stop WAL capture", statements));

@@ -2,14 +2,18 @@
 import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { stringify } from "yaml";
 import { captureNode, dropSlots, newCall, roleUrl, storedChanges } from "../../test/support/capture.js";
 import { folderWith, writewatch } from "../../test/support/cli.js";
 import { freshDatabase, freshStore, needPostgres, sqlOnce } from "../../test/support/postgres.js";
 import { postgresBin, startPostgres } from "../../test/support/postgres-server.js";
 import { startNode } from "../../test/support/service.js";
+import { runLike, send, trace } from "../../test/support/story.js";
 import { freePort, LONG } from "../../test/support/tools.js";
+import { setupCommand } from "../cli/setup.js";
+import { checkSource } from "./check-source.js";
+import { SourceSettings } from "./settings.js";
 import { setUpSource } from "./setup.js";
 
 const TABLES = `CREATE TABLE orders (id int PRIMARY KEY, status text); INSERT INTO orders VALUES (1, 'new');
@@ -22,7 +26,18 @@ const FOOTPRINT = `SELECT
   (SELECT count(*) FROM pg_publication) AS publications,
   (SELECT count(*) FROM pg_replication_slots WHERE database = current_database()) AS slots`;
 
+const BANNED_STATUS = `
+policies:
+  - for: orders
+    let: { limit: { one: billing.limits, where: { id: after.id } } }
+    checks: [{ id: banned-status, forbid: after.status == limit.banned }]`;
+
 const configOf = (settings) => ["--config", join(folderWith({ "w.yaml": stringify(settings) }), "w.yaml")];
+
+async function runPsql(url, sql) {
+  const psql = join(await postgresBin(), "psql");
+  await promisify(execFile)(psql, ["-v", "ON_ERROR_STOP=1", "-f", join(folderWith({ sql }), "sql"), url]);
+}
 
 async function shop() {
   const url = await freshDatabase();
@@ -68,18 +83,75 @@ describe.skipIf(!postgres)("setup", () => {
     expect(await sqlOnce(url, FOOTPRINT)).toEqual(footprint);
   });
 
+  test.each(["wal", "triggers"])(
+    "prints the grants for a role that owns nothing, which then runs the monitor: %s",
+    async (mode) => {
+      const url = await shop();
+      await sqlOnce(
+        url,
+        "CREATE SCHEMA billing; CREATE TABLE billing.limits AS SELECT 1 AS id, 'paid' AS banned; ALTER TABLE billing.limits ADD PRIMARY KEY (id)",
+      );
+      const footprint = await sqlOnce(url, FOOTPRINT);
+      const monitor = await roleUrl(url, mode === "wal" ? "REPLICATION" : "");
+      const source = SourceSettings.parse({
+        name: "main",
+        url: monitor.href,
+        mode,
+        schemas: ["public", "billing"],
+        gate: true,
+      });
+      async function haveDbaRun(flags = {}) {
+        const [log, error] = ["log", "error"].map((method) => vi.spyOn(console, method).mockImplementation(() => {}));
+        const sql = await setupCommand([source], flags)
+          .then(() => log.mock.calls.join("\n"))
+          .finally(() => [log.mockRestore(), error.mockRestore()]);
+        await runPsql(url, sql);
+        return sql;
+      }
+      expect(await haveDbaRun()).toContain(`GRANT SELECT ON "billing"."limits" TO "${monitor.username}"`);
+      await sqlOnce(url, "CREATE TABLE later (id int PRIMARY KEY)");
+      expect((await haveDbaRun()).match(/^GRANT.*/gm)).toEqual([
+        `GRANT SELECT ON "public"."later" TO "${monitor.username}";`,
+      ]);
+      expect(await haveDbaRun()).toBe("");
+
+      const node = await startNode({
+        sources: [{ ...source, journal: undefined }],
+        rules: folderWith({ "rules.yaml": BANNED_STATUS }),
+      });
+      try {
+        await expect.poll(() => node.sources.fence("main", 1000)).toBe(true);
+        for (const [status, verdict] of [
+          ["open", "pass"],
+          ["paid", "fail"],
+        ]) {
+          const run = trace();
+          const call = run.call("set_status");
+          await sqlOnce(url, `${call.mark} UPDATE orders SET status = '${status}'`);
+          await send(node, [call, run.end()]);
+          await runLike(node, run.traceId, { verdict, reasons: [] });
+        }
+        for await (const check of checkSource(source, true)) expect(check).not.toMatchObject({ status: "fail" });
+      } finally {
+        await node.stop();
+      }
+      await expect(sqlOnce(monitor.href, "DELETE FROM orders")).rejects.toThrow("permission denied");
+      await haveDbaRun({ remove: true });
+      expect(await sqlOnce(url, FOOTPRINT)).toMatchObject([{ ...footprint[0], identities: expect.any(Array) }]);
+      // This fails while the role has any right left.
+      await sqlOnce(url, `DROP ROLE ${monitor.username}`);
+    },
+  );
+
   test("prints SQL that psql runs, and changes nothing itself", async () => {
     const url = await shop();
     const footprint = await sqlOnce(url, FOOTPRINT);
-    const psql = join(await postgresBin(), "psql");
     const print = async (...flags) => (await writewatch(["setup", "--database-url", url, ...flags])).stdout;
-    const run = (sql) =>
-      promisify(execFile)(psql, ["-v", "ON_ERROR_STOP=1", "-f", join(folderWith({ sql }), "sql"), url]);
     const sql = await print();
     expect(await sqlOnce(url, FOOTPRINT)).toEqual(footprint);
-    await run(sql);
+    await runPsql(url, sql);
     expect(await print()).toBe("");
-    await run(await print("--remove"));
+    await runPsql(url, await print("--remove"));
     expect(await sqlOnce(url, FOOTPRINT)).toEqual(footprint);
   });
 
@@ -108,7 +180,13 @@ describe.skipIf(!postgres)("setup", () => {
     await sqlOnce(server.url, "ALTER SYSTEM SET wal_level = replica");
     await server.stop();
     await server.start();
-    const refused = await writewatch(["setup", "--database-url", server.url]);
+    const weak = await roleUrl(server.url);
+    const printed = await writewatch(["setup", "--database-url", weak.href]);
+    expect(printed.status).toBe(0);
+    expect(printed.stdout).toMatch(
+      /^-- +ALTER SYSTEM SET wal_level.*^-- +ALTER ROLE \w+ REPLICATION.*^CREATE PUBLICATION/ms,
+    );
+    const refused = await writewatch(["setup", "--apply", "--database-url", server.url]);
     expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining("wal_level is replica") });
   });
 });

@@ -35,7 +35,13 @@ export async function applySetUp(watch: Watch, database: Db): Promise<void> {
   await applySteps((await plan(watch, roles, false)).steps, roles);
 }
 
-export async function plan(watch: Watch, roles: Roles, remove: boolean): Promise<{ steps: Step[]; catalog: Catalog }> {
+/** A plan `forDba` is run later and by anyone, so it has the grants, and does not wait for the server to be ready. */
+export async function plan(
+  watch: Watch,
+  roles: Roles,
+  remove: boolean,
+  forDba = false,
+): Promise<{ steps: Step[]; catalog: Catalog }> {
   const catalog = await readCatalog(roles.owner, watch);
   const [own] = await roles.monitor.query<{ oid: number }>(
     "SELECT oid::int8 FROM pg_database WHERE datname = current_database()",
@@ -45,10 +51,11 @@ export async function plan(watch: Watch, roles: Roles, remove: boolean): Promise
   const slot = await readSlot(roles.monitor, slotName(watch, catalog.databaseOid));
   const problem = remove
     ? undefined
-    : ((await serverProblem(roles.monitor, watch)) ?? selectionProblem(catalog, watch));
+    : ((await serverProblem(roles.monitor, watch, forDba)) ?? selectionProblem(catalog, watch));
   if (problem) throw new InputError(problem);
   const [monitor, owner] = await Promise.all([roleOf(roles.monitor), roleOf(roles.owner)]);
-  const access = await readAccess(roles.owner, ownName(watch), catalog, monitor === owner ? undefined : monitor);
+  const needsGrants = forDba ? !(await isSuperuser(roles.monitor)) : monitor !== owner;
+  const access = await readAccess(roles.owner, ownName(watch), catalog, needsGrants ? monitor : undefined);
   return {
     steps: [
       ...(remove ? planRemoval : planSetUp)(watch, { catalog, access, hasSlot: slot?.fits ?? false }),
@@ -63,8 +70,12 @@ export async function roleOf(database: Sql): Promise<string> {
   return row?.role as string;
 }
 
+async function isSuperuser(database: Sql): Promise<boolean> {
+  return (await database.query("SELECT FROM pg_roles WHERE rolname = current_user AND rolsuper")).length > 0;
+}
+
 /** What about the server rules this mode out, with its fix. */
-export async function serverProblem(database: Sql, watch: Watch): Promise<string | undefined> {
+export async function serverProblem(database: Sql, watch: Watch, atAnyWalLevel = false): Promise<string | undefined> {
   const [server] = await database.query<{ version: number; level: string; standby: boolean; waitsFor: string }>(
     `SELECT current_setting('server_version_num')::int AS version, current_setting('wal_level') AS level,
        pg_is_in_recovery() AS standby, current_setting('synchronous_standby_names') AS "waitsFor"`,
@@ -75,7 +86,7 @@ export async function serverProblem(database: Sql, watch: Watch): Promise<string
   if (server.waitsFor.includes("*")) {
     return "synchronous_standby_names has *, so the application's commits could wait for the monitor. Name the standbys there, or use `mode: triggers`";
   }
-  if (server.level === "logical") return undefined;
+  if (server.level === "logical" || atAnyWalLevel) return undefined;
   return `wal_level is ${server.level}. Run ALTER SYSTEM SET wal_level = logical and restart Postgres, or use \`mode: triggers\``;
 }
 

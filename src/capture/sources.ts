@@ -3,7 +3,7 @@ import type { Logger } from "pino";
 import type { ColumnTypes } from "../model/column-type.js";
 import type { ScopeKind } from "../model/scope.js";
 import type { Redactor } from "../redaction/redact.js";
-import { connectPostgres, type Db } from "../store/db.js";
+import { connectPostgres, type Db, type Sql } from "../store/db.js";
 import { type LookupAnswer, type LookupQuery, lookUp } from "./lookup.js";
 import { SourceSettings, type Watch } from "./settings.js";
 import { applySetUp } from "./setup.js";
@@ -79,6 +79,8 @@ export interface CaptureOptions {
   journalTables(): string[];
   /** Marked changes were stored. */
   onChanges(): void;
+  /** A database has lost commits of this time or later that were stored already. It runs in the commit of the gap. */
+  onLostCommits?(tx: Sql, sinceMs: number): Promise<void>;
 }
 
 /** Start-up waits this long for capture to begin, so that the first runs are covered. */

@@ -18,6 +18,7 @@ import {
 import { type LoggedRow, LogReader } from "./log-rows.js";
 import { hex, ownName, positionOf } from "./names.js";
 import type { Watch } from "./settings.js";
+import { FELL_BACK, lostSinceMs, TIMELINE } from "./timeline.js";
 
 const POLL_MS = 250;
 const BUSY_POLL_MS = 25;
@@ -38,6 +39,8 @@ interface Cursor {
   log: string;
   round: number;
   snapshot: string | null;
+  /** The first release noted none. */
+  timeline?: number;
 }
 
 interface LogRow extends LoggedRow {
@@ -57,8 +60,8 @@ export function triggerFeed(watch: Watch, database: Db, catalog: CatalogReader):
   const own = ownName(watch);
   const notifier = new Notifier();
   const state = `SELECT id || '/' || '${own}.log'::regclass::oid AS log, pruned_round AS "prunedRound",
-    pg_current_snapshot()::text AS snapshot, ${NOW_MS} AS "atMs" FROM ${own}.log_state`;
-  type State = { log: string; prunedRound: number; snapshot: string; atMs: number };
+    pg_current_snapshot()::text AS snapshot, ${NOW_MS} AS "atMs", ${TIMELINE} AS timeline FROM ${own}.log_state`;
+  type State = { log: string; prunedRound: number; snapshot: string; atMs: number; timeline: number };
 
   // A transaction that changed a row after another has the higher last id.
   function unread(catalog: Catalog): string {
@@ -91,12 +94,18 @@ export function triggerFeed(watch: Watch, database: Db, catalog: CatalogReader):
     return pieces.length > 0 ? Buffer.concat(pieces.map(({ piece }) => piece)) : null;
   }
 
-  async function prune({ round, snapshot }: Cursor): Promise<void> {
+  /**
+   * On another timeline a later transaction can have an id that the snapshot saw. So nothing is pruned there,
+   * unless `untilMs` bounds the rows too.
+   */
+  async function prune({ round, snapshot, timeline }: Cursor, untilMs?: number): Promise<void> {
     await readCommitted(
       database,
-      `WITH noted AS (UPDATE ${own}.log_state SET pruned_round = $1 WHERE pruned_round < $1 RETURNING 1)
-       DELETE FROM ${own}.log WHERE EXISTS (SELECT FROM noted) AND pg_visible_in_snapshot(xid, $2::text::pg_snapshot)`,
-      [round, snapshot],
+      `WITH noted AS (UPDATE ${own}.log_state SET pruned_round = $1
+         WHERE pruned_round < $1 AND ${TIMELINE} = $4 RETURNING 1)
+       DELETE FROM ${own}.log WHERE EXISTS (SELECT FROM noted) AND pg_visible_in_snapshot(xid, $2::text::pg_snapshot)
+         AND ($3::int8 IS NULL OR ${msOf("at")} <= $3)`,
+      [round, snapshot, untilMs ?? null, timeline],
     );
     // PGlite has no autovacuum.
     if (database.embedded && round % ROUNDS_PER_VACUUM === 0)
@@ -105,14 +114,26 @@ export function triggerFeed(watch: Watch, database: Db, catalog: CatalogReader):
 
   async function open(stored: Progress | undefined): ReturnType<Feed["open"]> {
     if (!(await catalog()).has.log) throw notSetUp();
-    const [{ log, prunedRound, atMs }] = (await database.query(state)) as [State];
+    const [{ log, prunedRound, atMs, timeline }] = (await database.query(state)) as [State];
     const cursor: Cursor | undefined = stored?.cursor.startsWith("{") ? JSON.parse(stored.cursor) : undefined;
+    const afresh = (round: number): Progress => ({
+      cursor: JSON.stringify({ log, round, snapshot: null, timeline }),
+      mark: 0n,
+      atMs,
+    });
+    // A round is pruned after all that it read has committed, so a standby that has the pruning has those commits.
+    if (stored && cursor?.log === log && (cursor.timeline ?? timeline) !== timeline && cursor.round !== prunedRound) {
+      const since = await lostSinceMs(database, stored);
+      // One round past the cursor, so that a crash before the gap is stored does not hide it.
+      await prune({ ...cursor, round: cursor.round + 1, timeline }, stored.atMs);
+      return { from: afresh(cursor.round + 1), lost: FELL_BACK, lostSinceMs: since };
+    }
     if (stored && cursor?.log === log && [0, 1].includes(cursor.round - prunedRound)) {
-      await prune(cursor);
-      return { from: stored };
+      await prune({ ...cursor, timeline });
+      return { from: { ...stored, cursor: JSON.stringify({ ...cursor, timeline }) } };
     }
     return {
-      from: { cursor: JSON.stringify({ log, round: prunedRound, snapshot: null }), mark: 0n, atMs },
+      from: afresh(prunedRound),
       lost: "the trigger log was made again or read by another, or the database or the store was restored",
     };
   }
@@ -147,7 +168,8 @@ export function triggerFeed(watch: Watch, database: Db, catalog: CatalogReader):
 
     const progress = await database.transaction(async (tx) => {
       await tx.script("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY");
-      const [{ log, prunedRound, snapshot, atMs }] = (await tx.query(state)) as [State];
+      const [{ log, prunedRound, snapshot, atMs, timeline }] = (await tx.query(state)) as [State];
+      if (timeline !== last.timeline) throw new Error("the database has just failed over");
       if (log !== last.log || prunedRound !== last.round)
         throw new Error("the trigger log was made again or read by another");
       const current = await catalog(tx);
@@ -160,7 +182,7 @@ export function triggerFeed(watch: Watch, database: Db, catalog: CatalogReader):
         for (const row of rows) await add(tx, reader, row);
         const lastId = BigInt(rows.at(-1)?.lastId ?? 0);
         if (lastId > mark) mark = lastId;
-        if (rows.length < PAGE_ROWS) return { cursor: JSON.stringify({ log, round, snapshot }), mark, atMs };
+        if (rows.length < PAGE_ROWS) return { cursor: JSON.stringify({ log, round, snapshot, timeline }), mark, atMs };
         await store({ ...assembler.take(), progress: from });
       }
     });

@@ -15,7 +15,8 @@ import { FENCE_PREFIX, ownName, slotName } from "./names.js";
 import { PgoutputDecoder, RELATION } from "./pgoutput.js";
 import { explain, openReplication, replicationWay } from "./replication.js";
 import type { SourceSettings } from "./settings.js";
-import { createSlotSql, dropSlotSql, freeSlot, readSlot } from "./slot.js";
+import { createSlotSql, dropSlotSql, enableFailover, freeSlot, readSlot } from "./slot.js";
+import { FELL_BACK, forkOf, lostSinceMs, TIMELINE } from "./timeline.js";
 
 const UNDEFINED_OBJECT = "42704";
 
@@ -24,19 +25,20 @@ function isTooLarge(error: unknown): boolean {
   return (error as { code?: string }).code === "54000" || /invalid memory alloc request size/.test(messageOf(error));
 }
 
-/** Changes from a logical replication slot. It needs no store. Its cursor is the slot's name. */
+/** Changes from a logical replication slot. It needs no store. Its cursor is `slot@timeline`. */
 export function walFeed(settings: SourceSettings, database: Db, catalog: CatalogReader): Feed {
   let applicationName = "writewatch";
 
-  async function now(): Promise<Watermark> {
-    return watermarkOf(
-      await database.query(`SELECT (pg_current_wal_lsn() - '0/0')::text AS mark, ${NOW_MS} AS "atMs"`),
+  async function now(): Promise<Watermark & { timeline: number }> {
+    const rows = await database.query(
+      `SELECT (pg_current_wal_lsn() - '0/0')::text AS mark, ${NOW_MS} AS "atMs", ${TIMELINE} AS timeline`,
     );
+    return { ...watermarkOf(rows), timeline: rows[0]?.timeline as number };
   }
 
   async function open(stored: Progress | undefined, reader: string): ReturnType<Feed["open"]> {
     applicationName = `writewatch ${reader}`;
-    const { has, databaseOid } = await catalog();
+    const { has, databaseOid, serverVersion } = await catalog();
     if (!has.schema || !has.publication) throw notSetUp();
     const name = slotName(settings, databaseOid);
     let slot = await readSlot(database, name);
@@ -53,31 +55,55 @@ export function walFeed(settings: SourceSettings, database: Db, catalog: Catalog
     if (!slot || slot.invalid) {
       lost = slot ? "the server invalidated the replication slot" : "the replication slot was dropped";
       await database.script(dropSlotSql(name));
-      await database.script(createSlotSql(name));
+      await database.script(createSlotSql(name, serverVersion));
       slot = await readSlot(database, name);
     }
     if (!slot?.confirmed) throw new Error(`slot ${name} is waiting for open transactions to end`);
-    const { mark, atMs } = await now();
+    // Capture does without it, and `doctor` reports a slot that would not survive.
+    if (slot.failover === false) await enableFailover(settings.url, name).catch(() => {});
+    const { mark, atMs, timeline } = await now();
+    const cursor = `${name}@${timeline}`;
+    // The first release noted no timeline.
+    const [storedSlot, storedTimeline = timeline] = stored?.cursor.split("@") ?? [];
+    if (stored && Number(storedTimeline) !== timeline) {
+      const fork = await forkOf(settings.url, Number(storedTimeline), timeline);
+      if (fork === undefined || fork < stored.mark) {
+        // All before the fork is stored already.
+        const from = { cursor, mark: fork !== undefined && fork > slot.confirmed ? fork : slot.confirmed, atMs };
+        return { from, lost: FELL_BACK, lostSinceMs: await lostSinceMs(database, stored) };
+      }
+      lost &&= "the database failed over, and the standby had no usable copy of the replication slot";
+    }
     if (stored && !lost) {
       // Only what is stored is ever acknowledged, so a slot that is further on has skipped something.
-      if (stored.cursor === name && slot.confirmed <= stored.mark && stored.mark <= mark) return { from: stored };
+      if (storedSlot === name && slot.confirmed <= stored.mark && stored.mark <= mark)
+        return { from: { ...stored, cursor } };
       lost = "the replication slot was made again or read by another, or the database or the store was restored";
     }
-    return { from: { cursor: name, mark: slot.confirmed, atMs }, lost };
+    return { from: { cursor, mark: slot.confirmed, atMs }, lost };
   }
 
   async function read({ from, generation, keepUnmarked, store, signal }: ReadOptions): Promise<never> {
-    const slot = from.cursor;
+    const { cursor } = from;
+    const [slot = "", timeline] = cursor.split("@");
     const publication = ownName(settings);
     const decoder = new PgoutputDecoder(settings.name, generation, from, await catalog());
     const way = await replicationWay(settings.url).catch((error) => Promise.reject(explain(error)));
-    const stream = openReplication({ way, slot, publication, applicationName, from: from.mark, signal });
+    const stream = openReplication({
+      way,
+      slot,
+      publication,
+      applicationName,
+      from: from.mark,
+      timeline: Number(timeline),
+      signal,
+    });
     let storedMark = from.mark;
 
     async function flush(): Promise<void> {
       const { mark, atMs } = decoder.committed;
       decoder.fenced = false;
-      await store({ ...decoder.assembler.take(), progress: { cursor: slot, mark, atMs } });
+      await store({ ...decoder.assembler.take(), progress: { cursor, mark, atMs } });
       storedMark = mark;
       stream.acknowledge(mark);
     }

@@ -2,9 +2,12 @@ import type { SourceSettings } from "../capture/settings.js";
 import { NO_SOURCE } from "../capture/settings.js";
 import { applySteps, plan } from "../capture/setup.js";
 import type { Step } from "../capture/setup-plan.js";
+import { prerequisitesOf } from "../capture/setup-prerequisites.js";
 import { warningsOf } from "../capture/warnings.js";
 import { InputError, messageOf } from "../lib/errors.js";
 import { connectPostgres } from "../store/db.js";
+
+const INSUFFICIENT_PRIVILEGE = "42501";
 
 export interface SetupFlags {
   source?: string;
@@ -34,11 +37,19 @@ async function setUp(source: SourceSettings, { ownerUrl, apply, remove = false }
   const roles = { monitor: connectPostgres(source.url, 1), owner: connectPostgres(ownerUrl ?? source.url, 1) };
   const say = (text: string): void => console.error(`source ${source.name}: ${text}`);
   try {
-    const { steps, catalog } = await plan(source, roles, remove);
+    const { steps, catalog } = await plan(source, roles, remove, !apply).catch((error) => {
+      if (error.code !== INSUFFICIENT_PRIVILEGE || ownerUrl) throw error;
+      throw new Error(`${messageOf(error)}. Give --owner-url the role that ran set-up before`, { cause: error });
+    });
+    const prerequisites = remove ? [] : await prerequisitesOf(roles.monitor, source);
+    for (const { lack, sql } of prerequisites) say(`warning: ${lack}. A superuser must run ${sql}`);
     if (!remove) for (const warning of await warningsOf(roles.owner, catalog, source)) say(`warning: ${warning}`);
     if (steps.length === 0) return say(remove ? "nothing to remove" : "already set up");
     if (!apply) {
-      console.log(`-- Source ${source.name}\n\n${steps.map(scriptOf).join("\n\n")}`);
+      const first = prerequisites.map(
+        ({ lack, sql }) => `${commentOf(`First, as a superuser, since ${lack}:`)}\n${commentOf(`  ${sql}`)}`,
+      );
+      console.log([`-- Source ${source.name}`, ...first, ...steps.map(scriptOf)].join("\n\n"));
       return say("nothing was changed. Add --apply, or have a DBA run this SQL");
     }
     await applySteps(steps, roles);
@@ -49,9 +60,11 @@ async function setUp(source: SourceSettings, { ownerUrl, apply, remove = false }
   }
 }
 
+/** A name may hold a line break, which would end the comment. */
+const commentOf = (text: string): string => `-- ${text.replace(/[\r\n]/g, " ")}`;
+
 function scriptOf({ title, statements, slot }: Step): string {
-  // A table's name may hold a line break, which would end the comment.
-  const comment = `-- ${title.replace(/[\r\n]/g, " ")}`;
+  const comment = commentOf(title);
   if (slot)
     return [`${comment}. This needs the REPLICATION attribute, and no reader on the slot.`, ...statements].join("\n");
   return [comment, "BEGIN;", ...statements, "COMMIT;"].join("\n");

@@ -26,6 +26,7 @@ import { startPipeline } from "../runs/pipeline.js";
 import { adoptRules } from "../runs/rules-in-force.js";
 import { scopeOf } from "../runs/scopes.js";
 import { namesInUse } from "../runs/sql/lists.js";
+import { reopenPasses } from "../runs/sql/reopen.js";
 import { checkExposure } from "../server/access/guard.js";
 import type { AccessContext } from "../server/access/sessions.js";
 import { lendToken } from "../server/access/tokens.js";
@@ -98,6 +99,7 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
       redactor,
       journalTables: () => rules.current.lookupTables,
       onChanges: onEvidence,
+      onLostCommits: reopenPasses,
     }),
   );
   rules.checkAgainst({

@@ -23,8 +23,12 @@ function debianBin(root: string) {
   return versions.map((version) => join(dir, version, "bin")).find((bin) => existsSync(join(bin, "initdb")));
 }
 
-/** The folder of initdb, pg_ctl and pgbench: the machine's own, else conda-forge's, else Debian's. */
+/**
+ * The folder of initdb, pg_ctl and pgbench: of the major version in WRITEWATCH_TEST_POSTGRES,
+ * else the machine's own, else conda-forge's, else Debian's.
+ */
 export async function postgresBin() {
+  if (process.env.WRITEWATCH_TEST_POSTGRES) return postgresOfVersion(Number(process.env.WRITEWATCH_TEST_POSTGRES));
   const initdb = onPath("initdb");
   const installed = debianBin("/") ?? (initdb && dirname(realpathSync(initdb)));
   if (installed) return installed;
@@ -46,8 +50,11 @@ function unprivileged(bin: string) {
 /** The folder of one major version's programs. */
 export const postgresOfVersion = (major: number) => fromConda(`postgresql=${major}`, "initdb").then(dirname);
 
-/** `files` go into the data folder, such as a certificate or a pg_hba.conf. */
-export async function startPostgres(settings: Record<string, string | number> = {}, { bin = "", files = {} } = {}) {
+/** `files` go into the data folder, such as a certificate or a pg_hba.conf. `standbyOf` is a primary's URL. */
+export async function startPostgres(
+  settings: Record<string, string | number> = {},
+  { bin = "", files = {}, standbyOf = "" } = {},
+) {
   bin ||= await postgresBin();
   const dir = mkdtempSync(join(tmpdir(), "writewatch-pg-"));
   const { user, wrapper } = unprivileged(bin);
@@ -60,7 +67,8 @@ export async function startPostgres(settings: Record<string, string | number> = 
     return promisify(execFile)(command, rest, { cwd: dir, env, ...user });
   };
   const port = await freePort();
-  await run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync");
+  if (standbyOf) await run("pg_basebackup", "-d", standbyOf, "-R", "-C", "-S", "standby", "-c", "fast", "--no-sync");
+  else await run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync");
   const conf = {
     port,
     listen_addresses: "127.0.0.1",
@@ -87,6 +95,7 @@ export async function startPostgres(settings: Record<string, string | number> = 
     bin,
     start,
     stop,
+    promote: () => run("pg_ctl", "-w", "-t", "120", "promote"),
     async remove() {
       await stop("immediate").catch(() => {});
       rmSync(dir, { recursive: true, force: true });
