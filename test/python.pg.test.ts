@@ -16,12 +16,20 @@ const exec = promisify(execFile);
 
 const SCHEMA = `
   CREATE TABLE notes (id serial PRIMARY KEY, text text);
-  CREATE TABLE refunds (id serial PRIMARY KEY, order_id integer, amount numeric(10, 2))`;
+  CREATE TABLE refunds (id serial PRIMARY KEY, order_id integer, amount numeric(10, 2));
+  CREATE TABLE credits (id serial PRIMARY KEY, order_id text UNIQUE, amount integer)`;
 const RULES = `
 contracts:
   create_refund:
     writes:
       - { insert: refunds, where: { id: result.refund_id }, copy: args }
+  credit:
+    writes:
+      - { insert: credits, where: { id: result }, copy: args }
+  credit_later:
+    within: 3s
+    writes:
+      - { insert: credits, copy: args }
   update_case:
     writes:
       - { update: cases, where: { id: args.case_id }, expect: { status: args.status } }
@@ -45,10 +53,13 @@ describe.skipIf(!python || !postgres)("the Python helper", () => {
     expect((await run(["mypy", "--cache-dir", join(TOOLS, "mypy")])).stdout).toContain("Success");
   }, 300_000);
 
-  test("ties the writes of psycopg, SQLAlchemy and a REST service behind LangGraph to their calls", async () => {
+  test("ties the writes of each driver, of Celery and of a REST service behind LangGraph to their calls", async () => {
     const node = await watchedNode(SCHEMA, { rules: folderWith({ "rules.yaml": RULES }) });
     const env = { WRITEWATCH_URL: node.url, DATABASE_URL: node.databaseUrl };
     expect((await run([...PYTEST, "--ignore", "tests/gate"], env)).stdout).toMatch(/^\d+ passed/m);
+    // Django takes psycopg 3 wherever that can be imported.
+    const old = await run([...PYTEST, "tests/test_recipes.py::test_django"], { ...env, WITHOUT_PSYCOPG_3: "1" });
+    expect(old.stdout).toMatch(/^1 passed/m);
   }, 300_000);
 
   test("gates the tools of psycopg, its pools, SQLAlchemy and LangGraph", async () => {

@@ -1,7 +1,7 @@
-"""What a Python agent, or a service behind its tools, imports. The hooks for Postgres are in `writewatch.postgres`."""
+"""What a Python agent, or a service behind its tools, imports. Each driver has a module of its own."""
 
 from ._client import Writewatch
-from ._context import headers, marker_sql
+from ._context import headers, marker_sql, resume
 from ._errors import GateError, WriteBlocked, WriteDeclined, WritePending, WriteRepeated
 from ._middleware import AsgiMiddleware, WsgiMiddleware
 from ._options import Preview
@@ -23,4 +23,5 @@ __all__ = [
     "WsgiMiddleware",
     "headers",
     "marker_sql",
+    "resume",
 ]

@@ -1,7 +1,7 @@
 """Which call the running code belongs to."""
 
 import re
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from contextlib import ContextDecorator, suppress
 from contextvars import ContextVar
 from typing import Generic, TypeVar
@@ -69,6 +69,11 @@ def headers() -> dict[str, str]:
     """Inside a tool: the HTTP headers that pass the call on to the service that does the writing."""
     value = current_marker()
     return {"traceparent": value, "baggage": f"{BAGGAGE_KEY}={value}"} if value else {}
+
+
+def resume(call_headers: Mapping[str, object] | None) -> Scope[None]:
+    """In a queue's worker: the block's writes are marked as those of the call whose `headers()` these are."""
+    return holding(marker, marker_in_baggage(str((call_headers or {}).get("baggage", ""))))
 
 
 def marker_sql() -> str:

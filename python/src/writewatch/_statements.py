@@ -1,7 +1,7 @@
 """Just enough of Postgres's lexer to tell whether a text can write rows, and whether a marker can go before it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,6 +17,14 @@ _QUERIES = {"select", "with", "values", "table", "explain", "declare"}
 _CONTROL = {"begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release", "lock", "discard", "reset"}
 # Postgres's own functions write no rows, and some refuse a transaction that has written, as a marker does.
 _BUILT_IN = ("pg_", "txid_")
+# What may stand before a parenthesis in a query that only reads. Any other name may be a function that writes.
+_HARMLESS = set(
+    """select from join where on using and or not in exists any all some as by over filter values union intersect except
+    when then else case between like ilike having limit offset lateral distinct array row cast materialized group
+    explain count sum min max avg coalesce nullif greatest least lower upper length round abs now extract date_trunc
+    to_char concat substring trim unnest row_number rank array_agg string_agg json_agg jsonb_agg to_json to_jsonb
+    row_to_json json_build_object jsonb_build_object json_build_array numeric varchar""".split()
+)
 _CALLED = re.compile(r"""call (?:(?:\w+|"[^"]+") )?"?(\w+)""", re.ASCII)
 _ISOLATION = re.compile(
     r"(?:begin|start|set transaction)\b.*? isolation level (serializable|repeatable read|read (?:un)?committed)"
@@ -39,7 +47,7 @@ class Text:
 def read(sql: str) -> Text:
     sql = sql.lower()
     statements = list(_statements(sql))
-    writing = [_may_write(words) for words in statements]
+    writing = [_may_write(words, _HARMLESS) for words in statements]
     lone = statements[0] if len(statements) == 1 else [""]
     called = _CALLED.match(" ".join(lone[:3]))
     return Text(
@@ -131,10 +139,11 @@ def _bare(word: str) -> str:
     return word.rstrip("(").rstrip()
 
 
-def _may_write(words: list[str]) -> bool:
+def _may_write(words: list[str], harmless: Container[str] = ()) -> bool:
     if _bare(words[0]) not in _QUERIES:
         return _bare(words[0]) in _WRITES
-    return any(word in _WRITES or (word.endswith("(") and not word.startswith(_BUILT_IN)) for word in words)
+    called = (_bare(word) for word in words if word.endswith("(") and not word.startswith(_BUILT_IN))
+    return any(word in _WRITES for word in words) or any(name not in harmless for name in called)
 
 
 def _controls(words: list[str]) -> bool:

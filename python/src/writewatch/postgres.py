@@ -1,9 +1,9 @@
-"""Marks the writes that go through psycopg 3, and through SQLAlchemy on top of it."""
+"""Marks the writes that go through psycopg 3."""
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Generator, Iterator
-from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, TypeVar
@@ -14,30 +14,26 @@ from psycopg.pq import TransactionStatus
 from psycopg.rows import tuple_row
 from psycopg.sql import Composable
 
-from . import _statements
-from ._call import current_call
-from ._context import current_marker, marker_sql
 from ._hold import Hold
+from ._marking import Marking, Prelude, Status, aplay, play
 
 Connection = TypeVar("Connection", psycopg.Connection[Any], psycopg.AsyncConnection[Any])
 Engine = TypeVar("Engine")
 
-_OPEN = (TransactionStatus.INTRANS, TransactionStatus.INERROR)
-_MAY_COMMIT = (
-    "SELECT CASE WHEN EXISTS (SELECT FROM pg_catalog.pg_proc WHERE prokind = 'p' AND pg_catalog.lower(proname) = '{}' "
-    "AND prosrc ~* '[[:<:]](commit|rollback|call)[[:>:]]') THEN 'yes' END"
-)
+_STATUS: dict[int, Status] = {
+    TransactionStatus.IDLE: "idle",
+    # A pipeline is waiting for answers.
+    TransactionStatus.ACTIVE: "idle",
+    TransactionStatus.INTRANS: "open",
+    TransactionStatus.INERROR: "failed",
+}
 
 
 @dataclass
-class _Watched:
+class _Watched(Marking):
     # Threads or tasks may share a connection, and nothing may come between a marker and its statement.
     thread_lock: threading.Lock = field(default_factory=threading.Lock)
     task_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    holds_marker: bool = False
-    """Its open transaction may hold a marker, which other people's writes must not inherit."""
-    must_commit: bool = False
-    """A transaction was begun for one statement under autocommit."""
 
 
 _watched: WeakKeyDictionary[psycopg.BaseConnection[Any], _Watched] = WeakKeyDictionary()
@@ -53,48 +49,23 @@ def mark_writes(connection: Connection) -> Connection:
 
 
 def mark_engine(engine: Engine) -> Engine:
-    """Does the same for a SQLAlchemy engine, sync or async, and returns it."""
-    from sqlalchemy import event
+    """The same as `writewatch.sqlalchemy.mark_engine`."""
+    from . import sqlalchemy
 
-    plain: Any = getattr(engine, "sync_engine", engine)
-    if plain.dialect.driver != "psycopg":
-        raise ValueError(
-            f"the engine's driver is {plain.dialect.driver}. Use postgresql+psycopg://, "
-            "or run writewatch.marker_sql() first in each transaction"
+    return sqlalchemy.mark_engine(engine)
+
+
+def _prelude(cursor: Any, query: Any, state: _Watched) -> Prelude:
+    connection = cursor.connection
+    status = connection.pgconn.transaction_status
+    if not cursor.closed and status in _STATUS:
+        yield from state.prelude(
+            lambda: _text_of(query, cursor),
+            _STATUS[status],
+            autocommit=connection.autocommit,
+            pipelined=bool(connection.pgconn.pipeline_status),
+            server_cursor=hasattr(cursor, "withhold"),
         )
-    event.listen(plain, "checkout", lambda _adapter, record, _proxy: mark_writes(record.driver_connection))
-    return engine
-
-
-def _prelude(cursor: Any, query: Any, state: _Watched) -> Generator[str, bytes | None, None]:
-    """Yields what to run before `query`, and is sent the first value of each answer."""
-    status = cursor.connection.pgconn.transaction_status
-    pipelined = bool(cursor.connection.pgconn.pipeline_status)
-    if status == TransactionStatus.IDLE and not pipelined:
-        state.holds_marker = False
-    if cursor.closed or status == TransactionStatus.UNKNOWN or not (current_marker() or state.holds_marker):
-        return
-    text = _statements.read(_text_of(query, cursor))
-    if not text.writes:
-        return
-    alone = cursor.connection.autocommit and status not in _OPEN
-    if alone:
-        # Each of these would act otherwise inside a transaction of ours.
-        markable = not (text.controls_transaction or text.commits or hasattr(cursor, "withhold"))
-        if markable and text.procedure:
-            markable = not pipelined and (yield _MAY_COMMIT.format(text.procedure)) is None
-    else:
-        in_time = not text.controls_transaction or text.starts_with_write or state.holds_marker
-        markable = in_time and status != TransactionStatus.INERROR
-    allowed = True
-    if markable:
-        state.holds_marker = True
-        # In a pipeline, all statements up to the next sync are one transaction already.
-        state.must_commit = alone and not pipelined
-        allowed = (yield ("BEGIN; " if state.must_commit else "") + marker_sql()) != b"none"
-    fails_anyway = status == TransactionStatus.INERROR and not text.controls_transaction
-    if (call := current_call.get()) and not fails_anyway and (text.controls_transaction or not (markable and allowed)):
-        call.missed_marker = True
 
 
 def _text_of(query: Any, cursor: Any) -> str:
@@ -118,9 +89,7 @@ def _answer(cursor: Any) -> bytes | None:
 
 
 def _take_commit(connection: psycopg.BaseConnection[Any], state: _Watched) -> bool:
-    """COMMIT also ends a transaction that failed, so it keeps exactly what autocommit would have."""
-    due, state.must_commit = state.must_commit, False
-    return due and connection.pgconn.transaction_status in _OPEN
+    return state.take_commit() and _STATUS.get(connection.pgconn.transaction_status) in ("open", "failed")
 
 
 def _state_of(connection: Any) -> _Watched | None:
@@ -138,15 +107,13 @@ def _marking(cursor: Any, query: Any) -> Iterator[None]:
         with hold:
             pass  # Unlike the lock below, this wait has an end.
 
-    def run(sql: str) -> bytes | None:
-        return _answer(_execute(psycopg.Cursor(cursor.connection, row_factory=tuple_row), sql.encode(), prepare=False))
+    def run(sql: str) -> bool:
+        own = psycopg.Cursor(cursor.connection, row_factory=tuple_row)
+        return _answer(_execute(own, sql.encode(), prepare=False)) is not None
 
     with state.thread_lock:
         try:
-            steps, answer = _prelude(cursor, query, state), None
-            with suppress(StopIteration):
-                while True:
-                    answer = run(steps.send(answer))
+            play(_prelude(cursor, query, state), run)
             yield
         finally:
             if _take_commit(cursor.connection, state):
@@ -162,16 +129,13 @@ async def _amarking(cursor: Any, query: Any) -> AsyncIterator[None]:
         async with hold:
             pass
 
-    async def run(sql: str) -> bytes | None:
+    async def run(sql: str) -> bool:
         own = psycopg.AsyncCursor(cursor.connection, row_factory=tuple_row)
-        return _answer(await _aexecute(own, sql.encode(), prepare=False))
+        return _answer(await _aexecute(own, sql.encode(), prepare=False)) is not None
 
     async with state.task_lock:
         try:
-            steps, answer = _prelude(cursor, query, state), None
-            with suppress(StopIteration):
-                while True:
-                    answer = await run(steps.send(answer))
+            await aplay(_prelude(cursor, query, state), run)
             yield
         finally:
             if _take_commit(cursor.connection, state):
