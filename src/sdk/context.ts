@@ -83,9 +83,21 @@ export function spanIdIn(traceparent: unknown, traceId: string): string | undefi
   return itsTraceId === traceId ? spanId : undefined;
 }
 
-export function markerInHeaders(headers: object): string {
+function markerInHeaders(headers: object): string {
   return markerIn(new W3CBaggagePropagator().extract(ROOT_CONTEXT, headers, defaultTextMapGetter));
 }
+
+/** Runs `body` as the call that `headers` name, and as nobody's where they name none. */
+export function resumeCall<T>(headers: object | null | undefined, body: () => T): T {
+  return ambient.run({ marker: markerInHeaders(headers ?? {}) }, () => {
+    const result = body();
+    // A query builder starts only when it is awaited, which would be outside.
+    return isThenable(result) ? (new Promise((resolve, reject) => result.then(resolve, reject)) as T) : result;
+  });
+}
+
+const isThenable = (value: unknown): value is PromiseLike<unknown> =>
+  typeof (value as PromiseLike<unknown> | undefined)?.then === "function";
 
 export function callHeaders(): Record<string, string> {
   const marker = currentMarker();

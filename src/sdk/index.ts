@@ -2,7 +2,7 @@
 import type { NodeSDK } from "@opentelemetry/sdk-node";
 import type { SpanProcessor } from "@opentelemetry/sdk-trace";
 import type { Approval } from "../model/gate.js";
-import { ambient, callHeaders, currentMarker, markerInHeaders } from "./context.js";
+import { ambient, callHeaders, currentMarker, resumeCall } from "./context.js";
 import { createDelivery } from "./delivery.js";
 import { type McpOptions, type McpServerLike, watchMcp } from "./mcp.js";
 import type { WritewatchOptions } from "./options.js";
@@ -10,6 +10,7 @@ import { requirePeer } from "./peers.js";
 import { guardedMarkerStatement } from "./pg/marker.js";
 import { markPg, type PgLike } from "./pg/pool.js";
 import { markPrisma, type PrismaLike } from "./pg/prisma.js";
+import { markPostgres, type PostgresLike } from "./postgres-js/sql.js";
 import { joiningProcessor, sendingProcessor } from "./processors.js";
 import { type Run, type RunOptions, type Runtime, watchRun } from "./run.js";
 import { type SnapshotOptions, withSnapshot } from "./snapshot.js";
@@ -34,6 +35,8 @@ export interface Writewatch {
   ): (...params: Params) => Watched<Result>;
   /** Makes a `pg` Pool or Client mark the writes of tool calls, and returns it. */
   pg<Target extends PgLike>(target: Target): Target;
+  /** Gives a postgres.js `sql` that marks the writes of tool calls. The one that it is given stays as it was. */
+  postgres<Sql extends PostgresLike>(sql: Sql): Sql;
   /** Inside a gated tool: runs `hook` once the call has committed, and never otherwise. Elsewhere it runs at once. */
   afterCommit(hook: () => unknown): Promise<void>;
   /**
@@ -61,6 +64,8 @@ export interface Writewatch {
   headers(): Record<string, string>;
   /** In that service, as Express or Connect middleware: marks the request's writes as the call's. */
   middleware(request: { headers: object }, response: unknown, next: () => void): void;
+  /** In a queue's worker: runs `body`, whose writes are marked as those of the call that `headers` came from. */
+  resume<Result>(headers: object | null | undefined, body: () => Result): Watched<Result>;
   /** For the application's own OpenTelemetry set-up: sends the spans that start inside a run to the monitor too. */
   readonly spanProcessor: SpanProcessor;
   /** Sends what is waiting. False if some of it could not be sent. */
@@ -96,6 +101,11 @@ export function createWritewatch(options: WritewatchOptions = {}): Writewatch {
       runtime.marksWrites = true;
       return target;
     },
+    postgres(sql) {
+      const marked = markPostgres(sql) as typeof sql;
+      runtime.marksWrites = true;
+      return marked;
+    },
     async afterCommit(hook) {
       const hooks = ambient.getStore()?.gate?.afterCommit;
       if (hooks) hooks.push(hook);
@@ -115,7 +125,9 @@ export function createWritewatch(options: WritewatchOptions = {}): Writewatch {
       return server;
     },
     headers: callHeaders,
-    middleware: (request, _response, next) => ambient.run({ marker: markerInHeaders(request.headers) }, next),
+    middleware: (request, _response, next) => resumeCall(request.headers, next),
+    resume: <Result>(headers: object | null | undefined, body: () => Result) =>
+      resumeCall(headers, body) as Watched<Result>,
     spanProcessor,
     flush: delivery.flush,
     shutdown: delivery.shutdown,

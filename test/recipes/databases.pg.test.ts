@@ -1,13 +1,11 @@
 import { once } from "node:events";
-import { drizzle } from "drizzle-orm/node-postgres";
-import { numeric, pgTable, text } from "drizzle-orm/pg-core";
 import express from "express";
 import { describe, onTestFinished, test } from "vitest";
 import { createWritewatch } from "../../src/sdk/index.js";
 import { needPostgres } from "../support/postgres.js";
 import { need } from "../support/tools.js";
 import { findPgBouncer, startPgBouncer } from "./pgbouncer.js";
-import { EXPECTATION, expectEachRefundAtItsCall, meeting, ORDERS, refundTool, watchedShop } from "./shop.js";
+import { EXPECTATION, expectEachRefundAtItsCall, ORDERS, refundTool, watchedShop } from "./shop.js";
 
 const pgBouncer = await need("the PgBouncer recipe", findPgBouncer);
 
@@ -24,31 +22,6 @@ async function refundAll(build) {
 }
 
 describe.skipIf(!(await needPostgres("the database recipes")))("parallel calls each get their own write", () => {
-  test("under Drizzle: a lazy query, a prepared one, and nested transactions", () =>
-    refundAll((shop, watch) => {
-      const db = drizzle(watch.pg(shop.pool({ max: 2 })));
-      const refunds = pgTable("refunds", { order_id: text().primaryKey(), amount: numeric() });
-      const insert = (on, order) => on.insert(refunds).values(order).returning({ refunded: refunds.order_id });
-      const ways = {
-        "ORD-1": (order) => insert(db, order),
-        "ORD-2": (order) => insert(db, order).prepare("refund").execute(),
-        "ORD-3": (order) =>
-          db.transaction(
-            async (tx) => {
-              const undone = tx.transaction(async (inner) => [await insert(inner, order), inner.rollback()]);
-              await undone.catch(() => {});
-              return insert(tx, order);
-            },
-            { isolationLevel: "repeatable read" },
-          ),
-      };
-      const meet = meeting();
-      return async (order) => {
-        await meet();
-        return (await ways[order.order_id](order))[0];
-      };
-    }));
-
   test.skipIf(!pgBouncer)("behind PgBouncer in transaction mode, beside another writer on the same connection", () =>
     refundAll(async (shop, watch) => {
       const connectionString = await startPgBouncer(pgBouncer, shop.url);

@@ -1,44 +1,15 @@
-// Real Prisma on its pg adapter. It is large, so it is installed under .tools/ and not from package.json.
-import { execFile } from "node:child_process";
-import { mkdirSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
-import { join } from "node:path";
-import { promisify } from "node:util";
+// Real Prisma on its pg adapter, whose queue of queries mixes up async contexts.
 import { InMemorySpanExporter } from "@opentelemetry/sdk-trace";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { createWritewatch } from "../../src/sdk/index.js";
 import { freshDatabase, needPostgres, sqlOnce } from "../support/postgres.js";
-import { installOnce, need, TOOLS } from "../support/tools.js";
+import { needLibraries } from "./libraries.js";
 import { meeting } from "./shop.js";
 
-const exec = promisify(execFile);
-const HOME = join(TOOLS, "prisma");
-const MODEL = `
-generator client {
-  provider = "prisma-client-js"
-  output   = "client"
-}
-datasource db {
-  provider = "postgresql"
-}
-model notes {
-  text String @id
-}`;
 const TABLE =
   "CREATE TABLE notes (text text PRIMARY KEY, marker text DEFAULT current_setting('writewatch.marker', true))";
 
-const installed = await need("the Prisma recipe", () =>
-  installOnce(join(HOME, "client/index.js"), async () => {
-    mkdirSync(HOME, { recursive: true });
-    writeFileSync(join(HOME, "package.json"), "{}");
-    writeFileSync(join(HOME, "schema.prisma"), MODEL);
-    const packages = ["prisma@7", "@prisma/client@7", "@prisma/adapter-pg@7"];
-    await exec("npm", ["install", "--no-audit", "--ignore-scripts", ...packages], { cwd: HOME });
-    // Generating needs no schema engine, but would download one unless a program is named.
-    const env = { ...process.env, CHECKPOINT_DISABLE: "1", PRISMA_SCHEMA_ENGINE_BINARY: process.execPath };
-    await exec(join(HOME, "node_modules/.bin/prisma"), ["generate"], { cwd: HOME, env });
-  }),
-);
+const require = await needLibraries("the Prisma recipe");
 
 const WAYS = {
   batch: (db, data) => db.$transaction([db.notes.create({ data }), db.notes.count()]),
@@ -51,7 +22,6 @@ const WAYS = {
 };
 
 async function start(wrapsClient) {
-  const require = createRequire(installed);
   const url = await freshDatabase();
   await sqlOnce(url, TABLE);
   const exporter = new InMemorySpanExporter();
@@ -59,7 +29,7 @@ async function start(wrapsClient) {
   const pool = watch.pg(new (require("pg").Pool)({ connectionString: url }));
   onTestFinished(() => pool.end());
   const adapter = new (require("@prisma/adapter-pg").PrismaPg)(pool);
-  const client = new (require(installed).PrismaClient)({ adapter }).$extends({});
+  const client = new (require("@prisma/client").PrismaClient)({ adapter }).$extends({});
   const db = wrapsClient ? watch.prisma(client) : client;
 
   /** Writes a note for each name at once, in a run of its own. Gives whose each is, and who reported a missed marker. */
@@ -88,7 +58,7 @@ async function start(wrapsClient) {
   return { db, writeAtOnce };
 }
 
-describe.skipIf(!installed || !(await needPostgres("the Prisma recipe")))("Prisma, with several runs at once", () => {
+describe.skipIf(!require || !(await needPostgres("the Prisma recipe")))("Prisma, with several runs at once", () => {
   const names = ["a", "b", "outside", "c"];
   const eachItsOwn = { a: "a", b: "b", outside: "nobody", c: "c" };
 

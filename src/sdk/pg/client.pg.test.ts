@@ -1,9 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { InMemorySpanExporter } from "@opentelemetry/sdk-trace";
 import pg from "pg";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
+import { folderWith } from "../../../test/support/cli.js";
 import { freshDatabase, needPostgres, sqlOnce } from "../../../test/support/postgres.js";
 import { startPostgres } from "../../../test/support/postgres-server.js";
 import { createWritewatch } from "../index.js";
@@ -238,6 +240,31 @@ describe.skipIf(!(await needPostgres("the SDK's markers")))("a wrapped pg", () =
     await watch.flush();
     const marked = exporter.getFinishedSpans().map(({ attributes }) => attributes["writewatch.call.marked"]);
     expect(marked.slice(-2)).toEqual([false, true]);
+  });
+
+  test("a procedure that is sent again stays ahead of the queries behind it", async () => {
+    const [, { rows }] = await as("a", () =>
+      Promise.all([client.query("CALL jot_and_commit('x')"), client.query("SELECT note FROM notes"), insert("y")]),
+    );
+    expect([rows, (await owners()).rows]).toEqual([[{ note: "x" }], { x: "nobody", y: "a" }]);
+  });
+
+  test("keeps a query's own timeout, and pg's words for a call that is wrong", async () => {
+    const slow = client.query({ text: "SELECT pg_sleep(0.2)", query_timeout: 1 });
+    await expect(slow).rejects.toThrow("Query read timeout");
+    expect(() => client.query(null)).toThrow("null or undefined query");
+    expect(() => client.query({ text: "SELECT", callback: 1 })).toThrow("callback is not a function");
+  });
+
+  test("refuses a major version that it was not tested with, and the native bindings", () => {
+    const home = folderWith({
+      "pg/package.json": '{ "version": "9.0.0" }',
+      "pg/lib/client.js": "module.exports = class { static Query = class {}; getStartupConf() {} };",
+    });
+    const Client = createRequire(import.meta.url)(join(home, "pg/lib/client.js"));
+    expect(() => watch.pg(new Client())).toThrow("pg 9.0.0 has not been tested");
+    expect(() => watch.pg(new pg.Pool({ Client }))).toThrow("pg 9.0.0 has not been tested");
+    expect(() => watch.pg(new pg.Pool({ Client: class {} }))).toThrow("native bindings");
   });
 
   test("a role that may not emit a marker still writes, and its call says that it was not marked", async () => {

@@ -6,7 +6,9 @@ import type { EventEmitter } from "node:events";
 import { ambient, type CallState, currentMarker, OUTSIDE_ANY_CALL } from "../context.js";
 import { guardedMarkerStatement, MarkerState, markerStatement, unlessItCommits } from "./marker.js";
 import { beginsQueuedTransaction, leaveUnmarked, possibleOwners } from "./prisma.js";
+import { QueryQueue, type Submitted } from "./queue.js";
 import { blockMayCommit, procedureIn, type Statement, statementsOf } from "./statements.js";
+import { checkVersion } from "./version.js";
 
 interface Connection extends EventEmitter {
   query(text: string): void;
@@ -18,7 +20,7 @@ interface Connection extends EventEmitter {
 type Handler = (message: never, connection: Connection) => void;
 
 /** A pg.Query, a cursor or a COPY stream. */
-interface Query {
+interface Query extends Submitted {
   submit(connection: Connection): unknown;
   handleRowDescription: Handler;
   handleDataRow: Handler;
@@ -30,10 +32,7 @@ interface Query {
 export interface Client {
   connection: Connection;
   pipeline?: boolean;
-  _pulseQueryQueue(): void;
-  _queryQueue?: Query[];
-  /** Its name before pg 8.17. */
-  queryQueue: Query[];
+  query(...params: unknown[]): unknown;
 }
 
 /** One query on its way out. */
@@ -60,13 +59,11 @@ const watched = new WeakSet<object>();
 
 export function markClient(client: Client): void {
   if (watched.has(client)) return;
-  const { connection, _pulseQueryQueue: pulse } = client;
-  if (typeof connection?.parse !== "function" || typeof pulse !== "function") {
-    throw new TypeError("writewatch: expected a Pool or Client of pg 8. The native bindings cannot be marked.");
-  }
+  checkVersion(client);
   watched.add(client);
-  const { query, parse, bind, emit } = connection;
-  const queue = (): Query[] => client._queryQueue ?? client.queryQueue;
+  const { connection } = client;
+  const { emit } = connection;
+  const queue = new QueryQueue(client);
   const state = new MarkerState();
   const namedStatements = new Map<string, string>();
   let sending: Sending | undefined;
@@ -112,55 +109,57 @@ export function markClient(client: Client): void {
     const [statement] = toMark(sending, text, statementsOf(text));
     if (!statement) return;
     sending.markerPlaces.push(0);
-    parse.call(connection, { text: markerBefore(sending, text.slice(statement.start), "$1") });
-    bind.call(connection, { values: [sending.marker] });
+    connection.parse({ text: markerBefore(sending, text.slice(statement.start), "$1") });
+    connection.bind({ values: [sending.marker] });
     connection.execute({});
   }
 
-  connection.parse = (statement) => {
-    // A named statement is marked when it is bound: pg takes any ParseComplete as proof that it has been prepared.
-    if (statement.name) namedStatements.set(statement.name, String(statement.text ?? ""));
-    else markPrepared(String(statement.text ?? ""));
-    parse.call(connection, statement);
-  };
-  connection.bind = (portal) => {
-    // One that was prepared before the client was wrapped may be anything.
-    if (portal.statement) markPrepared(namedStatements.get(portal.statement) ?? "EXECUTE");
-    bind.call(connection, portal);
-  };
-  connection.query = (text) => {
-    if (!sending || typeof text !== "string") return query.call(connection, text);
-    const statements = statementsOf(text);
-    let [marked, from, at] = ["", 0, 0];
-    for (const statement of toMark(sending, text, statements)) {
-      const marker = `${markerBefore(sending, text.slice(statement.start), `'${sending.marker}'`)}; `;
-      const before = text.slice(from, statement.start);
-      at += [...before].length;
-      sending.markerPlaces.push(statements.indexOf(statement) + sending.markerPlaces.length);
-      sending.insertions.push({ at, length: marker.length });
-      marked += before + marker;
-      from = statement.start;
-    }
-    query.call(connection, marked + text.slice(from));
-  };
+  const marking = withMethods(connection, {
+    parse(statement) {
+      // A named statement is marked when it is bound: pg takes any ParseComplete as proof that it has been prepared.
+      if (statement.name) namedStatements.set(statement.name, String(statement.text ?? ""));
+      else markPrepared(String(statement.text ?? ""));
+      connection.parse(statement);
+    },
+    bind(portal) {
+      // One that was prepared before the client was wrapped may be anything.
+      if (portal.statement) markPrepared(namedStatements.get(portal.statement) ?? "EXECUTE");
+      connection.bind(portal);
+    },
+    query(text) {
+      if (!sending || typeof text !== "string") return connection.query(text);
+      const statements = statementsOf(text);
+      let [marked, from, at] = ["", 0, 0];
+      for (const statement of toMark(sending, text, statements)) {
+        const marker = `${markerBefore(sending, text.slice(statement.start), `'${sending.marker}'`)}; `;
+        const before = text.slice(from, statement.start);
+        at += [...before].length;
+        sending.markerPlaces.push(statements.indexOf(statement) + sending.markerPlaces.length);
+        sending.insertions.push({ at, length: marker.length });
+        marked += before + marker;
+        from = statement.start;
+      }
+      connection.query(marked + text.slice(from));
+    },
+  });
 
   /** Called while the code that made the query is still running. */
-  function adopt(item: Query): void {
+  function adopt(item: Query, config: unknown): void {
     watched.add(item);
     const { submit, handleError, handleReadyForQuery } = item;
     const [marker, call, caller] = [currentMarker(), ambient.getStore()?.call, new AsyncResource("writewatch.query")];
-    const begins = beginsQueuedTransaction(item);
+    const begins = beginsQueuedTransaction(config as object);
     const owners = inPrismaTransaction ? possibleOwners() : (ambient.getStore()?.possibleOwners ?? []);
     const fresh = (skipMarker: boolean): Sending => {
       const progress = { markerPlaces: [], insertions: [], seen: false, loneProcedure: false, pastMarkers: false };
       return { ...progress, marker, skipMarker, possibleOwners: owners };
     };
     let own = fresh(false);
-    item.submit = (target) => {
+    item.submit = () => {
       sending = own;
       inPrismaTransaction ||= begins;
       try {
-        return submit.call(item, target);
+        return submit.call(item, marking);
       } finally {
         sending = undefined;
         if (own.skipMarker && call) call.missedMarker = true;
@@ -174,28 +173,42 @@ export function markClient(client: Client): void {
         if (whoMayEmit === "none" && call) call.missedMarker = true;
       },
     );
-    item.handleReadyForQuery = (target) => caller.runInAsyncScope(handleReadyForQuery, item, target);
+    item.handleReadyForQuery = (target) => {
+      queue.ended(item);
+      caller.runInAsyncScope(handleReadyForQuery, item, target);
+    };
     item.handleError = (error, target) => {
       // A procedure that commits cannot share a transaction with the marker. Either the marker saw that coming
       // and failed, or all that the procedure did was rolled back.
       const commits = error.code === (own.pastMarkers ? INVALID_TRANSACTION_TERMINATION : DIVISION_BY_ZERO);
       if (commits && own.loneProcedure && own.markerPlaces.length > 0) {
         own = fresh(true);
-        queue().unshift(item);
-        return;
+        return queue.again(item);
       }
+      queue.ended(item);
       if (error.position) error.position = String(positionWithout(own.insertions, Number(error.position)));
       caller.runInAsyncScope(handleError, item, error, target);
     };
   }
 
-  // `query` ends by queueing its Query and calling this, whichever of its many forms was used.
-  client._pulseQueryQueue = () => {
-    const newest = queue().at(-1);
-    if (newest && !watched.has(newest)) adopt(newest);
-    pulse.call(client);
+  client.query = (...params) => {
+    const made = queue.make(params);
+    if (!made) return queue.refuse(params);
+    if (!watched.has(made.item)) adopt(made.item as Query, params[0]);
+    const { text, name } = made.item;
+    queue.add(made.item, !client.pipeline && mayBeProcedure(text ?? namedStatements.get(name ?? "")));
+    return made.answer;
   };
-  for (const earlier of queue()) ambient.run(OUTSIDE_ANY_CALL, adopt, earlier);
+}
+
+const mayBeProcedure = (text: unknown): boolean =>
+  typeof text === "string" && /\b(?:call|do)\b/i.test(text) && statementsOf(text)[0]?.effect === "procedure";
+
+/** What a query's `submit` is given in place of the connection, which itself stays as it is. */
+function withMethods(connection: Connection, methods: Partial<Connection>): Connection {
+  return new Proxy(connection, {
+    get: (target, name) => Reflect.get(Object.hasOwn(methods, name) ? methods : target, name),
+  });
 }
 
 /** Keeps the markers' replies from the query. `onAnswer` gets the value of each one's row. */

@@ -3,6 +3,7 @@ import { ambient } from "../context.js";
 import { type Client, markClient } from "./client.js";
 import { isPrismaQuery, possibleOwners } from "./prisma.js";
 import { type Connection, type Database, databaseOf, routeClient } from "./routing.js";
+import { checkVersion } from "./version.js";
 
 /** A Pool or a Client of `pg`. */
 export interface PgLike {
@@ -34,9 +35,7 @@ export function markPg(target: PgLike): Database {
   if (isPool) {
     const pool = target as unknown as Pool;
     // Found out now, and not in the middle of a checkout.
-    if (!("getStartupConf" in pool.Client.prototype)) {
-      throw new TypeError("writewatch: a pool of pg's native bindings cannot be marked.");
-    }
+    checkVersion(pool.Client.prototype);
     pool.on("acquire", wrapClient);
     const query = pool.query.bind(pool);
     // Asked here, since Prisma's stack is gone by the time that a client is free.

@@ -70,9 +70,9 @@ export function markPrisma(client: PrismaLike): void {
  * Prisma's adapter alone sends BEGIN as it does any query: asking for rows as arrays, with parsers of its own.
  * The transaction that it makes for one nested write does not count, since that never waits in the queue.
  */
-export function beginsQueuedTransaction(query: object): boolean {
-  const { text, _rowMode, types } = query as { text?: string; _rowMode?: string; types?: object };
-  return text === "BEGIN" && _rowMode === "array" && types !== undefined && !skippedQueue(asyncStack());
+export function beginsQueuedTransaction(config: object): boolean {
+  const { text, rowMode, types } = config as { text?: string; rowMode?: string; types?: object };
+  return text === "BEGIN" && rowMode === "array" && types !== undefined && !skippedQueue(asyncStack());
 }
 
 /** What Prisma's adapter hands to `pool.query`. Drizzle's is alike, but has its values apart. */
