@@ -1,17 +1,41 @@
-// The Collector takes minutes to build, so these run only when WRITEWATCH_TEST_COLLECTOR names its binary.
-import { spawn } from "node:child_process";
+// The Collector takes minutes to build, so only `npm run test:matrix` runs these, or a WRITEWATCH_TEST_COLLECTOR of your own.
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
+import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-proto";
 import { expect, onTestFinished, test } from "vitest";
 import { folderWith } from "../support/cli.js";
 import { startNode } from "../support/service.js";
-import { freePort, ROOT } from "../support/tools.js";
+import { freePort, TOOLS as INSTALLED, installOnce, onPath, ROOT } from "../support/tools.js";
 import { exportTrace, hex, ownSettings } from "./support.js";
 
-const BINARY = process.env.WRITEWATCH_TEST_COLLECTOR;
+const BINARY = await findCollector(process.env.WRITEWATCH_TEST_COLLECTOR);
 const TOOLS = ["refund", "refund", "refund", "refund"];
 const ARGS = { "gen_ai.tool.call.arguments": '{"id":9007199254740993,"note":"é"}' };
+
+/** `wanted` is its path, or "build". */
+async function findCollector(wanted: string | undefined) {
+  if (!wanted) return void process.stderr.write("Left out: the Collector. `npm run test:matrix` has it.\n");
+  const advice = "Set WRITEWATCH_TEST_COLLECTOR to the path of otelcol-contrib";
+  if (wanted !== "build") {
+    if (!existsSync(wanted)) throw new Error(`there is no ${wanted}. ${advice}`);
+    return wanted;
+  }
+  const cwd = join(INSTALLED, "collector");
+  return installOnce(join(cwd, "otelcol"), () => {
+    if (!onPath("go")) throw new Error(`there is no Collector, and no Go to build one. ${advice}`);
+    mkdirSync(cwd, { recursive: true });
+    const builder = ["run", "go.opentelemetry.io/collector/cmd/builder@v0.165.0"];
+    // Unoptimised, it compiles sooner.
+    const flags = [`--config=${join(ROOT, "test/kafka/collector-build.yaml")}`, "--gcflags=all=-N -l"];
+    try {
+      execFileSync("go", [...builder, ...flags], { cwd, stdio: ["ignore", 2, 2] });
+    } catch (cause) {
+      throw new Error(`the Collector could not be built. ${advice}`, { cause });
+    }
+  });
+}
 
 async function startCollector(files: string[], variables: Record<string, string>, more = "{}") {
   const address = `127.0.0.1:${await freePort()}`;
