@@ -26,11 +26,14 @@ export async function searchJournal(
 ): Promise<{ entries: JournalEntry[]; trimmed: boolean } | string> {
   const { source, table, keyColumns, lookups } = search;
   const cuts = lookups.flatMap((lookup) => lookup.cuts);
-  const pages = (): AsyncGenerator<JournalEntry[]> => readJournal(sql, source, table, widestCut(cuts));
+  const columns = (lookups[0]?.conditions ?? []).map(({ column }) => column);
   const keyText = (row: Row): string => canonicalJson(keyOf(keyColumns, row));
 
   // A row matters if it matches now, or has matched at some time since. Its earliest entry may come before that time.
   const keys = new Set(lookups.flatMap(({ present }) => present.map(keyText)));
+  const presentCount = keys.size;
+  const pages = (): AsyncGenerator<JournalEntry[]> =>
+    readJournal(sql, source, table, widestCut(cuts), { keys: [...keys], columns });
   let [scanned, pageCount] = [0, 0];
   let onlyPage: JournalEntry[] = [];
   for await (const page of pages()) {
@@ -45,11 +48,11 @@ export async function searchJournal(
     if (scanned > MAX_SCANNED) return `the table has had over ${MAX_SCANNED} changes since`;
     if (keys.size > MAX_KEYS) return `over ${MAX_KEYS} rows have matched since`;
   }
-  if (pageCount === 1) return { entries: onlyPage, trimmed: false };
+  if (pageCount === 1 && keys.size === presentCount) return { entries: onlyPage, trimmed: false };
 
   const entries: JournalEntry[] = [];
   const lastKept = new Map<string, JournalEntry>();
-  const needed = new Set([...(keyColumns ?? []), ...(lookups[0]?.conditions ?? []).map(({ column }) => column)]);
+  const needed = new Set([...(keyColumns ?? []), ...columns]);
   let [bytes, trimmed] = [0, false];
   for await (const page of pages()) {
     for (const entry of page) {

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { watchedDatabase } from "../../test/support/capture.js";
 import { needPostgres } from "../../test/support/postgres.js";
@@ -61,6 +62,38 @@ describe.skipIf(!(await needPostgres("lookups"))).each(["wal", "triggers"])("loo
     expect(await ask(queries)).toEqual(cases.map(([, ids]) => ids));
     await database.script("DELETE FROM ships");
     expect(await ask(queries)).toEqual(cases.map(([, ids]) => ids));
+  });
+
+  test("rows are as they were at each moment of a random history", async () => {
+    const { ask, query, database } = await shop();
+    const [id, customer] = [fc.integer({ min: 9, max: 14 }), fc.integer({ min: 7, max: 9 })];
+    const write = fc
+      .tuple(fc.nat(4), id, id, customer)
+      .map(
+        ([kind, id, other, customer]) =>
+          [
+            `INSERT INTO ships (id, customer, status) VALUES (${id}, ${customer}, '') ON CONFLICT DO NOTHING`,
+            `UPDATE ships SET status = status || '+' WHERE id = ${id}`,
+            `UPDATE ships SET customer = ${customer} WHERE id = ${id}`,
+            `UPDATE ships SET id = ${other} WHERE id = ${id} AND NOT EXISTS (SELECT FROM ships WHERE id = ${other})`,
+            `DELETE FROM ships WHERE id = ${id}`,
+          ][kind],
+      );
+    const moments = [];
+    for (const writes of fc.sample(fc.array(write, { minLength: 4, maxLength: 4 }), { seed: 1, numRuns: 15 })) {
+      const rows = await database.query("SELECT id, customer, status FROM ships ORDER BY id");
+      moments.push({ rows, startMs: await moment() });
+      for (const sql of writes) await database.script(sql);
+    }
+    for (const [column, value] of [
+      ["customer", 7],
+      ["id", 12],
+    ]) {
+      const queries = moments.map(({ startMs }) => query({ [column]: [value] }, "start", { startMs }));
+      expect(await ask(queries, ({ id, customer, status }) => ({ id, customer, status }))).toEqual(
+        moments.map(({ rows }) => rows.filter((row) => row[column] === value)),
+      );
+    }
   });
 
   test("rows are as of the run's start or its last commit, whatever others did since", async () => {

@@ -1,15 +1,24 @@
 import { hash } from "node:crypto";
 import { canonicalJson, type Row } from "../lib/json.js";
-import type { Change, Marker, Op } from "../model/change.js";
+import { type Change, type Marker, type Op, SNAPSHOTS } from "../model/change.js";
 import type { ScopeKind } from "../model/scope.js";
 import type { Sql } from "../store/db.js";
 import { IF_ALREADY_DIRTY } from "./dirty-traces.js";
-import { countItems, WEIGHT, type Weight } from "./weight.js";
+import { ITEMS_EACH, LINES, numberPacks, SEPARATOR, unpack } from "./packs.js";
+import { countItems, type Weight } from "./weight.js";
 
-/** SQL for parts of a change's body. */
-const MARKER_SPAN = `substring(right(body, 120) FROM '"spanId":"(\\w*)"[^{]*$')`;
-const BY_COMMENT = `right(body, 120) ~ '"via":"comment"[^{]*$'`;
-const TABLE_AND_OP = String.raw`substring(left(body, 2000) FROM '"table":"(?:[^"\\]|\\.)*","op":"\w+"')`;
+/** SQL for parts of a change, as a `line` of its pack. */
+const MARKER_SPAN = `substring(right(line, 120) FROM '"spanId":"(\\w*)"[^{]*$')`;
+const BY_COMMENT = `right(line, 120) ~ '"via":"comment"[^{]*$'`;
+const TABLE_AND_OP = String.raw`substring(left(line, 2000) FROM '"table":"(?:[^"\\]|\\.)*","op":"\w+"')`;
+
+/** SQL for the change that a row of `changes` stands for, as JSON. Its pack is its own body, or that of an earlier row. */
+export const OWN_CHANGE = `(
+  SELECT line FROM (
+    SELECT body FROM changes earlier
+    WHERE (trace_id, source) = (changes.trace_id, changes.source) AND position <= changes.position AND body <> ''
+    ORDER BY position DESC) AS packs, ${LINES} AS line
+  WHERE strpos(line, '"position":' || to_json(changes.position)::text) > 0 LIMIT 1)`;
 
 export type MarkedChange = Change & { marker: Marker };
 
@@ -27,13 +36,25 @@ export async function insertChanges(tx: Sql, changes: MarkedChange[], kind: Scop
   if (changes.length === 0) return;
   // The table and op lead and the marker ends, so that SQL finds them without parsing the rows between.
   const bodies = changes.map(({ table, op, marker, ...rest }) => JSON.stringify({ table, op, ...rest, marker }));
+  // A source has one writer at a time. Snapshots have many, and two packs that overlap could leave a change in neither.
+  const packs = numberPacks(
+    bodies,
+    changes.map(({ source, marker }) => (source === SNAPSHOTS ? undefined : marker.traceId + source)),
+  );
+  // Each change has a row, by which it is counted and found. The first of a pack holds all its lines.
+  const isFirst = "row_number() OVER own = 1";
   // Bodies travel as lines of one text, as those of spans do.
   await tx.query(
     `WITH inserted AS (
-       INSERT INTO changes (trace_id, source, position, canary, row_ref, body, items)
-       SELECT trace, source, position, $1, ref, body, items
-       FROM unnest($2::text[], $3::text[], $4::text[], $5::text[], string_to_array($6, E'\\n'), $7::int[])
-         AS c(trace, source, position, ref, body, items)
+       INSERT INTO changes (trace_id, source, position, canary, row_ref, body, items, items_each)
+       SELECT trace, source, position, $1, ref,
+         CASE WHEN ${isFirst} THEN string_agg(body, ${SEPARATOR}) OVER own ELSE '' END,
+         CASE WHEN ${isFirst} THEN sum(items) OVER own END,
+         CASE WHEN ${isFirst} AND count(*) OVER own > 1 THEN array_agg(items) OVER own END
+       FROM unnest($2::text[], $3::text[], $4::text[], $5::text[], string_to_array($6 COLLATE "C", chr(10)), $7::int[], $8::int[])
+         AS c(trace, source, position, ref, body, items, pack)
+       WHERE NOT EXISTS (SELECT FROM changes WHERE (trace_id, source, position) = (c.trace, c.source, c.position) OFFSET 0)
+       WINDOW own AS (PARTITION BY pack ORDER BY position COLLATE "C" ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
        ON CONFLICT DO NOTHING RETURNING trace_id)
      INSERT INTO dirty_traces (trace_id) SELECT DISTINCT trace_id FROM inserted ORDER BY 1 ${IF_ALREADY_DIRTY}`,
     [
@@ -44,27 +65,28 @@ export async function insertChanges(tx: Sql, changes: MarkedChange[], kind: Scop
       changes.map(({ table, key }) => rowRef(table, key)),
       bodies.join("\n"),
       bodies.map(countItems),
+      packs,
     ],
   );
 }
 
-/** The changes of these traces from sources of one kind, each trace's in its sources' order. */
+/** The changes of these traces from sources of one kind. */
 export async function changesOfTraces(sql: Sql, traceIds: string[], kind: ScopeKind): Promise<MarkedChange[]> {
   const rows = await sql.query<{ body: string }>(
     `SELECT body FROM unnest($1::text[]) AS t(id),
-       LATERAL (SELECT body FROM changes WHERE trace_id = t.id AND canary = $2 ORDER BY source, position) AS own`,
+       LATERAL (SELECT body FROM changes WHERE trace_id = t.id AND canary = $2 AND body <> '' ORDER BY source, position) AS own`,
     [traceIds, kind === "canary"],
   );
-  return rows.map(({ body }) => JSON.parse(body));
+  return rows.flatMap(({ body }) => unpack<MarkedChange>(body));
 }
 
 /** Of each trace that has production changes, the first one and how long it has been in the store. */
 export async function firstChanges(sql: Sql, traceIds: string[]): Promise<{ change: MarkedChange; ageMs: number }[]> {
   if (traceIds.length === 0) return [];
   const rows = await sql.query<{ body: string; age_ms: number }>(
-    `SELECT body, extract(epoch FROM now() - stored_at)::float8 * 1000 AS age_ms
+    `SELECT split_part(body, ${SEPARATOR}, 1) AS body, extract(epoch FROM now() - stored_at)::float8 * 1000 AS age_ms
      FROM unnest($1::text[]) AS t(id),
-       LATERAL (SELECT * FROM changes WHERE trace_id = t.id AND NOT canary ORDER BY source, position LIMIT 1) AS first`,
+       LATERAL (SELECT * FROM changes WHERE trace_id = t.id AND NOT canary AND body <> '' ORDER BY source, position LIMIT 1) AS first`,
     [traceIds],
   );
   return rows.map((row) => ({ change: JSON.parse(row.body), ageMs: row.age_ms }));
@@ -78,8 +100,8 @@ export async function changesOfSpans(
   kind: ScopeKind,
 ): Promise<MarkedChange[]> {
   const rows = await sql.query<{ body: string }>(
-    `SELECT body FROM changes WHERE trace_id = $1 AND canary = $2 AND ${MARKER_SPAN} IN (SELECT unnest($3::text[]))
-     ORDER BY source, position`,
+    `SELECT line AS body FROM changes, ${LINES} AS line
+     WHERE trace_id = $1 AND canary = $2 AND ${MARKER_SPAN} IN (SELECT unnest($3::text[]))`,
     [traceId, kind === "canary", spanIds],
   );
   return rows.map(({ body }) => JSON.parse(body));
@@ -100,9 +122,11 @@ export async function measureMarkers(sql: Sql, traceIds: string[]): Promise<Mark
   if (traceIds.length === 0) return [];
   return sql.query(
     `SELECT trace_id AS "traceId", ${MARKER_SPAN} AS "spanId", bool_or(${BY_COMMENT}) AS "byComment",
-       count(*) AS changes, ${WEIGHT}, extract(epoch FROM max(stored_at))::float8 * 1000 AS "lastChangeAtMs",
+       count(*) AS changes, sum(octet_length(line))::float8 AS bytes, coalesce(sum(line_items), 0)::float8 AS items,
+       extract(epoch FROM max(stored_at))::float8 * 1000 AS "lastChangeAtMs",
        extract(epoch FROM now() - max(stored_at))::float8 * 1000 AS "ageMs"
-     FROM changes WHERE trace_id = ANY ($1) GROUP BY 1, 2`,
+     FROM changes, ROWS FROM (${LINES}, unnest(${ITEMS_EACH})) AS own(line, line_items)
+     WHERE trace_id = ANY ($1) AND body <> '' GROUP BY 1, 2`,
     [traceIds],
   );
 }
@@ -115,7 +139,7 @@ export async function countChanges(
 ): Promise<{ spanId: string; table: string; op: Op; rows: number }[]> {
   const rows = await sql.query<{ spanId: string; what: string; rows: number }>(
     `SELECT ${MARKER_SPAN} AS "spanId", ${TABLE_AND_OP} AS what, count(*) AS rows
-     FROM changes WHERE trace_id = $1 AND canary = $2 GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2`,
+     FROM changes, ${LINES} AS line WHERE trace_id = $1 AND canary = $2 GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2`,
     [traceId, kind === "canary"],
   );
   return rows.map(({ what, ...row }) => ({ ...row, ...JSON.parse(`{${what}}`) }));

@@ -2,22 +2,36 @@ import type { Scope } from "../model/scope.js";
 import type { Span } from "../model/span.js";
 import type { Sql } from "../store/db.js";
 import { IF_ALREADY_DIRTY } from "./dirty-traces.js";
+import { ITEMS_EACH, numberPacks, SEPARATOR, SPAN_COUNT, SPAN_IDS, SPAN_PACK, unpack } from "./packs.js";
 import { countItems, WEIGHT, type Weight } from "./weight.js";
 
 /** How far apart in time linked spans of different traces may arrive. */
 const LINK_WINDOW = "interval '2 minutes'";
 
-/** Stores spans and marks their traces, in one statement. Storing a span twice changes nothing. */
+/** Stores spans in packs and marks their traces, in one statement. Storing a span twice changes nothing. */
 export async function insertSpans(sql: Sql, scope: Scope, spans: Span[]): Promise<void> {
   const bodies = spans.map((span) => JSON.stringify(span));
+  // A linked span is found by its link, and so needs a row of its own.
+  const packs = numberPacks(
+    bodies,
+    spans.map(({ traceId, link }) => (link ? undefined : traceId)),
+  );
   // Bodies travel as lines of one text: JSON has no raw line break, and nothing needs escaping twice.
+  // A sort tells new spans from stored ones. A join could be planned as a loop, which a large trace would not survive.
   await sql.query(
-    `WITH inserted AS (
-       INSERT INTO spans (trace_id, scope, span_id, link, body, items)
-       SELECT trace_id, $1, span_id, link, body, items
-       FROM unnest($2::text[], $3::text[], $4::text[], string_to_array($5, E'\\n'), $6::int[])
-         AS s(trace_id, span_id, link, body, items)
-       ORDER BY trace_id COLLATE "C", span_id COLLATE "C"
+    `WITH first_seen AS (
+       SELECT DISTINCT ON (trace_id, id) * FROM (
+         SELECT trace_id COLLATE "C", id COLLATE "C", link, line, line_items, pack
+         FROM unnest($2::text[], $3::text[], $4::text[], string_to_array($5 COLLATE "C", chr(10)), $6::int[], $7::int[])
+           AS given(trace_id, id, link, line, line_items, pack)
+         UNION ALL SELECT trace_id, unnest(ids), NULL, NULL, NULL, -1
+         FROM (SELECT DISTINCT unnest($2::text[]) AS trace_id) AS t,
+           LATERAL (SELECT ${SPAN_IDS} AS ids FROM spans WHERE trace_id = t.trace_id AND scope = $1 OFFSET 0) AS stored
+       ) AS seen ORDER BY trace_id, id, pack),
+     inserted AS (
+       INSERT INTO spans (trace_id, ${SPAN_PACK.columns}, scope, link)
+       SELECT trace_id, ${SPAN_PACK.values}, $1, min(link)
+       FROM first_seen WHERE pack >= 0 GROUP BY trace_id, pack ORDER BY 1, 2
        ON CONFLICT DO NOTHING RETURNING trace_id, link)
      INSERT INTO dirty_traces (trace_id)
      SELECT trace_id FROM inserted
@@ -32,6 +46,7 @@ export async function insertSpans(sql: Sql, scope: Scope, spans: Span[]): Promis
       spans.map((span) => span.link ?? null),
       bodies.join("\n"),
       bodies.map(countItems),
+      packs,
     ],
   );
 }
@@ -55,7 +70,7 @@ export async function readTraces(sql: Sql, traceIds: string[]): Promise<StoredTr
   );
   return withLinked(
     sql,
-    rows.map(({ id, scope, bodies }) => ({ traceId: id, scope, spans: JSON.parse(`[${bodies}]`), linked: [] })),
+    rows.map(({ id, scope, bodies }) => ({ traceId: id, scope, spans: unpack(bodies), linked: [] })),
   );
 }
 
@@ -66,10 +81,27 @@ export interface SpanSelection {
   spanIds: string[];
 }
 
-/** SQL for the spans of each selection in `$1`, as `w` and `s`. `w.place` counts from 1. */
-const SELECTED = `ROWS FROM (json_to_recordset($1::text::json) AS ("traceId" text, scope text, "spanIds" text[]))
-  WITH ORDINALITY AS w(trace_id, scope, span_ids, place),
-  LATERAL (SELECT * FROM spans WHERE trace_id = w.trace_id AND scope = w.scope AND span_id = ANY (w.span_ids) OFFSET 0) AS s`;
+/**
+ * SQL for the spans of the selections in `$1`. `place` counts from 1.
+ * Only the packs that hold one of them are opened. The full join cannot be planned as a loop.
+ */
+const SELECTED = `(
+  WITH wanted AS (
+    SELECT trace_id || scope || unnest(ids) AS name, trace_id, scope, place
+    FROM ROWS FROM (json_to_recordset($1::text::json) AS ("traceId" text, scope text, "spanIds" text[]))
+      WITH ORDINALITY AS w(trace_id, scope, ids, place)),
+  held AS (
+    SELECT trace_id || scope || id AS name, pack, line FROM (SELECT DISTINCT trace_id, scope FROM wanted) AS t,
+      LATERAL (SELECT ctid AS pack, ${SPAN_IDS} AS ids FROM spans WHERE (trace_id, scope) = (t.trace_id, t.scope) OFFSET 0) AS p,
+      unnest(ids) WITH ORDINALITY AS i(id, line)),
+  by_pack AS (
+    SELECT pack, array_agg(place) AS places, array_agg(line) AS lines
+    FROM (SELECT * FROM wanted FULL JOIN held USING (name) OFFSET 0) AS met WHERE place IS NOT NULL GROUP BY pack)
+  SELECT place, bodies[line] AS body, items[line] AS items, stored_at FROM by_pack,
+    LATERAL (SELECT string_to_array(body, ${SEPARATOR}) AS bodies, ${ITEMS_EACH} AS items, stored_at
+      FROM spans WHERE ctid = pack OFFSET 0) AS p,
+    unnest(places, lines) AS own(place, line)
+) AS selected`;
 
 /** Gives a trace for each selection, in order. */
 export async function readSelections(sql: Sql, selections: SpanSelection[]): Promise<StoredTrace[]> {
@@ -84,7 +116,7 @@ export async function readSelections(sql: Sql, selections: SpanSelection[]): Pro
     selections.map(({ traceId, scope }, index) => ({
       traceId,
       scope,
-      spans: JSON.parse(`[${bodies.get(index) ?? ""}]`),
+      spans: unpack(bodies.get(index) ?? ""),
       linked: [],
     })),
   );
@@ -96,28 +128,29 @@ export interface SpansSize extends Weight {
   lastSpanAtMs: number;
 }
 
-const SIZE = `count(*) AS spans, ${WEIGHT}, coalesce(extract(epoch FROM max(stored_at))::float8 * 1000, 0) AS "lastSpanAtMs"`;
+const SIZE = `${WEIGHT}, coalesce(extract(epoch FROM max(stored_at))::float8 * 1000, 0) AS "lastSpanAtMs"`;
 
 export function measureTraces(sql: Sql, traceIds: string[]): Promise<(SpansSize & { traceId: string })[]> {
   return sql.query(
     `SELECT id AS "traceId", size.* FROM unnest($1::text[]) AS t(id),
-       LATERAL (SELECT ${SIZE} FROM spans WHERE trace_id = id) AS size`,
+       LATERAL (SELECT ${SPAN_COUNT} AS spans, ${SIZE} FROM spans WHERE trace_id = id) AS size`,
     [traceIds],
   );
 }
 
 /** In order. A selection none of whose spans is stored has no size. */
 export async function measureSelections(sql: Sql, selections: SpanSelection[]): Promise<(SpansSize | undefined)[]> {
-  const rows = await sql.query<SpansSize & { place: number }>(`SELECT place, ${SIZE} FROM ${SELECTED} GROUP BY place`, [
-    JSON.stringify(selections),
-  ]);
+  const rows = await sql.query<SpansSize & { place: number }>(
+    `SELECT place, count(*) AS spans, ${SIZE} FROM ${SELECTED} GROUP BY place`,
+    [JSON.stringify(selections)],
+  );
   const sizes = new Map(rows.map(({ place, ...size }) => [place - 1, size]));
   return selections.map((_, index) => sizes.get(index));
 }
 
-const OUTLINE_PAGE = { spans: 2000, bytes: 2 * 1024 * 1024 };
+const OUTLINE_PAGE = { packs: 2000, bytes: 2 * 1024 * 1024 };
 
-/** Reads the first `maxSpans` spans of a large trace a page at a time, keeping only what tells whose each one is. */
+/** Reads about the first `maxSpans` spans of a large trace a page at a time, keeping only what tells whose each one is. */
 export async function readOutline(sql: Sql, traceId: string, maxSpans: number): Promise<StoredTrace[]> {
   const traces = new Map<Scope, StoredTrace>();
   for (let [read, after] = [0, ["", ""]]; read < maxSpans; ) {
@@ -127,16 +160,17 @@ export async function readOutline(sql: Sql, traceId: string, maxSpans: number): 
            SELECT scope, span_id, body FROM spans WHERE trace_id = $1 AND (scope, span_id) > ($2, $3)
            ORDER BY scope, span_id LIMIT $4) AS next) AS sized
        WHERE before < $5 ORDER BY scope, span_id`,
-      [traceId, ...after, OUTLINE_PAGE.spans, OUTLINE_PAGE.bytes],
+      [traceId, ...after, OUTLINE_PAGE.packs, OUTLINE_PAGE.bytes],
     );
     if (page.length === 0) break;
     for (const { scope, span_id, body } of page) {
       const trace = traces.get(scope) ?? { traceId, scope, spans: [], linked: [] };
       traces.set(scope, trace);
-      trace.spans.push(outlineOf(JSON.parse(body)));
+      const spans = unpack<Span>(body);
+      trace.spans.push(...spans.map(outlineOf));
+      read += spans.length;
       after = [scope, span_id];
     }
-    read += page.length;
   }
   return [...traces.values()];
 }

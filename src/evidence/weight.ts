@@ -1,5 +1,7 @@
 // What stored evidence costs to hold in memory. Bytes alone mislead: `{}` takes two of them, and some sixty in the heap.
 
+import { endOfString } from "../lib/json.js";
+
 export interface Weight {
   bytes: number;
   /** About how many JSON values it holds. */
@@ -7,8 +9,7 @@ export interface Weight {
 }
 
 const BYTES_PER_ITEM = 32;
-const [COMMA, OPEN_LIST, OPEN_OBJECT] = Buffer.from(",[{");
-const [QUOTE, BACKSLASH] = Buffer.from('"\\');
+const [QUOTE, COMMA, OPEN_LIST, OPEN_OBJECT] = Buffer.from('",[{');
 
 /** SQL that sums up the rows of `spans` or `changes`. */
 export const WEIGHT = "coalesce(sum(octet_length(body)), 0)::float8 AS bytes, coalesce(sum(items), 0)::float8 AS items";
@@ -18,12 +19,11 @@ export function heapBytes({ bytes, items }: Weight): number {
 }
 
 export function countItems(json: string): number {
-  let [items, inText] = [0, false];
+  let items = 0;
   for (let at = 0; at < json.length; at++) {
     const code = json.charCodeAt(at);
-    if (code === QUOTE) inText = !inText;
-    else if (code === BACKSLASH) at++;
-    else if (!inText && (code === COMMA || code === OPEN_LIST || code === OPEN_OBJECT)) items++;
+    if (code === QUOTE) at = endOfString(json, at);
+    else if (code === COMMA || code === OPEN_LIST || code === OPEN_OBJECT) items++;
   }
   return items;
 }

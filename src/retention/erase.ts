@@ -17,7 +17,7 @@ import {
   lockWithMerged,
   standInForKeyLocks,
 } from "./sql/erasure.js";
-import { blankPayloads, lockPayloads, tracesOfRuns } from "./sql/expiry.js";
+import { blankPayloads, lockPayloads, lockRetention, tracesOfRuns } from "./sql/expiry.js";
 import { eraseLearned } from "./sql/learning.js";
 
 const LISTED_RUNS = 100;
@@ -35,6 +35,8 @@ export async function erase(
   }
   const found = await search(db, redact, request);
   return db.transaction(async (tx) => {
+    // A trace that was being packed meanwhile would escape its deletion.
+    await lockRetention(tx);
     await tx.script("SAVEPOINT erasure");
     await standInForKeyLocks(tx);
     const runs = await lockWithMerged(tx, [...found.runPks]);

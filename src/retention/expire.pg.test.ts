@@ -3,8 +3,10 @@ import { tablesHolding, verifyNode, wrongTierRun } from "../../test/support/audi
 import { needPostgres } from "../../test/support/postgres.js";
 import { startNode } from "../../test/support/service.js";
 import { AuditSettings } from "../audit/settings.js";
+import { measureTraces } from "../evidence/spans.js";
 import { insertScope } from "../runs/scopes.js";
 import { expireSome } from "./expire.js";
+import { repackRuns } from "./repack.js";
 
 const DAY_MS = 86_400_000;
 
@@ -34,7 +36,7 @@ describe.skipIf(!(await needPostgres("retention")))("retention", () => {
     };
     const before = await shown();
     await expireAfter(29);
-    expect(await count("spans")).toBe(2);
+    expect(await measureTraces(node.db, [run.traceId])).toMatchObject([{ spans: 2 }]);
     await expireAfter(30.1);
     expect([await count("spans"), await count("changes"), await count("run_traces")]).toEqual([0, 1, 1]);
     expect(await shown()).toEqual(before);
@@ -43,6 +45,22 @@ describe.skipIf(!(await needPostgres("retention")))("retention", () => {
     await node.intake.ingest("production", [{ ...late, isAgent: true, end: { calls: [] } }]);
     await expect.poll(() => count("runs WHERE revision > 0"), { timeout: 30_000 }).toBe(2);
     expect(await shown()).toEqual(before);
+  });
+
+  test("packs what a run stored piece by piece, in steps, and a late span still revises the run", async () => {
+    const { node, db, run, count } = await nodeWithRun();
+    const sibling = (spanId) => ({ traceId: run.traceId, spanId, ...run.times, runId: "old" });
+    for (const id of ["a1", "a2"]) await node.intake.ingest("production", [sibling(id.repeat(8))]);
+    await wrongTierRun(node, { id: "newer", customer: 8 });
+    await expect.poll(() => count("(SELECT FROM dirty_traces UNION ALL SELECT FROM run_queue) AS waiting")).toBe(0);
+    const step = () => db.transaction((tx) => repackRuns(tx, new Date(Date.now() + 1000), 1));
+    expect(await repackRuns(db, new Date(0), 10)).toBe(false);
+    expect([await step(), await count(`spans WHERE trace_id = '${run.traceId}'`)]).toEqual([true, 1]);
+    expect([await step(), await step()]).toEqual([true, false]);
+
+    await node.intake.ingest("production", [{ ...sibling("a3".repeat(8)), call: { tool: "get_tier", ok: true } }]);
+    await expect.poll(async () => (await node.get("/api/v1/runs/old")).calls.length).toBe(2);
+    expect((await node.get("/api/v1/runs/old")).changes).toHaveLength(1);
   });
 
   test("takes spans and changes that never became a run, however many", async () => {

@@ -5,6 +5,7 @@ import type { AuditSettings } from "../audit/settings.js";
 import { type Loop, startLoop } from "../lib/loop.js";
 import { PRODUCTION } from "../model/scope.js";
 import type { Db, Sql } from "../store/db.js";
+import { repackRuns } from "./repack.js";
 import { expireApprovals } from "./sql/approvals.js";
 import {
   archiveRuns,
@@ -23,13 +24,14 @@ import { expireLearning } from "./sql/learning.js";
 
 const RUNS_PER_STEP = 500;
 const ROWS_PER_STEP = 5000;
+const REPACK_AFTER_MS = 600_000;
 const EXPIRE_EVERY_MS = 600_000;
 
 export function startRetention(db: Db, log: Logger, retention: AuditSettings["retention"]): Loop {
   return startLoop("retention", log, EXPIRE_EVERY_MS, () => expireSome(db, retention, Date.now()));
 }
 
-/** Removes a bounded share of what is too old. True while more is waiting. One node does so at a time. */
+/** Removes a bounded share of what is too old, and packs some of what stays. True while more is waiting. One node does so at a time. */
 export async function expireSome(db: Db, retention: AuditSettings["retention"], nowMs: number): Promise<boolean> {
   const spansMs = Math.min(retention.spans, retention.runs);
   const jobs: [ageMs: number, job: (tx: Sql, before: Date) => Promise<boolean>][] = [
@@ -41,6 +43,7 @@ export async function expireSome(db: Db, retention: AuditSettings["retention"], 
     [retention.spans, async (tx, before) => (await archiveRuns(tx, before, RUNS_PER_STEP)) === RUNS_PER_STEP],
     [spansMs, (tx, before) => sweepStrays(tx, "spans", before, ROWS_PER_STEP)],
     [spansMs, (tx, before) => sweepStrays(tx, "changes", before, ROWS_PER_STEP)],
+    [REPACK_AFTER_MS, (tx, before) => repackRuns(tx, before, RUNS_PER_STEP)],
   ];
   let more = false;
   for (const [ageMs, job] of jobs.filter(([ageMs]) => ageMs < nowMs)) {

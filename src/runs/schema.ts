@@ -1,3 +1,5 @@
+import { OWN_CHANGE } from "../evidence/changes.js";
+import { unpack } from "../evidence/packs.js";
 import type { Change } from "../model/change.js";
 import type { Evidence } from "../model/evidence.js";
 import type { Span } from "../model/span.js";
@@ -9,7 +11,7 @@ export async function schemaOfRun(sql: Sql, runPk: number, evidence: Evidence): 
   const ofRun = "trace_id = ANY (ARRAY(SELECT trace_id FROM run_traces WHERE run_pk = $1))";
   for (const { source, position, table } of evidence.changes.filter(({ table }) => !table.includes(".")).slice(0, 1)) {
     const [stored] = await sql.query<{ body: string }>(
-      `SELECT body FROM changes WHERE ${ofRun} AND source = $2 AND position = $3`,
+      `SELECT ${OWN_CHANGE} AS body FROM changes WHERE ${ofRun} AND source = $2 AND position = $3`,
       [runPk, source, position],
     );
     if (stored) return (JSON.parse(stored.body) as Change).table.slice(0, -table.length - 1) || undefined;
@@ -18,6 +20,6 @@ export async function schemaOfRun(sql: Sql, runPk: number, evidence: Evidence): 
     `SELECT body FROM spans WHERE ${ofRun} AND strpos(body, '"schema":"') > 0 LIMIT 100`,
     [runPk],
   );
-  const own = spans.map(({ body }): Span => JSON.parse(body)).filter(({ schema }) => schema);
+  const own = spans.flatMap(({ body }) => unpack<Span>(body)).filter(({ schema }) => schema);
   return (own.find(({ runId }) => runId === evidence.run.id) ?? own[0])?.schema;
 }

@@ -1,4 +1,5 @@
 // What docs/operations.md says of many nodes, of a store that is down, and of backups.
+
 import { execFile } from "node:child_process";
 import { generateKeyPairSync } from "node:crypto";
 import { join } from "node:path";
@@ -6,6 +7,7 @@ import { promisify } from "node:util";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { stringify } from "yaml";
 import { setUpSource } from "../../src/capture/setup.js";
+import { SPAN_COUNT } from "../../src/evidence/packs.js";
 import { dropSlots } from "../support/capture.js";
 import { folderWith, writewatch } from "../support/cli.js";
 import { freshDatabase, needPostgres, sqlOnce } from "../support/postgres.js";
@@ -79,7 +81,7 @@ describe.skipIf(!(await needPostgres("many nodes")))("nodes", () => {
     expect(await node.stop("SIGTERM")).toBe(0);
     await Promise.all(senders);
 
-    const stored = await sqlOnce(settings.storeUrl, "SELECT trace_id FROM spans GROUP BY 1 HAVING count(*) = 2");
+    const stored = await sqlOnce(settings.storeUrl, `SELECT trace_id FROM spans GROUP BY 1 HAVING ${SPAN_COUNT} = 2`);
     expect(stored.map((row) => row.trace_id).sort()).toEqual(acknowledged.sort());
     const left = `SELECT holder FROM sources WHERE holder IS NOT NULL
       UNION ALL SELECT 'a run' FROM run_queue WHERE leased_until IS NOT NULL

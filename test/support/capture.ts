@@ -4,6 +4,7 @@ import { onTestFinished } from "vitest";
 import { SourceSettings } from "../../src/capture/settings.js";
 import { setUpSource } from "../../src/capture/setup.js";
 import { startCapture } from "../../src/capture/sources.js";
+import { unpack } from "../../src/evidence/packs.js";
 import { connectPostgres } from "../../src/store/db.js";
 import { freshDatabase, freshStore, sqlOnce } from "./postgres.js";
 
@@ -34,10 +35,8 @@ export async function captureNode(store, settings, options = {}) {
 }
 
 export async function storedChanges(store, traceId?: string) {
-  const rows = await store.query("SELECT body FROM changes WHERE trace_id = coalesce($1, trace_id) ORDER BY position", [
-    traceId,
-  ]);
-  return rows.map(({ body }) => JSON.parse(body));
+  const rows = await store.query("SELECT body FROM changes WHERE trace_id = coalesce($1, trace_id)", [traceId]);
+  return rows.flatMap(({ body }) => unpack(body)).sort((a, b) => (a.position < b.position ? -1 : 1));
 }
 
 /** Frees a database's slots, of which a server has few. */

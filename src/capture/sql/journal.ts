@@ -1,3 +1,4 @@
+import { identical } from "../../engine/cel/equality.js";
 import { canonicalJson } from "../../lib/json.js";
 import type { Change } from "../../model/change.js";
 import type { Sql } from "../../store/db.js";
@@ -16,20 +17,34 @@ export function changesKey({ key, before }: Pick<Change, "key" | "before">): boo
   );
 }
 
+/** The columns by which a change can have taken its row out of a lookup. Null where it can have by any. */
+function changedColumns(change: Change): string[] | null {
+  const { op, key, before, after } = change;
+  if (Object.keys(key).length === 0) return null;
+  if (op === "insert") return [];
+  if (!before || !after || changesKey(change)) return null;
+  return Object.keys(before).filter((column) => !identical(before[column], after[column]));
+}
+
 export async function insertJournal(tx: Sql, source: string, changes: Change[]): Promise<void> {
   if (changes.length === 0) return;
-  const rows = changes.map(({ table, position, committedAtMs, op, key, before, after }) => ({
-    name: table,
-    position,
-    ms: committedAtMs,
-    body: JSON.stringify({ op, key, before, after: changesKey({ key, before }) ? after : undefined }),
+  const rows = changes.map((change) => ({
+    name: change.table,
+    position: change.position,
+    ms: change.committedAtMs,
+    key: canonicalJson(change.key),
+    changed: changedColumns(change),
   }));
+  const bodies = changes.map(({ op, key, before, after }) =>
+    JSON.stringify({ op, key, before, after: changesKey({ key, before }) ? after : undefined }),
+  );
   await tx.query(
-    `INSERT INTO journal (source, table_name, position, at_ms, body)
-     SELECT $1, name, position, ms, body
-     FROM json_to_recordset($2::text::json) AS j(name text, position text, ms bigint, body text)
+    `INSERT INTO journal (source, table_name, position, at_ms, row_key, changed, body)
+     SELECT $1, * FROM ROWS FROM (
+       json_to_recordset($2::text::json) AS (name text, position text, ms bigint, key text, changed text[]),
+       string_to_table($3::text COLLATE "C", chr(10))) AS j
      ON CONFLICT DO NOTHING`,
-    [source, JSON.stringify(rows)],
+    [source, JSON.stringify(rows), bodies.join("\n")],
   );
 }
 
@@ -37,6 +52,13 @@ export async function insertJournal(tx: Sql, source: string, changes: Change[]):
 export interface JournalCut {
   fromPosition?: string;
   afterMs?: number;
+}
+
+/** The entries of these rows, and those that can have taken any row out of a lookup by these columns. */
+export interface JournalFilter {
+  /** As canonical JSON. */
+  keys: string[];
+  columns: string[];
 }
 
 const PAGE = { entries: 5000, bytes: 2 * 1024 * 1024 };
@@ -47,6 +69,7 @@ export async function* readJournal(
   source: string,
   table: string,
   cut: JournalCut,
+  filter: JournalFilter,
 ): AsyncGenerator<JournalEntry[]> {
   const own = "journal WHERE source = $1 AND table_name = $2";
   // Adding empty text keeps the planner from walking the primary key from its start.
@@ -57,9 +80,10 @@ export async function* readJournal(
       `SELECT * FROM (
          SELECT position, at_ms AS ms, body, sum(octet_length(body)) OVER (ORDER BY position) AS through FROM (
            SELECT * FROM ${own} AND position >= least($3::text COLLATE "C", ${firstAfter})
+             AND (changed IS NULL OR changed && $5::text[] OR row_key = ANY ($6::text[]))
            ORDER BY position LIMIT ${PAGE.entries}) AS next) AS sized
        WHERE through - octet_length(body) < ${PAGE.bytes} ORDER BY position`,
-      [source, table, from ?? null, afterMs ?? null],
+      [source, table, from ?? null, afterMs ?? null, filter.columns, filter.keys],
     );
     yield rows.map(({ position, ms, body }) => ({ ...JSON.parse(body), position, committedAtMs: ms }));
     const last = rows.at(-1);

@@ -1,4 +1,5 @@
 // Finding and removing one person's data.
+import { LINES } from "../../evidence/packs.js";
 import type { Sql } from "../../store/db.js";
 import { countOf, pksOf } from "./expiry.js";
 
@@ -75,8 +76,12 @@ export async function eraseTraces(tx: Sql, traceIds: string[]): Promise<{ spans:
      DELETE FROM run_queue WHERE run_pk = ANY (ARRAY(SELECT run_pk FROM unlinked))`,
     [traceIds],
   );
+  const [spans] = await tx.query<{ count: number }>(
+    `WITH deleted AS (DELETE FROM spans WHERE trace_id = ANY ($1) RETURNING body) SELECT count(*) FROM deleted, ${LINES}`,
+    [traceIds],
+  );
   return {
-    spans: await countOf(tx, "DELETE FROM spans WHERE trace_id = ANY ($1)", [traceIds]),
+    spans: spans?.count ?? 0,
     changes: await countOf(tx, "DELETE FROM changes WHERE trace_id = ANY ($1)", [traceIds]),
   };
 }

@@ -14,9 +14,15 @@ export async function pksOf(sql: Sql, query: string, values: unknown[]): Promise
   return (await sql.query<{ pk: number }>(query, values)).map(({ pk }) => pk);
 }
 
+const LOCK = "hashtext('writewatch retention')";
+
 /** Held to the end of the transaction. */
 export async function tryLockRetention(tx: Sql): Promise<boolean> {
-  return (await tx.query("SELECT WHERE pg_try_advisory_xact_lock(hashtext('writewatch retention'))")).length > 0;
+  return (await tx.query(`SELECT WHERE pg_try_advisory_xact_lock(${LOCK})`)).length > 0;
+}
+
+export async function lockRetention(tx: Sql): Promise<void> {
+  await tx.query(`SELECT FROM pg_advisory_xact_lock(${LOCK})`);
 }
 
 // A sender's clock gives a run's times, so it must also have been judged long ago by ours.

@@ -1,4 +1,5 @@
 // Reads runs by id, and by the rows that they wrote.
+import { OWN_CHANGE } from "../../evidence/changes.js";
 import { PRODUCTION, type Scope } from "../../model/scope.js";
 import type { Sql } from "../../store/db.js";
 import { COLUMNS, type ListedRun } from "./lists.js";
@@ -36,7 +37,7 @@ export interface RowWrite {
 export function writesToRow(sql: Sql, ref: string, cursor: string | undefined, limit: number): Promise<RowWrite[]> {
   const [, microseconds = null, position = null] = /^(\d+)_(.*)$/s.exec(cursor ?? "") ?? [];
   return sql.query(
-    `SELECT body, pks AS "runPks", (extract(epoch FROM stored_at) * 1000000)::bigint || '_' || position AS cursor
+    `SELECT ${OWN_CHANGE} AS body, pks AS "runPks", (extract(epoch FROM stored_at) * 1000000)::bigint || '_' || position AS cursor
      FROM changes, LATERAL (
        SELECT array_agg(pk::text ORDER BY pk) AS pks FROM run_traces JOIN runs ON pk = run_pk
        WHERE run_traces.trace_id = changes.trace_id AND scope = $2 AND merged_into IS NULL) AS owners

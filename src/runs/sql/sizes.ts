@@ -1,5 +1,6 @@
 // How much evidence is a run's own, counted in the store before any of it is read.
 import { type MarkerSize, measureMarkers } from "../../evidence/changes.js";
+import { SPAN_COUNT } from "../../evidence/packs.js";
 import { measureSelections, type SpanSelection } from "../../evidence/spans.js";
 import { WEIGHT, type Weight } from "../../evidence/weight.js";
 import { groupBy } from "../../lib/group.js";
@@ -31,8 +32,8 @@ export function evidenceVersion({ traceIds, spans, changes }: RunSize): string {
 }
 
 export async function measureRuns(sql: Sql, pks: number[]): Promise<Map<number, RunSize>> {
-  const whole = (table: string): string =>
-    `SELECT count(*), ${WEIGHT}, max(stored_at) AS last FROM ${table} WHERE trace_id = t.trace_id AND t.span_ids IS NULL`;
+  const whole = (table: string, count: string): string =>
+    `SELECT ${count} AS count, ${WEIGHT}, max(stored_at) AS last FROM ${table} WHERE trace_id = t.trace_id AND t.span_ids IS NULL`;
   const rows = await sql.query<Omit<RunSize, "shares"> & { shared: boolean }>(
     `SELECT run_pk AS pk, array_agg(trace_id ORDER BY trace_id) AS "traceIds", bool_or(span_ids IS NOT NULL) AS shared,
        sum(s.count)::float8 AS spans, sum(c.count)::float8 AS changes,
@@ -40,7 +41,7 @@ export async function measureRuns(sql: Sql, pks: number[]): Promise<Map<number, 
        json_build_object('bytes', sum(s.bytes), 'items', sum(s.items)) AS "spansWeight",
        coalesce(extract(epoch FROM max(s.last))::float8 * 1000, 0) AS "lastSpanAtMs",
        coalesce(extract(epoch FROM max(c.last))::float8 * 1000, 0) AS "lastChangeAtMs"
-     FROM run_traces t, LATERAL (${whole("spans")}) s, LATERAL (${whole("changes")}) c
+     FROM run_traces t, LATERAL (${whole("spans", SPAN_COUNT)}) s, LATERAL (${whole("changes", "count(*)")}) c
      WHERE run_pk = ANY ($1) GROUP BY run_pk`,
     [pks],
   );
