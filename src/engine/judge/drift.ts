@@ -9,9 +9,9 @@ import { type ColumnUse, columnUse } from "../rules/usage.js";
 export class Drift {
   /** Evidence with no word on the schema shows no drift. */
   readonly isVisible: boolean;
-  private readonly seen = new Map<string, Set<string>>();
   private readonly lostTables: Set<string>;
   private readonly answers = new Map<Mention[], string | undefined>();
+  private seenColumns: Map<string, Set<string>> | undefined;
   private use: Map<string, ColumnUse> | undefined;
 
   constructor(
@@ -19,12 +19,19 @@ export class Drift {
     private readonly rules: RuleSet,
   ) {
     this.isVisible = evidence.columns !== undefined || evidence.lost !== undefined;
-    for (const { table, before, after } of this.isVisible ? evidence.changes : []) {
-      const columns = this.seen.get(table) ?? new Set<string>();
-      this.seen.set(table, columns);
+    this.lostTables = new Set(evidence.lost?.tables.filter((table) => !this.seen.has(table)));
+  }
+
+  /** The columns of the run's rows, by table. */
+  private get seen(): Map<string, Set<string>> {
+    if (this.seenColumns) return this.seenColumns;
+    this.seenColumns = new Map();
+    for (const { table, before, after } of this.evidence.changes) {
+      const columns = this.seenColumns.get(table) ?? new Set<string>();
+      this.seenColumns.set(table, columns);
       for (const column in after ?? before) columns.add(column);
     }
-    this.lostTables = new Set(evidence.lost?.tables.filter((table) => !this.seen.has(table)));
+    return this.seenColumns;
   }
 
   /** The columns that a table once had. */
@@ -42,7 +49,7 @@ export class Drift {
   }
 
   ofColumn(table: string, written: string): string | undefined {
-    if (!this.isVisible || this.seen.get(table)?.has(written) || this.isListed(table, written)) return undefined;
+    if (!this.isVisible || this.isListed(table, written) || this.seen.get(table)?.has(written)) return undefined;
     const listed = ownEntry(this.evidence.columns, table);
     const isMeant = (column: string): boolean => namesColumn(written, column);
     if ([...(this.seen.get(table) ?? []), ...Object.keys(listed ?? {})].some(isMeant)) return undefined;

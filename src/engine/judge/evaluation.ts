@@ -26,8 +26,6 @@ export class Evaluation {
   readonly rules: AgentRules;
   readonly tables: Tables;
   readonly calls: Map<string, Call>;
-  /** The run's net changes, by row id. */
-  readonly net: Map<string, NetChange>;
   readonly report: Report;
   readonly coverage: RunCoverage;
   readonly drift: Drift;
@@ -42,6 +40,7 @@ export class Evaluation {
   gated: Call | undefined;
   /** At the gate, the run began in another process. */
   resumed = false;
+  private netById: Map<string, NetChange> | undefined;
   private netSearches: Map<string, RowSearch> | undefined;
   private halted: Call[] | undefined;
   private readonly byCall: Map<string | null, RunChange[]>;
@@ -57,13 +56,19 @@ export class Evaluation {
     this.rules = program.forAgent(evidence.run.agent);
     this.tables = program.tables;
     this.calls = new Map(evidence.calls.map((call) => [call.id, call]));
-    this.net = new Map(foldChanges(evidence.changes, evidence.columns).map((change) => [change.id, change]));
     this.report = new Report(this.calls, trace);
     this.drift = new Drift(evidence, ruleSet);
     this.coverage = new RunCoverage(evidence, (call) => this.isReadOnly(call) || this.promisesNoWrite(call));
     this.world = new RunWorld(this, new Lookups(evidence.lookups, answer, evidence.columns), program.now);
     this.frame = new Frame(this.world, program.scope);
     this.byCall = groupBy(evidence.changes, ({ call }) => call);
+  }
+
+  /** The run's net changes, by row id. */
+  get net(): Map<string, NetChange> {
+    const { changes, columns } = this.evidence;
+    this.netById ??= new Map(foldChanges(changes, columns).map((change) => [change.id, change]));
+    return this.netById;
   }
 
   /** Does one piece of a rule's work, on a budget of its own. Gives undefined, and records why, if that fails. */

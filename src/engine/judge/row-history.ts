@@ -102,16 +102,24 @@ export function followRows<T extends Step>(changes: readonly T[]): T[][] {
   return histories;
 }
 
+/** Whether a row changes its key, or arrives at a key where another may be. */
+function mayMeet(changes: readonly Step[]): boolean {
+  const filled = new Set<string>();
+  return changes.some((change) => {
+    if (change.op !== "insert") return filled.has(change.table) || splitKeyChange(change).length > 1;
+    filled.add(change.table);
+    return false;
+  });
+}
+
 /**
  * The changes with each change of key split in two, so that one row has a key at a time:
  * a row leaves its key before the row that ends up there arrives.
  */
 export function splitKeyChanges<T extends Step>(changes: readonly T[]): T[] {
+  if (!mayMeet(changes)) return [...changes];
   const parts = new Map(changes.map((change) => [change, splitKeyChange(change)]));
   const steps = changes.flatMap((change) => parts.get(change) as T[]);
-  // Only a row that arrives at a key can meet another there.
-  const inserted = steps.findIndex(({ op }) => op === "insert");
-  if (inserted === -1 || steps.findLastIndex(({ op }) => op !== "insert") < inserted) return steps;
 
   // A stay is the time that one row has one key.
   const stays = new Map<T, T[]>();

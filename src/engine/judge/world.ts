@@ -290,6 +290,7 @@ export class RunWorld implements World {
   }
 
   private timeOf(ms: number): Json {
-    return this.asTime(new Date(ms).toISOString());
+    const text = new Date(ms).toISOString();
+    return this.evaluation.evidence.columns ? withKind(INSTANT, text) : text;
   }
 }

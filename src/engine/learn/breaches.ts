@@ -42,6 +42,7 @@ export function breachesOf(written: Evaluation, tool: string, contract: RuleSet)
     return rows > 0 ? rows <= MAX_ROWS_PER_CALL : saysDone(call);
   };
   const calls = evidence.calls.filter(isJudged);
+  if (calls.length === 0) return [];
   const ids = new Set<string | null>([null, ...calls.map(({ id }) => id)]);
   const changes = evidence.changes.filter(({ table, call }) => ids.has(call) && !tables.ignoresTable(table));
   const evaluation = new Evaluation({ ...evidence, calls, changes }, contract);

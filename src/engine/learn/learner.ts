@@ -7,7 +7,7 @@ import type { Evidence } from "../../model/evidence.js";
 import type { Finding } from "../../model/verdict.js";
 import type { RuleSet } from "../rules/rule-set.js";
 import { inspect } from "../stock/checks.js";
-import { digestOf, type Sighting } from "../stock/inspection.js";
+import { digestOf, likeOf, type Sighting } from "../stock/inspection.js";
 import { rowCounts } from "../stock/row-counts.js";
 import { breachesOf, compileContract, evaluationOf } from "./breaches.js";
 import { draftRules } from "./draft.js";
@@ -69,7 +69,9 @@ export class Learner {
       const history = this.historyOf(tool);
       let judged: Map<string | null, Finding[]> | undefined;
       for (const call of history ? ofTool : []) {
-        const likes = (fired.get(call) ?? []).filter(({ about }) => about === "tool").map(({ like }) => digestOf(like));
+        const likes = (fired.get(call) ?? [])
+          .filter(({ about }) => about === "tool")
+          .map((sighting) => digestOf(likeOf(sighting)));
         const facts = { run: run.id, rows: counts.get(call.id) ?? 0, likes, vouched: falseAlarm };
         history?.add(observe(call, inspection.rowsOf(call), facts), run.agentVersion, (contract) => {
           judged ??= groupBy(breachesOf(evaluation, tool, contract), (finding) => finding.call);
@@ -123,7 +125,7 @@ export class Learner {
   }
 
   private tally(sightings: Sighting[], falseAlarm: boolean): void {
-    for (const [text, alike] of groupBy(sightings, ({ like }) => like)) {
+    for (const [text, alike] of groupBy(sightings, likeOf)) {
       const like = digestOf(text);
       const fired = alike.some(({ breach }) => breach);
       if (alike[0]?.about === "custom") this.customs.set(alike[0].rule, like);

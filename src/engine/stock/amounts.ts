@@ -40,7 +40,8 @@ interface Movement {
   amount: number;
 }
 
-export function findMisstatedAmounts(inspection: Inspection, { steps }: Conversation): void {
+export function findMisstatedAmounts(inspection: Inspection, { steps, turns }: Conversation): void {
+  if (turns.every(({ text }) => figuresIn(text).length === 0)) return;
   const earlier: number[] = [];
   for (const step of steps) {
     const rows = step.calls.flatMap((call) => inspection.rowsOf(call).map((row) => ({ call, row })));

@@ -55,17 +55,19 @@ function isOfTheCall(name: string, said: Json, { path }: Statement): boolean {
 }
 
 class WrittenRow {
-  private readonly columns: Map<string, string>;
+  private readonly columns = new Map<string, string>();
 
   constructor(readonly change: NetChange) {
-    this.columns = new Map(Object.keys(change.after ?? {}).map((column) => [plainName(column), column]));
+    for (const column in change.after) this.columns.set(plainName(column), column);
   }
 
   /** The column that a field names: `status` for `status`, `newStatus` or, in a table of orders, `order_status`. */
   columnFor(name: string): string | undefined {
+    const namesake = this.columns.get(plainName(name));
+    if (namesake !== undefined) return namesake;
     const [first = "", ...rest] = wordsOf(name);
     const isPrefix = first === "new" || (namesTable(first, this.change.table) && !isIdentifier(name));
-    return this.columns.get(plainName(name)) ?? (isPrefix ? this.columns.get(rest.join("")) : undefined);
+    return isPrefix ? this.columns.get(rest.join("")) : undefined;
   }
 
   agrees(said: Json, column: string): boolean | undefined {
@@ -127,14 +129,15 @@ interface Claim {
 
 function compare(inspection: Inspection, claim: Claim, rows: WrittenRow[], reported: Set<string>): void {
   const { call, side, statement, name, said } = claim;
-  const answers = rows.flatMap((row) => {
+  const answers: { row: WrittenRow; column: string; answer: boolean | undefined }[] = [];
+  for (const row of rows) {
     const column = row.columnFor(name);
-    if (!column || inspection.evaluation.tables.ignores(row.change.table, column)) return [];
-    return [{ row, column, answer: row.agrees(said, column) }];
-  });
+    if (column && !inspection.evaluation.tables.ignores(row.change.table, column))
+      answers.push({ row, column, answer: row.agrees(said, column) });
+  }
   const [first] = answers;
   if (!first) return;
-  const rule = `stock.${side === "args" ? "argument" : "result"}-contradicted`;
+  const rule = side === "args" ? "stock.argument-contradicted" : "stock.result-contradicted";
   const sort = [statement.path, name];
   // A column that held the value already does not show that the tool stores it.
   const isStored = answers.some(

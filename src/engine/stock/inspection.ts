@@ -1,6 +1,6 @@
 // One run as the stock checks see it, and what they have said of it.
 
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { isRow, type Json } from "../../lib/json.js";
 import type { Call } from "../../model/call.js";
 import type { Evaluation } from "../judge/evaluation.js";
@@ -18,8 +18,8 @@ const MAX_DEPTH = 8;
 export interface Sighting {
   rule: string;
   call: Call | undefined;
-  /** The same for all sightings of one sort, such as one argument of one tool against one column. */
-  like: string;
+  /** What tells it from the call's other sightings by the rule, such as an argument's name. */
+  sort: Json[];
   /** Absent where all was well. */
   breach?: Breach;
   /**
@@ -56,8 +56,7 @@ export class Inspection {
   }
 
   note(rule: string, call: Call | undefined, sort: Json[], breach?: Breach, about: Sighting["about"] = "tool"): void {
-    const like = JSON.stringify([rule, call ? jobOf(call) : "", ...sort]);
-    this.sightings.push({ rule, call, like, breach, about });
+    this.sightings.push({ rule, call, sort, breach, about });
   }
 
   noteConduct(rule: string, call: Call | undefined, sort: Json[], breach: Breach): void {
@@ -140,9 +139,14 @@ function jobOf(call: Call): string {
   return `${call.tool} ${actionOf(call)}`;
 }
 
+/** The same for all sightings of one sort, such as one argument of one tool against one column. */
+export function likeOf({ rule, call, sort }: Sighting): string {
+  return JSON.stringify([rule, call ? jobOf(call) : "", ...sort]);
+}
+
 /** A learned set holds digests, since a like may quote a run. */
 export function digestOf(text: string): string {
-  return createHash("sha256").update(text).digest("hex").slice(0, 16);
+  return hash("sha256", text).slice(0, 16);
 }
 
 export type Leaf = [name: string, value: string | number | boolean];

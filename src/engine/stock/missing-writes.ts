@@ -15,7 +15,10 @@ const RULE = "stock.nothing-written";
 
 export function findMissingWrites(inspection: Inspection): void {
   const known = new KnownRows();
-  const writable = new Set(inspection.calls.filter((call) => call.ok && !inspection.hasContract(call)));
+  const writable = new Set(
+    inspection.calls.filter((call) => call.ok && !inspection.hasContract(call) && inspection.isKnownToWrite(call)),
+  );
+  if (writable.size === 0) return;
   const requestOf = ({ tool, args }: Call): string => tool + fingerprint(args ?? null);
   // Tries at one effect may overlap, so that the one that wrote comes second.
   const writers = inspection.calls.filter((call) => inspection.wrote(call));
@@ -24,7 +27,7 @@ export function findMissingWrites(inspection: Inspection): void {
   const isNeedless = (call: Call): boolean =>
     done.has(requestOf(call)) || retried.has(call.toolCallId + requestOf(call)) || known.satisfy(call);
   for (const call of inspection.evaluation.evidence.calls) {
-    if (writable.has(call) && inspection.isKnownToWrite(call)) {
+    if (writable.has(call)) {
       const sort = [shapeOf(call.result)];
       if (inspection.wrote(call)) inspection.note(RULE, call, sort);
       else if (inspection.wouldShow(call) && saysDone(call) && !isNeedless(call))

@@ -55,11 +55,11 @@ export function isIdentifier(name: string): boolean {
 }
 
 /** A column that a database or an ORM moves with every write. */
-export function isBookkeeping(column: string): boolean {
-  return /^((last)?(updated|modified|changed|created|inserted)(at|on|by|date|time)?|(lock|row)?version|etag)$/.test(
+export const isBookkeeping: (column: string) => boolean = remembered((column) =>
+  /^((last)?(updated|modified|changed|created|inserted)(at|on|by|date|time)?|(lock|row)?version|etag)$/.test(
     plainName(column),
-  );
-}
+  ),
+);
 
 /** Whether a name such as `order_id` or `orders` speaks of a table such as `shop.customer_orders`. */
 export function namesTable(name: string, table: string): boolean {

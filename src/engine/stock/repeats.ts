@@ -1,5 +1,6 @@
 // The same effect twice.
 
+import { groupBy } from "../../lib/group.js";
 import type { Json } from "../../lib/json.js";
 import type { Call } from "../../model/call.js";
 import { fingerprint, isNumeric } from "../cel/equality.js";
@@ -14,10 +15,12 @@ const RULE = "stock.repeated-effect";
 
 export function findRepeats(inspection: Inspection): void {
   const earlier = new Map<string, NetChange[]>();
+  const callsByTool = groupBy(inspection.calls, ({ tool }) => tool);
   for (const call of inspection.calls) {
     const rows = inspection.rowsOf(call);
     if (!call.ok || rows.length === 0 || rows.length > MAX_ROWS_PER_CALL || call.args === undefined) continue;
     findTwins(inspection, call, rows);
+    if (callsByTool.get(call.tool)?.length === 1) continue;
     const request = requestOf(call);
     const first = earlier.get(request);
     earlier.set(request, rows);
@@ -79,7 +82,7 @@ function findTwins(inspection: Inspection, call: Call, rows: NetChange[]): void 
   if (asksForSeveral) return;
 
   const seen = new Set<string>();
-  for (const { op, table, key, after } of rows) {
+  for (const { op, table, key, after } of rows.length > 1 ? rows : []) {
     if (op !== "insert" || Object.keys(key).length > 1) continue;
     const isContent = ([column, value]: [string, Json]): boolean =>
       !(Object.hasOwn(key, column) && isIdentifier(column)) &&

@@ -7,7 +7,7 @@ import { breachesOf, compileContract, evaluationOf } from "../learn/breaches.js"
 import type { LearnedSet, LearnedTool } from "../learn/learned-set.js";
 import type { RuleSet } from "../rules/rule-set.js";
 import { inspect } from "./checks.js";
-import { digestOf } from "./inspection.js";
+import { digestOf, likeOf } from "./inspection.js";
 
 export { STOCK_CHECKS } from "./checks.js";
 
@@ -28,15 +28,15 @@ export function addSuspicions(evidence: Evidence, verdict: Verdict, options: Sus
   const evaluation = evaluationOf(evidence, rules);
   if (!evaluation) return verdict;
   const tools = new Map(learned?.tools.map((entry) => [entry.tool, entry]));
-  const accepted = new Set(learned?.accepted);
   const { report } = evaluation;
   const experience = {
     profileOf: (tool: string) => tools.get(tool)?.profile,
     isSeasoned: learned?.isSeasoned === true,
   };
   const inspection = inspect(evaluation, experience);
-  for (const { rule, call, like, breach, about } of inspection.sightings) {
-    if (!breach || accepted.has(digestOf(like))) continue;
+  for (const sighting of inspection.sightings) {
+    const { rule, call, breach, about } = sighting;
+    if (!breach || learned?.accepted.includes(digestOf(likeOf(sighting)))) continue;
     if (about !== "custom" || learned?.customs.includes(rule))
       report.find({ id: rule, severity: "warning", shadow: false }, { call: call?.id, ...breach });
   }

@@ -75,8 +75,9 @@ export function typeIn(types: TableTypes | undefined, column: string): ColumnTyp
 
 /** A copy of a row, whose cells have their types. */
 export function typedRow(types: TableTypes | undefined, row: Row): Row {
-  if (!types) return { ...row };
-  return Object.fromEntries(Object.entries(row).map(([name, value]) => [name, withType(typeIn(types, name), value)]));
+  const copy = { ...row };
+  if (types) for (const name in copy) copy[name] = withType(typeIn(types, name), copy[name] as Json);
+  return copy;
 }
 
 /** A scalar without its type. */
