@@ -66,7 +66,7 @@ async function gatherTraces(tx: Sql, context: RunsContext, traceIds: string[]): 
   const { settle, maxBytes } = context.settings;
   let queued = 0;
   for (const piece of piecesOf(await measureTraces(tx, traceIds), maxBytes, heapBytes)) {
-    const placements: Placement[] = await readParts(tx, context.settings, piece);
+    const placements: Placement[] = await readParts(tx, context.settings, piece, context.gathered);
     const moves = await place(tx, context, placements);
     const emptied = await removeMembers(
       tx,

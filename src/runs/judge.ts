@@ -1,7 +1,7 @@
 // Calls the judge, and fetches the rows that it asks for.
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { LookupAnswer, LookupQuery } from "../capture/lookup.js";
-import { type Judged, judge } from "../engine/judge/judge.js";
+import { firstLookups, type Judged, judge } from "../engine/judge/judge.js";
 import type { RuleSet } from "../engine/rules/rule-set.js";
 import { messageOf } from "../lib/errors.js";
 import { SNAPSHOTS } from "../model/change.js";
@@ -46,8 +46,12 @@ export async function judgeWithLookups(
     const asked: { input: JudgeInput; request: LookupRequest }[] = [];
     let turnStart = performance.now();
     for (const input of open) {
-      const { needs, ...judged } = judgeSafely(context, input);
-      results.set(input, { ...judged, interrupted: interrupted.has(input) });
+      let needs = round === 1 ? likelyLookups(input) : [];
+      if (needs.length === 0) {
+        const { needs: missing, ...judged } = judgeSafely(context, input);
+        results.set(input, { ...judged, interrupted: interrupted.has(input) });
+        needs = missing;
+      }
       if (round < MAX_ROUNDS) for (const request of needs) asked.push({ input, request });
       if (performance.now() - turnStart < TURN_MS) continue;
       await nextTurn();
@@ -106,6 +110,15 @@ function skewOf({ calls, changes }: Evidence): number | undefined {
   }
   if (sinceEnd === Infinity) return undefined;
   return sinceEnd > CLOCK_TOLERANCE_MS ? most : beforeStart > CLOCK_TOLERANCE_MS ? least : undefined;
+}
+
+function likelyLookups({ evidence, rules }: JudgeInput): LookupRequest[] {
+  try {
+    return rules.lookupTables.length > 0 ? firstLookups(evidence, rules) : [];
+  } catch {
+    // Judging meets the same fault, and reports it.
+    return [];
+  }
 }
 
 /** A fault in the judge leaves one run `inconclusive`, and must not stop the queue. */

@@ -1,4 +1,5 @@
 // Reads the evidence of runs, within their limits.
+
 import { MAX_CALLS, MAX_CHANGES } from "../engine/judge/judge.js";
 import { changesOfSpans, changesOfTraces, countChanges, type MarkedChange } from "../evidence/changes.js";
 import { readSelections, readTraces, type StoredTrace } from "../evidence/spans.js";
@@ -6,10 +7,12 @@ import type { Weight } from "../evidence/weight.js";
 import { groupBy } from "../lib/group.js";
 import type { ChangeCount, Evidence } from "../model/evidence.js";
 import { scopeKind } from "../model/scope.js";
+import type { TracePart } from "../model/span.js";
 import { nameInRun } from "../model/table-names.js";
 import type { Sql } from "../store/db.js";
 import { type Assembled, assemble, type TraceEvidence } from "./assemble.js";
 import type { RunsContext } from "./context.js";
+import type { Gathered } from "./gathered.js";
 import { emptyPart, partsOf } from "./parts.js";
 import type { RunSettings } from "./settings.js";
 import type { RunRow } from "./sql/runs.js";
@@ -26,12 +29,12 @@ export interface SizedRun {
 
 /** Reads and joins the evidence of some runs, in their order. */
 export async function loadRuns(
-  { db, settings }: Pick<RunsContext, "db" | "settings">,
+  { db, settings, gathered }: Pick<RunsContext, "db" | "settings" | "gathered">,
   runs: SizedRun[],
 ): Promise<(Assembled | undefined)[]> {
   const withSpans = runs.filter((one) => !spansExcess(one, settings));
   const withChanges = withSpans.filter(({ size }) => !changesExcess(size, settings));
-  const traces = await readEvidence(db, withSpans, withChanges);
+  const traces = await readEvidence(db, withSpans, withChanges, gathered);
 
   const loaded: (Assembled | undefined)[] = [];
   for (const one of runs) {
@@ -48,13 +51,18 @@ async function readEvidence(
   db: Sql,
   runs: SizedRun[],
   withChanges: SizedRun[],
+  gathered: Gathered | undefined,
 ): Promise<Map<SizedRun, TraceEvidence[]>> {
   const wholeIds = ({ size }: SizedRun): string[] =>
     size.traceIds.filter((id) => !size.shares.some(({ traceId }) => traceId === id));
   const idsOf = (some: SizedRun[]): string[] => [...new Set(some.flatMap(wholeIds))];
-  const parts = new Map(
-    (await readTraces(db, idsOf(runs))).map((trace) => [`${trace.scope} ${trace.traceId}`, partsOf(trace)]),
-  );
+  const parts = new Map<string, TracePart[]>();
+  const unread = runs.filter(({ run, size }) => {
+    const part = gathered?.take(run.scope, size);
+    if (part) parts.set(`${run.scope} ${part.traceId}`, [part]);
+    return !part;
+  });
+  for (const trace of await readTraces(db, idsOf(unread))) parts.set(`${trace.scope} ${trace.traceId}`, partsOf(trace));
   const shares = runs.flatMap(({ size }) => size.shares);
   const selected = new Map((await readSelections(db, shares)).map((trace, index) => [shares[index], trace]));
 

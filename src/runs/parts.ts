@@ -1,4 +1,5 @@
 // Reads traces, and parts them by run.
+
 import { firstChanges, measureMarkers } from "../evidence/changes.js";
 import { deferDirty } from "../evidence/dirty-traces.js";
 import { readOutline, readTraces, type SpansSize, type StoredTrace } from "../evidence/spans.js";
@@ -9,6 +10,7 @@ import { groupBy } from "../lib/group.js";
 import { PRODUCTION, type Scope } from "../model/scope.js";
 import type { TracePart } from "../model/span.js";
 import { label, type Sql } from "../store/db.js";
+import type { Gathered } from "./gathered.js";
 import type { RunSettings } from "./settings.js";
 
 /** The most spans of one trace that are told apart by run. Past it, each run of the trace is too large to judge. */
@@ -28,10 +30,17 @@ export async function readParts(
   tx: Sql,
   limits: RunSettings,
   sizes: (SpansSize & { traceId: string })[],
+  gathered?: Gathered,
 ): Promise<FoundPart[]> {
   const isLarge = (size: SpansSize): boolean => size.spans > limits.maxSpans || heapBytes(size) > limits.maxBytes;
-  const small = sizes.filter((size) => size.spans > 0 && !isLarge(size)).map(({ traceId }) => traceId);
-  const found = [(await readTraces(tx, small)).flatMap((trace) => sharesOf(trace, true))];
+  const small = new Map(sizes.filter((size) => size.spans > 0 && !isLarge(size)).map((size) => [size.traceId, size]));
+  const found = (await readTraces(tx, [...small.keys()])).map((trace) => {
+    const [shares, size] = [sharesOf(trace, true), small.get(trace.traceId) as SpansSize];
+    // A span of another trace can change a linked one, and no size would show it.
+    const isAllRead = trace.spans.length === size.spans && trace.spans.every(({ link }) => !link);
+    if (isAllRead && shares.length === 1) gathered?.keep(trace.scope, (shares[0] as FoundPart).part, size);
+    return shares;
+  });
   const maxSpans = Math.max(MAX_TRACE_SPANS, limits.maxSpans);
   for (const { traceId, spans } of sizes.filter(isLarge)) {
     found.push((await readOutline(tx, traceId, maxSpans)).flatMap((trace) => sharesOf(trace, spans <= maxSpans)));

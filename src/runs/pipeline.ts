@@ -11,6 +11,7 @@ import { commitVerdicts, type Reached } from "./commit.js";
 import type { RunsContext } from "./context.js";
 import { evidenceOf, type ReadyRun, SourceViews } from "./evidence.js";
 import { gather } from "./gather.js";
+import { Gathered } from "./gathered.js";
 import { type JudgeResult, judgeWithLookups } from "./judge.js";
 import type { SizedRun } from "./load.js";
 import { loadRuns } from "./load.js";
@@ -33,7 +34,8 @@ export interface PipelineContext extends RunsContext {
 }
 
 /** Starts the loops. Wake it when evidence has been stored. */
-export function startPipeline(context: PipelineContext): Loop {
+export function startPipeline(given: PipelineContext): Loop {
+  const context = { ...given, gathered: new Gathered() };
   // 1. Gather: map the traces that have new evidence to runs, and queue those runs.
   const gatherer = startLoop("gathering", context.log, 2 * POLL_MS, async () => {
     const { queued, more } = await gather(context);
