@@ -4,7 +4,7 @@ import { alertingNode, finding, nodeWithHook, testReceiver, verdictOf } from "..
 import { needPostgres } from "../../test/support/postgres.js";
 import { need } from "../../test/support/tools.js";
 import { announceDue } from "./announce.js";
-import { settleRuns } from "./record.js";
+import { recordVerdicts, settleRuns } from "./record.js";
 
 const program = await need("silences at a real Alertmanager", alertmanagerProgram);
 
@@ -83,6 +83,19 @@ describe.skipIf(!(await needPostgres("silences")))("silences", () => {
     await end(node, made);
     await announceDue(node.alerts);
     expect(await node.queued()).toEqual(["hook incident.opened", "hook incident.resolved"]);
+  });
+
+  test("a verdict whose commit began before a silence ended does not silence the incident again", async () => {
+    const { node } = await nodeWithHook();
+    const made = await silence(node);
+    await node.record(verdictOf(1));
+    await node.db.transaction(async (tx) => {
+      await end(node, made);
+      await announceDue(node.alerts);
+      await recordVerdicts(tx, node.alerts, [verdictOf(2)]);
+    });
+    await announceDue(node.alerts);
+    expect(await node.queued()).toEqual(["hook incident.opened"]);
   });
 
   test("a name that fits nothing is taken, as for a coming deploy, and said to match nothing", async () => {

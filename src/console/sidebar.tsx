@@ -60,6 +60,11 @@ function leave(): void {
   signOut().catch((error: Error) => toast(`You are still signed in. ${error.message}`));
 }
 
+/** On a phone the links are one row that scrolls. */
+function reveal(link: HTMLAnchorElement | null): void {
+  link?.parentElement?.scrollTo({ left: link.offsetLeft - link.offsetWidth });
+}
+
 export function Sidebar({ principal, canSignOut }: { principal: Principal; canSignOut: boolean }): ReactNode {
   const section = `/${useAddress().pathname.split("/")[1]}`;
   const toReview = useApi<Overview>(apiUrl("/overview", { range: "1h" }), 30_000).data?.toReview;
@@ -79,7 +84,12 @@ export function Sidebar({ principal, canSignOut }: { principal: Principal; canSi
       </a>
       <nav aria-label="Pages">
         {LINKS.filter(([path]) => path !== "/tokens" || principal.role === "admin").map(([path, label, Icon]) => (
-          <a key={path} href={path} aria-current={path === section ? "page" : undefined}>
+          <a
+            key={path}
+            href={path}
+            ref={path === section ? reveal : undefined}
+            aria-current={path === section ? "page" : undefined}
+          >
             <Icon size={16} /> {label}
             {tallies[path] ? <span className="tally">{count(tallies[path])}</span> : null}
           </a>

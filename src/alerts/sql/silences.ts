@@ -5,8 +5,9 @@ import { isoTime } from "./incidents.js";
 const COLUMNS = `id, agent, rule, reason, created_by AS "createdBy", ${isoTime("created_at")} AS "createdAt",
   ${isoTime("expires_at")} AS "expiresAt", expires_at > now() AS active`;
 
+/** As of now, and not of the start of a transaction that may have waited while a silence was ended. */
 export function activeSilences(sql: Sql): Promise<Silence[]> {
-  return sql.query(`SELECT ${COLUMNS} FROM silences WHERE expires_at > now()`);
+  return sql.query(`SELECT ${COLUMNS} FROM silences WHERE expires_at > statement_timestamp()`);
 }
 
 /** Newest first. */

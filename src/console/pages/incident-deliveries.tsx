@@ -61,13 +61,17 @@ export function Undelivered({ incident: { id, undelivered } }: { incident: Incid
     <>
       {undelivered.map(({ receiver, error, givenUp }) => (
         <Notice key={receiver} tone="bad">
-          An alert has not reached <b>{receiver}</b>, and {givenUp ? "was given up on" : "is still being tried"}:{" "}
-          <code>{error}</code>{" "}
-          {givenUp && allowed && (
-            <button type="button" disabled={action.busy} onClick={() => resend(receiver)}>
-              Send again
-            </button>
-          )}
+          <div className="cluster">
+            <span>
+              An alert has not reached <b>{receiver}</b>, and {givenUp ? "was given up on" : "is still being tried"}:{" "}
+              <code>{error}</code>
+            </span>
+            {givenUp && allowed && (
+              <button type="button" disabled={action.busy} onClick={() => resend(receiver)}>
+                Send again
+              </button>
+            )}
+          </div>
         </Notice>
       ))}
       <Failure error={action.error} />
