@@ -1,9 +1,10 @@
 import type { Judgement } from "../model/verdict.js";
 import type { EntryLine, ExportLine } from "./export-format.js";
+import type { Flaw } from "./schemas.js";
 
 const COLUMNS = (
   "entry at kind actor run agent revision verdict silent rule severity finding tool table key column " +
-  "expected actual detail"
+  "expected actual detail flaw"
 ).split(" ");
 
 /** Excel holds 32,767 characters in a cell. */
@@ -13,25 +14,30 @@ const NUMBER = /^-?\d+(\.\d+)?$/;
 
 type Cells = Record<string, unknown>;
 
-/** A row for each finding, those of the gate too, other entry and gap. It is for reading, and proves nothing. */
+/** A row for each finding, those of the gate too, other entry, gap and flaw. It is for reading, and proves nothing. */
 export async function* csvOf(lines: AsyncIterable<ExportLine>): AsyncGenerator<string> {
   // Without the byte order mark, Excel does not read UTF-8.
   yield `\uFEFF${COLUMNS.join(",")}\r\n`;
+  let flaw: Flaw | undefined;
   for await (const line of lines) {
-    for (const row of rowsOf(line)) yield `${COLUMNS.map((column) => cell(row[column])).join(",")}\r\n`;
+    const rows = rowsOf(line, line.type === "entry" && line.id === flaw?.entry ? flaw : undefined);
+    flaw = line.type === "flaw" ? line : undefined;
+    for (const row of rows) yield `${COLUMNS.map((column) => cell(row[column])).join(",")}\r\n`;
   }
 }
 
-function rowsOf(line: ExportLine): Cells[] {
-  if (line.type === "entry") return entryRows(line);
+function rowsOf(line: ExportLine, flaw: Flaw | undefined): Cells[] {
+  if (line.type === "entry") return entryRows(line, flaw);
+  if (line.type === "flaw") return [{ entry: line.entry, kind: "flaw", detail: line.message, flaw: line.kind }];
   if (line.type !== "gap") return [];
   return [{ at: line.from, kind: "gap", detail: `${line.source}, until ${line.to}: ${line.reason}` }];
 }
 
-function entryRows({ id, at, kind, actor, runId, payload, payloadState }: EntryLine): Cells[] {
-  const head = { entry: id, at, kind, actor, run: runId };
+function entryRows({ id, at, kind, actor, runId, payload, payloadState }: EntryLine, flaw: Flaw | undefined): Cells[] {
+  const head = { entry: id, at, kind, actor, run: runId, flaw: flaw?.kind };
   if (payload === null) return [{ ...head, detail: `(${payloadState})` }];
-  if (kind !== "verdict") return [{ ...head, detail: payload }];
+  // What an altered entry says is not laid out as if it were a verdict.
+  if (kind !== "verdict" || flaw) return [{ ...head, detail: payload }];
   const { revision, verdict, evidence }: Judgement = JSON.parse(payload);
   const run = { ...head, agent: evidence.run.agent, revision, verdict: verdict.verdict, silent: verdict.silent };
   const rows: Cells[] = verdict.findings.map((finding) => ({

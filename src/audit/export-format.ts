@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
 import { canonicalJson } from "../lib/json.js";
-import { Checkpoint, ListedEntry } from "./schemas.js";
+import { Checkpoint, Flaw, ListedEntry } from "./schemas.js";
 
 const Header = z.strictObject({
   type: z.literal("export"),
@@ -37,7 +37,7 @@ const BatchLine = z.strictObject({
 });
 
 const EntryLine = z.strictObject({
-  ...ListedEntry.omit({ sealed: true }).shape,
+  ...ListedEntry.omit({ sealed: true, flaw: true }).shape,
   type: z.literal("entry"),
   runPk: z.number().nullable(),
   digest: z.string(),
@@ -46,6 +46,9 @@ const EntryLine = z.strictObject({
   removedBy: z.number().nullable(),
 });
 export type EntryLine = z.infer<typeof EntryLine>;
+
+/** What `audit verify` would reject. One that is about an entry of the file comes just before it. */
+const FlawLine = z.strictObject({ ...Flaw.shape, type: z.literal("flaw") });
 
 /** A time in which changes may have been lost. */
 const Gap = z.strictObject({
@@ -74,6 +77,7 @@ export const ExportLine = z.discriminatedUnion("type", [
   Learned,
   BatchLine,
   EntryLine,
+  FlawLine,
   Gap,
   Coverage,
   End,

@@ -1,4 +1,5 @@
-import { type Batch, type Entry, isIntact, leafAt, leafOf, payloadMatches } from "./chain.js";
+import type { Judgement } from "../model/verdict.js";
+import { type Batch, type Entry, type EntryHead, isIntact, leafAt, leafOf, payloadMatches } from "./chain.js";
 import type { Flaw } from "./schemas.js";
 
 /** Ends a check at the first thing wrong. */
@@ -12,7 +13,7 @@ export function broken(kind: Flaw["kind"], entry: number | null, message: string
   throw new Broken({ kind, entry, message });
 }
 
-export async function firstFlaw(check: () => Promise<void>): Promise<Flaw | null> {
+export async function firstFlaw(check: () => unknown): Promise<Flaw | null> {
   try {
     await check();
     return null;
@@ -27,12 +28,45 @@ export function checkIntact(batch: Batch): void {
   broken("chain_altered", batch.entryIds[0] ?? null, `batch ${batch.batch} does not match its hash and signature`);
 }
 
-export function isSealedAs(entry: Entry, batch: Batch, index: number): boolean {
+/** `before` is the batch that the store has before it, if any. */
+export function checkLink(batch: Batch, before: Pick<Batch, "batch" | "hash"> = { batch: 0, hash: "" }): void {
+  if (batch.batch === before.batch + 1 && batch.previous === before.hash) return;
+  const message = `batch ${before.batch + 1} was removed or replaced: the chain breaks before batch ${batch.batch}`;
+  broken("chain_altered", batch.entryIds[0] ?? null, message);
+}
+
+export function isSealedAs(entry: EntryHead, batch: Batch, index: number): boolean {
   return index !== -1 && leafOf(entry).equals(leafAt(batch, index));
 }
 
-export function headAltered({ id }: Entry): never {
+export function headAltered({ id }: EntryHead): never {
   return broken("entry_altered", id, `entry ${id} was altered: its time, kind, scope, run, actor or digest`);
+}
+
+export function entryRemoved(id: number): never {
+  return broken("entry_removed", id, `entry ${id} was removed`);
+}
+
+export function entryInserted(id: number): never {
+  return broken("entry_inserted", id, `entry ${id} is not in the chain: it was inserted, or its batch was removed`);
+}
+
+/** The parts of a payload that the store also keeps elsewhere. */
+export interface Stated extends Partial<Judgement> {
+  runId?: string;
+  run?: string;
+  decision?: string;
+}
+
+export function statedRunId(kind: string, stated: Stated | null): string | undefined {
+  return kind === "review" ? stated?.runId : kind === "merge" ? stated?.run : stated?.evidence?.run?.id;
+}
+
+/** An entry is sealed with its run's number. The run's id is sealed in the payloads. */
+export function checkRunId(entry: number, shown: string | null | undefined, stated: string | undefined): void {
+  if (typeof shown !== "string" || stated === undefined || shown === stated) return;
+  const [is, was] = [shown, stated].map((id) => JSON.stringify(id));
+  broken("run_altered", entry, `entry ${entry} is filed under run ${is}, and was made for run ${was}`);
 }
 
 export function checkPayload(entry: Entry): void {

@@ -35,41 +35,12 @@ export type Checkpoint = z.infer<typeof Checkpoint>;
 const Text = z.string().regex(/^[^\0]+$/, "expected text, without NUL");
 const EntryId = z.string().regex(/^\d{1,15}$/, "expected the `next` of an earlier page");
 
-export const EntriesQuery = z.object({
-  kind: AuditKind.optional(),
-  /** The id of a production run. */
-  run: Text.optional(),
-  cursor: EntryId.optional(),
-  limit: z.coerce.number().int().min(1).max(200).default(50),
+const Time = z.union([z.iso.date(), z.iso.datetime({ offset: true })], {
+  error: "expected a date such as 2026-03-01, or a time such as 2026-03-01T09:00:00Z",
 });
-export type EntriesQuery = z.infer<typeof EntriesQuery>;
 
-export const ListedEntry = z.object({
-  id: z.number(),
-  at: z.string(),
-  kind: z.string(),
-  scope: z.string(),
-  runId: z.string().nullable(),
-  actor: z.string(),
-  sealed: z.boolean(),
-  payloadState: z.enum(["kept", "expired", "erased", "missing"]),
-});
-export type ListedEntry = z.infer<typeof ListedEntry>;
-
-/** Newest first. */
-export const EntriesPage = z.object({ items: z.array(ListedEntry), next: z.string().nullable() });
-export type EntriesPage = z.infer<typeof EntriesPage>;
-
-export const EntryDetail = ListedEntry.extend({ payload: Json });
-export type EntryDetail = z.infer<typeof EntryDetail>;
-
-export const AuditStatus = z.object({
-  checkpoint: Checkpoint.nullable(),
-  unsealed: z.number(),
-  /** The public key that this node signs with. */
-  key: z.string(),
-});
-export type AuditStatus = z.infer<typeof AuditStatus>;
+/** The last instant that a time or a date takes in. */
+export const endOf = (to: string): Date => new Date(to.includes("T") ? to : `${to}T23:59:59.999Z`);
 
 export const Flaw = z.object({
   kind: z.enum([
@@ -91,6 +62,55 @@ export const Flaw = z.object({
 });
 export type Flaw = z.infer<typeof Flaw>;
 
+export const EntriesQuery = z.object({
+  kind: AuditKind.optional(),
+  /** The id of a production run. */
+  run: Text.optional(),
+  actor: Text.max(200).optional().describe("Part of the actor's name, in any case"),
+  from: Time.optional().describe("Made at or after this time. A date is a whole day in UTC"),
+  to: Time.optional().describe("Made at or before this time"),
+  q: Text.max(500).optional().describe("Text in the payload, in any case. It needs the role reviewer"),
+  cursor: EntryId.optional(),
+  limit: z.coerce.number().int().min(1).max(200).default(50),
+});
+export type EntriesQuery = z.infer<typeof EntriesQuery>;
+
+export const ListedEntry = z.object({
+  id: z.number(),
+  at: z.string(),
+  kind: z.string(),
+  scope: z.string(),
+  runId: z.string().nullable(),
+  actor: z.string(),
+  sealed: z.boolean().describe("It has been signed, and is still as it was then"),
+  flaw: Flaw.nullable().describe("Why `audit verify` would reject it"),
+  payloadState: z.enum(["kept", "expired", "erased", "missing"]),
+});
+export type ListedEntry = z.infer<typeof ListedEntry>;
+
+/** Newest first. */
+export const EntriesPage = z.object({
+  items: z.array(ListedEntry),
+  next: z.string().nullable().describe("A search gives it until it has reached the start, also with no items"),
+  searchedBackTo: z.string().nullable().describe("With `next`: the time of the oldest entry that was looked at"),
+  removed: z.array(z.number()).describe("With no filter: entries that belong on this page, and are gone"),
+});
+export type EntriesPage = z.infer<typeof EntriesPage>;
+
+export const RunFlaws = z.object({ items: z.array(Flaw) });
+export type RunFlaws = z.infer<typeof RunFlaws>;
+
+export const EntryDetail = ListedEntry.extend({ payload: Json.describe("As text, where it is no longer JSON") });
+export type EntryDetail = z.infer<typeof EntryDetail>;
+
+export const AuditStatus = z.object({
+  checkpoint: Checkpoint.nullable(),
+  unsealed: z.number(),
+  /** The public key that this node signs with. */
+  key: z.string(),
+});
+export type AuditStatus = z.infer<typeof AuditStatus>;
+
 export const VerifyReport = z.object({
   ok: z.boolean(),
   /** The first thing wrong. The counts stop there. */
@@ -105,10 +125,6 @@ export const VerifyReport = z.object({
 export type VerifyReport = z.infer<typeof VerifyReport>;
 
 export const VerifyTrailRequest = z.strictObject({ checkpoints: z.array(Checkpoint).max(1000).default([]) });
-
-const Time = z.union([z.iso.date(), z.iso.datetime({ offset: true })], {
-  error: "expected a date such as 2026-03-01, or a time such as 2026-03-01T09:00:00Z",
-});
 
 /** One production run, or the production entries made from `from` through `to`. A date is a whole day in UTC. */
 export const ExportRequest = z

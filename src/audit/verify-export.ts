@@ -13,14 +13,16 @@ import {
   broken,
   checkIntact,
   checkPayload,
+  checkRunId,
   firstFlaw,
   headAltered,
   isSealedAs,
   payloadRemoved,
   Signers,
+  statedRunId,
 } from "./flaw.js";
 import { signedBy } from "./keys.js";
-import type { VerifyReport } from "./schemas.js";
+import type { Flaw, VerifyReport } from "./schemas.js";
 
 export interface ExportReport extends VerifyReport {
   /** Verdicts that the judge reached again from the file. */
@@ -28,35 +30,50 @@ export interface ExportReport extends VerifyReport {
   /** Verdicts that differ because another version of the judge reached them, a rule ran too long, or their learned set was erased. */
   notReproduced: number;
   gaps: number;
+  /** What was already wrong in the store, and is named in the file: the first hundred. */
+  flawsInStore: Flaw[];
 }
+
+const MAX_LISTED_FLAWS = 100;
 
 /** Checks an export with no store, and then judges each of its verdicts again. */
 export async function verifyExport(path: string, trusted: Set<string>): Promise<ExportReport> {
   const counts = { sealed: 0, unsealed: 0, expired: 0, erased: 0, checkpoints: 0 };
-  const report: ExportReport = { ok: false, flaw: null, ...counts, reproduced: 0, notReproduced: 0, gaps: 0 };
+  const report: ExportReport = {
+    ok: false,
+    flaw: null,
+    ...counts,
+    reproduced: 0,
+    notReproduced: 0,
+    gaps: 0,
+    flawsInStore: [],
+  };
   // Two passes, so that only signed rules are ever run.
   report.flaw = await firstFlaw(async () => {
     await checkSeals(path, new Signers(trusted), report);
     await judgeAgain(path, report);
   });
+  report.flaw ??= report.flawsInStore[0] ?? null;
   return { ...report, ok: report.flaw === null };
 }
 
-async function* linesOf(path: string): AsyncGenerator<ExportLine> {
-  let started = false;
-  for await (const line of readJsonLines(path, ExportLine)) {
-    if (!started && ("error" in line || line.value.type !== "export")) break;
-    started = true;
-    yield "error" in line ? broken("export_altered", null, line.error.message) : line.value;
+/** Each line, and whether the line before names it as an entry with a flaw. */
+async function* linesOf(path: string): AsyncGenerator<[ExportLine, flawed: boolean]> {
+  let previous: ExportLine | undefined;
+  for await (const read of readJsonLines(path, ExportLine)) {
+    if (!previous && ("error" in read || read.value.type !== "export")) break;
+    const line = "error" in read ? broken("export_altered", null, read.error.message) : read.value;
+    yield [line, line.type === "entry" && previous?.type === "flaw" && previous.entry === line.id];
+    previous = line;
   }
-  if (!started) throw new InputError(`${path}: not an export in JSON Lines, as "audit export" writes it`);
+  if (!previous) throw new InputError(`${path}: not an export in JSON Lines, as "audit export" writes it`);
 }
 
 async function checkSeals(path: string, signers: Signers, report: ExportReport): Promise<void> {
   const digest = new LineDigest();
   let batch: Batch | undefined;
   let ended = false;
-  for await (const line of linesOf(path)) {
+  for await (const [line, flawed] of linesOf(path)) {
     if (ended) broken("export_altered", null, "lines were added after the end of the export");
     if (line.type === "end") {
       if (!signedBy(line.key, digest.statement(), line.signature)) {
@@ -73,7 +90,9 @@ async function checkSeals(path: string, signers: Signers, report: ExportReport):
       checkIntact(batch);
       signers.note(batch.key);
     }
-    if (line.type === "entry") checkEntry(line, batch, report);
+    if (line.type === "flaw" && report.flawsInStore.length < MAX_LISTED_FLAWS)
+      report.flawsInStore.push({ kind: line.kind, entry: line.entry, message: line.message });
+    if (line.type === "entry" && !flawed) checkEntry(line, batch, report);
   }
   if (!ended) broken("export_altered", null, "the export is cut short: its last line is missing");
   signers.check();
@@ -81,8 +100,10 @@ async function checkSeals(path: string, signers: Signers, report: ExportReport):
 
 function checkEntry(entry: EntryLine, batch: Batch | undefined, report: ExportReport): void {
   if (!batch || !isSealedAs(entry, batch, batch.entryIds.indexOf(entry.id))) headAltered(entry);
-  if (entry.payload !== null) checkPayload(entry);
-  else if (entry.payloadState === "expired" || entry.payloadState === "erased") report[entry.payloadState]++;
+  if (entry.payload !== null) {
+    checkPayload(entry);
+    checkRunId(entry.id, entry.runId, statedRunId(entry.kind, JSON.parse(entry.payload)));
+  } else if (entry.payloadState === "expired" || entry.payloadState === "erased") report[entry.payloadState]++;
   else payloadRemoved(entry);
   report.sealed++;
 }
@@ -94,10 +115,10 @@ async function judgeAgain(path: string, report: ExportReport): Promise<void> {
   const outcomeOf = ({ verdict, silent, findings, rulesVersion }: Verdict): string =>
     canonicalJson([verdict, silent, findings, rulesVersion]);
 
-  for await (const line of linesOf(path)) {
+  for await (const [line, flawed] of linesOf(path)) {
     if (line.type === "rules") files.set(line.version, line.files);
     if (line.type === "learned") learnedSets.set(line.version, JSON.parse(line.set));
-    if (line.type !== "entry" || line.kind !== "verdict" || line.payload === null) continue;
+    if (line.type !== "entry" || line.kind !== "verdict" || line.payload === null || flawed) continue;
     const { verdict: stored, evidence }: Judgement = JSON.parse(line.payload);
     const rules = compiled.get(stored.rulesVersion) ?? compileRules(files.get(stored.rulesVersion) ?? []);
     compiled.set(stored.rulesVersion, rules);

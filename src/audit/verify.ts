@@ -1,15 +1,15 @@
-import { PRODUCTION } from "../model/scope.js";
-import type { Judgement } from "../model/verdict.js";
 import type { Sql } from "../store/db.js";
 import { type Batch, isSigned, leafOf } from "./chain.js";
+import { checkContent, checkRunRows } from "./content.js";
 import {
   broken,
   checkIntact,
-  checkPayload,
+  checkLink,
+  entryInserted,
+  entryRemoved,
   firstFlaw,
   headAltered,
   isSealedAs,
-  payloadRemoved,
   Signers,
 } from "./flaw.js";
 import { Removals } from "./removals.js";
@@ -19,7 +19,6 @@ import {
   batchesBetween,
   checkpointAt,
   type EntryWithRun,
-  firstMisledRun,
   firstStrayEntry,
   idOfLeaf,
   latestCheckpoint,
@@ -65,10 +64,7 @@ class Walk {
       const batches = await batchesBetween(this.sql, head.batch + 1, last, BATCHES_PER_READ);
       if (batches.length === 0) broken("tail_cut", null, `batch ${last} was removed while the trail was being read`);
       for (const batch of batches) {
-        if (batch.batch !== head.batch + 1 || batch.previous !== head.hash) {
-          const message = `batch ${head.batch + 1} was removed or replaced: the chain breaks before batch ${batch.batch}`;
-          broken("chain_altered", batch.entryIds[0] ?? null, message);
-        }
+        checkLink(batch, head);
         checkIntact(batch);
         this.signers.note(batch.key);
         await this.entriesOf(batch);
@@ -78,16 +74,7 @@ class Walk {
   }
 
   async holds(checkpoint: Checkpoint): Promise<void> {
-    const name = `the checkpoint of ${checkpoint.at}`;
-    if (!isSigned(checkpoint)) broken("chain_altered", null, `${name} does not match its own signature`);
-    const stored = await checkpointAt(this.sql, checkpoint.batch);
-    if (!stored) {
-      const message = `the trail was cut: ${name} covers ${checkpoint.entries} entries, and only ${this.counts.sealed} are left`;
-      broken("tail_cut", null, message);
-    }
-    if (stored.hash !== checkpoint.hash) {
-      broken("tail_cut", null, `the trail was cut or rewritten: batch ${stored.batch} differs from ${name}`);
-    }
+    await checkCheckpoint(this.sql, checkpoint);
     this.counts.checkpoints++;
   }
 
@@ -105,11 +92,8 @@ class Walk {
   /** What no walk along the chain would meet. */
   async leftovers(): Promise<void> {
     const stray = await firstStrayEntry(this.sql);
-    if (stray !== undefined) {
-      broken("entry_inserted", stray, `entry ${stray} is not in the chain: it was inserted, or its batch was removed`);
-    }
-    const run = await firstMisledRun(this.sql);
-    if (run) broken("run_altered", run.latest, `run ${JSON.stringify(run.id)} does not show its latest verdict entry`);
+    if (stray !== undefined) entryInserted(stray);
+    await checkRunRows(this.sql);
     this.signers.check();
   }
 
@@ -133,29 +117,30 @@ class Walk {
       yield [entry, index++];
     }
     const id = ids[index];
-    if (id !== undefined) broken("entry_removed", id, `entry ${id} was removed`);
+    if (id !== undefined) entryRemoved(id);
   }
 
   private async contentOf(entry: EntryWithRun): Promise<void> {
     const state = await this.removals.stateOf(entry);
-    if (state === "missing") payloadRemoved(entry);
-    if (state !== "kept") {
-      this.counts[state]++;
-      return;
-    }
-    checkPayload(entry);
-    if (entry.kind === "verdict") checkRun(entry);
+    await checkContent(this.sql, entry, state);
+    if (state === "expired" || state === "erased") this.counts[state]++;
   }
 }
 
-/** Lists and counts read the `runs` row, so it has to say what the sealed verdict says. */
-function checkRun({ id, scope, run, payload }: EntryWithRun): void {
-  if (!run && scope === PRODUCTION) broken("run_altered", id, `the run of entry ${id} was removed`);
-  if (run?.entryId !== id) return;
-  const { verdict }: Partial<Judgement> = JSON.parse(payload ?? "");
-  if (run.verdict === verdict?.verdict && run.silent === verdict.silent) return;
-  const words = (shown?: { verdict: string; silent: boolean }): string =>
-    `${shown?.silent ? "silent " : ""}${shown?.verdict}`;
-  const message = `run ${JSON.stringify(run.id)} shows "${words(run)}", but its entry ${id} says "${words(verdict)}"`;
-  broken("run_altered", id, message);
+/** Holds the store against a checkpoint that was kept outside it. */
+export async function checkCheckpoint(sql: Sql, checkpoint: Checkpoint): Promise<void> {
+  const name = `the checkpoint of ${checkpoint.at}`;
+  if (!isSigned(checkpoint)) broken("chain_altered", null, `${name} does not match its own signature`);
+  const stored = await checkpointAt(sql, checkpoint.batch);
+  if (!stored) {
+    const left = (await latestCheckpoint(sql))?.entries ?? 0;
+    broken(
+      "tail_cut",
+      null,
+      `the trail was cut: ${name} covers ${checkpoint.entries} entries, and only ${left} are left`,
+    );
+  }
+  if (stored.hash !== checkpoint.hash) {
+    broken("tail_cut", null, `the trail was cut or rewritten: batch ${stored.batch} differs from ${name}`);
+  }
 }

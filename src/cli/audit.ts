@@ -56,6 +56,10 @@ async function verify(flags: VerifyFlags): Promise<VerifyReport | ExportReport> 
 }
 
 function describeReport(report: VerifyReport | ExportReport): string {
+  if ("flawsInStore" in report && report.flaw === report.flawsInStore[0]) {
+    const flaws = report.flawsInStore.map(({ message }) => `\n  ${message}`).join("");
+    return `BROKEN: the store was not sound when this was exported. Its other ${report.sealed} entries verify.${flaws}`;
+  }
   if (report.flaw) return `BROKEN: ${report.flaw.message}`;
   const lines = [
     "OK: the audit trail verifies",
@@ -94,7 +98,10 @@ export async function exportCommand(flags: StoreFlags & ExportRequest): Promise<
   const settings = loadSettings(flags);
   await withTrail(settings, async (db) => {
     const key = requireKey(settings);
-    const text = await startExport(db, key, localActor(), request);
+    const text = await startExport(db, key, localActor(), request, {
+      trusted: trustedKeys(settings),
+      checkpoints: keptCheckpoints(settings, []),
+    });
     await sealAll(db, key);
     await pipeline(text, process.stdout);
   });

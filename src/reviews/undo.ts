@@ -1,5 +1,6 @@
 // Drafts the SQL that puts rows back as they were before a run. Writewatch never runs it.
 
+import { flawsOfRun } from "../audit/inspect.js";
 import { HttpError, InputError } from "../lib/errors.js";
 import { groupBy } from "../lib/group.js";
 import { type RunChange, SNAPSHOTS } from "../model/change.js";
@@ -41,6 +42,8 @@ export async function undoOfRun(sql: Sql, scope: Scope, id: string, onlyFindings
   if (run.review !== "confirmed") {
     throw new HttpError(409, `no reviewer has confirmed that run ${JSON.stringify(run.id)} is wrong. Review it first`);
   }
+  const [flaw] = await flawsOfRun(sql, run.pk);
+  if (flaw) throw new InputError(`the run's record does not verify: ${flaw.message}`);
   const { evidence, verdict } = await requireJudgement(sql, run);
   const { changes, coverage, changeCounts } = evidence;
   const [gap] = coverage.gaps;

@@ -63,6 +63,11 @@ export function revisionEntry(entries: AuditEntry[], run: ListedRun, revision: n
   return entry;
 }
 
+/** A payload that is no longer JSON must not take a whole list down. The audit trail names it. */
 export function parsed<T>(payload: string | null | undefined): T | undefined {
-  return payload ? JSON.parse(payload) : undefined;
+  try {
+    return payload ? JSON.parse(payload) : undefined;
+  } catch {
+    return undefined;
+  }
 }

@@ -18,6 +18,52 @@ describe.skipIf(!rig)("undo in the console", () => {
   });
 });
 
+describe.skipIf(!rig)("the audit trail", () => {
+  test("is searched by the text of payloads, which a viewer may not do", async () => {
+    await rig.play(
+      ["needle", "hay"].map((id) => ({ id, calls: [rig.setStatus("solved", undefined, { note: `a ${id}` })] })),
+    );
+    const page = await rig.open("/audit");
+    await page.getByLabel("Text in the payload").fill("A Needle");
+    await page.keyboard.press("Enter");
+    await page
+      .getByRole("status")
+      .filter({ hasText: /search is complete|Searched back to/ })
+      .waitFor();
+    expect(new Set(await page.locator("tbody a").allTextContents())).toEqual(new Set(["needle"]));
+    expect((await rig.api("GET /api/v1/audit/entries?q=needle", undefined, "viewer")).status).toBe(403);
+
+    const unfinished = { items: [], next: "5", searchedBackTo: "2026-03-01T09:00:00.000Z", removed: [] };
+    await page.route(/entries\?q=needle$/, (route) => route.fulfill({ json: unfinished }));
+    await page.getByLabel("Text in the payload").fill("needle");
+    await page.keyboard.press("Enter");
+    await page.getByText("Searched back to").waitFor();
+    await page.getByRole("button", { name: "Search further back" }).click();
+    await page.getByText("The search is complete").waitFor();
+  });
+
+  test("dates its check, and marks an entry that was changed since in the list, the entry and the run", async () => {
+    await rig.play([{ id: "changed" }]);
+    const page = await rig.open("/audit?run=changed");
+    await page.getByRole("button", { name: "Verify" }).click();
+    await page.getByText(/Checked at .*\d.* The chain held/).waitFor();
+    const [{ id }] = await rig.db.query(`UPDATE audit_entries SET payload = left(payload, 40)
+      WHERE id = (SELECT entry_id FROM runs WHERE id = 'changed') RETURNING id`);
+    await page.getByRole("link", { name: "changed" }).first().click();
+    await page.getByText("The record of this run does not verify").waitFor();
+    await page.goBack();
+    await page.getByRole("row").filter({ hasText: "Does not verify", hasNotText: "Sealed" }).waitFor();
+    expect(await page.getByText("The chain held").count()).toBe(0);
+    await page.getByRole("button", { name: `Open entry ${id}` }).click();
+    await page.getByRole("dialog").getByText(`the payload of entry ${id} was altered`).waitFor();
+
+    await rig.get("/api/v1/audit/checkpoint");
+    await rig.db.query("DELETE FROM audit_entries WHERE id = $1", [id]);
+    await page.goto(`${rig.url}/audit`);
+    await page.getByText(`Entries were removed from it: ${id}`).waitFor();
+  });
+});
+
 describe.skipIf(!rig)("one browser, and one person after another", () => {
   async function signIn(page, role) {
     await page.getByLabel("API token").fill(TOKENS[role]);

@@ -64,8 +64,42 @@ export function batchesBetween(sql: Sql, first: number, last: number, limit: num
   return selectBatches(sql, "WHERE batch BETWEEN $1 AND $2 ORDER BY batch LIMIT $3", [first, last, limit]);
 }
 
-export async function batchOfEntry(sql: Sql, id: number): Promise<Batch | undefined> {
-  return (await selectBatches(sql, "WHERE id_range @> $1::bigint AND $1 = ANY (entry_ids)", [id]))[0];
+/** The batches that hold any of these entries. */
+export function batchesOfEntries(sql: Sql, ids: number[]): Promise<Batch[]> {
+  const holding = `SELECT batch FROM unnest($1::bigint[]) AS id,
+    LATERAL (SELECT batch FROM audit_batches WHERE id_range @> id AND id = ANY (entry_ids) OFFSET 0) AS own`;
+  return selectBatches(sql, `WHERE batch = ANY (ARRAY(${holding})) ORDER BY batch`, [ids]);
+}
+
+/** By batch, the one that the store has before it. */
+export async function batchesBefore(sql: Sql, batches: number[]): Promise<Map<number, Pick<Batch, "batch" | "hash">>> {
+  const rows = await sql.query<{ next: number; batch: number; hash: string }>(
+    `SELECT next, batch, hash FROM unnest($1::bigint[]) AS next,
+       LATERAL (SELECT batch, hash FROM audit_batches WHERE batch < next ORDER BY batch DESC LIMIT 1) AS before`,
+    [batches],
+  );
+  return new Map(rows.map(({ next, ...before }) => [next, before]));
+}
+
+export async function unsealedAmong(sql: Sql, ids: number[]): Promise<Set<number>> {
+  const rows = await sql.query<{ id: number }>(
+    "SELECT entry_id AS id FROM audit_unsealed WHERE entry_id = ANY ($1::bigint[])",
+    [ids],
+  );
+  return new Set(rows.map(({ id }) => id));
+}
+
+/** The newest ids from `first` to just before `end` that are sealed or wait to be, and have no entry. */
+export async function removedIds(sql: Sql, first: number, end: number, limit: number): Promise<number[]> {
+  const rows = await sql.query<{ id: number }>(
+    `SELECT id FROM (
+       SELECT unnest(entry_ids) AS id FROM audit_batches WHERE id_range && int8range($1, $2)
+       UNION ALL SELECT entry_id FROM audit_unsealed WHERE entry_id >= $1 AND entry_id < $2) AS due
+     WHERE id >= $1 AND id < $2 AND NOT EXISTS (SELECT FROM audit_entries e WHERE e.id = due.id OFFSET 0)
+     ORDER BY id DESC LIMIT $3`,
+    [first, end, limit],
+  );
+  return rows.map(({ id }) => id);
 }
 
 /** The id under which an entry with this hash was sealed. It reads the whole chain. */
@@ -80,7 +114,9 @@ export async function idOfLeaf(sql: Sql, leaf: Buffer): Promise<number | undefin
 
 export interface EntryWithRun extends Entry {
   /** The row of its run, read in the same instant. */
-  run: { id: string; verdict: string; silent: boolean; revision: number; entryId: number | null } | null;
+  run: { id: string; scope: string; verdict: string; silent: boolean; revision: number; entryId: number | null } | null;
+  /** Of a review, its row in `reviews`. */
+  review: { decision: string; revision: number } | null;
 }
 
 /** Those of the entries that exist, in id order. However large the payloads, few are in memory at once. */
@@ -97,8 +133,10 @@ export async function* readEntries(sql: Sql, ids: number[]): AsyncGenerator<Entr
     await new Promise(setImmediate);
     yield* await sql.query<EntryWithRun>(
       `SELECT ${HEAD}, salt, payload, removed_by AS "removedBy",
-         (SELECT json_build_object('id', id, 'verdict', verdict, 'silent', silent, 'revision', revision, 'entryId', entry_id)
-          FROM runs WHERE pk = e.run_pk) AS run
+         (SELECT json_build_object('id', id, 'scope', scope, 'verdict', verdict, 'silent', silent, 'revision', revision,
+            'entryId', entry_id) FROM runs WHERE pk = e.run_pk) AS run,
+         CASE kind WHEN 'review' THEN (SELECT json_build_object('decision', decision, 'revision', revision)
+           FROM reviews WHERE run_pk = e.run_pk AND entry_id = e.id) END AS review
        FROM audit_entries e WHERE id = ANY ($1::bigint[]) ORDER BY id`,
       [page.ids],
     );
@@ -122,15 +160,31 @@ export async function firstStrayEntry(sql: Sql): Promise<number | undefined> {
   return row?.id ?? undefined;
 }
 
-/** The first run that does not point at its latest verdict entry, or has a verdict and no entry. */
-export async function firstMisledRun(sql: Sql): Promise<{ id: string; latest: number | null } | undefined> {
+export interface MisledRun {
+  id: string;
+  latest: number | null;
+  /** What its row has, and its entries do not. */
+  fault: "verdict" | "revisions" | "review";
+}
+
+/** The first run, or this one, whose row does not follow from the entries that are filed under it. */
+export async function firstMisledRun(sql: Sql, pk?: number): Promise<MisledRun | undefined> {
   // One index probe a run. Given a join, the planner expects an early match, and compares every run with every entry.
-  const [row] = await sql.query<{ id: string; latest: number | null }>(
-    `SELECT r.id, e.latest FROM runs r,
-       LATERAL (SELECT max(id) AS latest FROM (
+  const [row] = await sql.query<MisledRun>(
+    `SELECT * FROM (
+       SELECT r.id, e.latest, CASE
+         WHEN r.entry_id IS DISTINCT FROM e.latest OR (e.latest IS NULL AND r.verdict <> 'pending') THEN 'verdict'
+         WHEN e.revisions < r.revision THEN 'revisions'
+         WHEN r.review IS NOT NULL AND r.review IS DISTINCT FROM (
+           SELECT decision FROM reviews WHERE run_pk = r.pk ORDER BY entry_id DESC LIMIT 1) THEN 'review'
+         WHEN EXISTS (SELECT FROM reviews v WHERE v.run_pk = r.pk AND NOT EXISTS (
+           SELECT FROM audit_entries WHERE id = v.entry_id AND run_pk = v.run_pk AND kind = 'review' OFFSET 0)) THEN 'review'
+         END AS fault
+       FROM runs r, LATERAL (SELECT max(id) AS latest, count(*) AS revisions FROM (
          SELECT id FROM audit_entries WHERE run_pk = r.pk AND kind = 'verdict' OFFSET 0) AS own) e
-     WHERE r.entry_id IS DISTINCT FROM e.latest OR (e.latest IS NULL AND r.verdict <> 'pending')
-     ORDER BY r.pk LIMIT 1`,
+       WHERE $1::bigint IS NULL OR r.pk = $1 ORDER BY r.pk OFFSET 0) AS checked
+     WHERE fault IS NOT NULL LIMIT 1`,
+    [pk ?? null],
   );
   return row;
 }

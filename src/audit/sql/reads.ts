@@ -1,7 +1,6 @@
 import { PRODUCTION } from "../../model/scope.js";
 import type { Sql } from "../../store/db.js";
 import type { Gap } from "../export-format.js";
-import type { EntriesQuery, ListedEntry } from "../schemas.js";
 import { isoTime } from "./chain.js";
 
 const IDS_PER_PAGE = 5000;
@@ -14,29 +13,11 @@ export interface Selection {
 }
 
 /** An approval is asked for before its call's span has come, so its request joins the run through its ending. */
-const ofRun = (pk: string): string => `(run_pk = ${pk} OR id = ANY (ARRAY(
-  SELECT substring(payload FROM '"requestEntry":(\\d+)')::bigint FROM audit_entries WHERE run_pk = ${pk} AND kind = 'approval')))`;
+export const ofRun = (pk: string): string => `(run_pk = ${pk} OR id = ANY (ARRAY(
+  SELECT substring(payload FROM '"requestEntry":(\\d{1,15})')::bigint FROM audit_entries WHERE run_pk = ${pk} AND kind = 'approval')))`;
 
 export async function hasTrail(sql: Sql): Promise<boolean> {
   return (await sql.query("SELECT WHERE to_regclass('writewatch_migrations') IS NOT NULL")).length > 0;
-}
-
-/** Newest first. */
-export function listEntries(sql: Sql, { kind, run, cursor, limit }: EntriesQuery): Promise<ListedEntry[]> {
-  return sql.query(
-    `SELECT e.id, ${isoTime("e.at")} AS at, e.kind, e.scope, e.actor,
-       (SELECT id FROM runs WHERE pk = e.run_pk) AS "runId",
-       (SELECT count(*) = 0 FROM audit_unsealed WHERE entry_id = e.id) AS sealed,
-       CASE WHEN e.payload IS NOT NULL THEN 'kept' ELSE coalesce(
-         (SELECT CASE kind WHEN 'expiry' THEN 'expired' WHEN 'erasure' THEN 'erased' END
-          FROM audit_entries WHERE id = e.removed_by), 'missing') END AS "payloadState"
-     FROM audit_entries e
-     WHERE ($1::text IS NULL OR e.kind = $1)
-       AND ($2::text IS NULL OR ${ofRun("(SELECT pk FROM runs WHERE scope = $5 AND id = $2)")})
-       AND ($3::bigint IS NULL OR e.id < $3)
-     ORDER BY e.id DESC LIMIT $4`,
-    [kind ?? null, run ?? null, cursor ?? null, limit, PRODUCTION],
-  );
 }
 
 /** A production run. */
@@ -70,6 +51,24 @@ export async function* selectedIds(sql: Sql, { runPk, from, to }: Selection, las
     );
     yield rows.map(({ id }) => id);
   }
+}
+
+export async function idsOfRun(sql: Sql, runPk: number): Promise<number[]> {
+  const rows = await sql.query<{ id: number }>(`SELECT id FROM audit_entries WHERE ${ofRun("$1")} ORDER BY id`, [
+    runPk,
+  ]);
+  return rows.map(({ id }) => id);
+}
+
+/** The batches that were sealed in these times, and the next one: all that could hold an entry made in them. */
+export async function batchesOfTimes(sql: Sql, { from, to }: Selection): Promise<{ first: number; last: number }> {
+  const [row] = await sql.query<{ first: number; last: number }>(
+    `SELECT coalesce(min(batch) FILTER (WHERE at >= $1), max(batch) + 1, 1) AS first,
+       coalesce(greatest(min(batch) FILTER (WHERE at > $2), max(batch) FILTER (WHERE at <= $2)), 0) AS last
+     FROM audit_batches`,
+    [from, to],
+  );
+  return row as { first: number; last: number };
 }
 
 export async function countRuns(sql: Sql, { runPk, from, to }: Selection): Promise<Record<string, number>> {

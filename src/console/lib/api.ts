@@ -90,13 +90,17 @@ export function useApi<Reply>(url: string | null, refreshInterval = 0): SWRRespo
 export interface Pages<Item, Extra = unknown> {
   data: Item[] | undefined;
   first: Extra | undefined;
+  all: Extra[];
   error: ApiError | undefined;
   mutate(): unknown;
   /** Absent on the last page. */
   more: (() => void) | undefined;
 }
 
-export function usePages<Item, Extra = unknown>(url: string | null): Pages<Item, Extra> {
+export function usePages<Item, Extra = unknown>(
+  url: string | null,
+  refreshInterval = LIST_REFRESH_MS,
+): Pages<Item, Extra> {
   type Page = Extra & { items: Item[]; next: string | null };
   const { data, error, mutate, setSize } = useSWRInfinite<Page, ApiError>(
     (_, previous: Page | null) => {
@@ -104,7 +108,7 @@ export function usePages<Item, Extra = unknown>(url: string | null): Pages<Item,
       return previous.next && `${url}${url.includes("?") ? "&" : "?"}cursor=${encodeURIComponent(previous.next)}`;
     },
     get<Page>,
-    { refreshInterval: LIST_REFRESH_MS, revalidateAll: true, dedupingInterval: 0, ...KEEP_TRYING },
+    { refreshInterval, revalidateAll: true, dedupingInterval: 0, ...KEEP_TRYING },
   );
   // A global `mutate` does not reach paged lists.
   useEffect(() => {
@@ -115,6 +119,7 @@ export function usePages<Item, Extra = unknown>(url: string | null): Pages<Item,
   return {
     data: data?.flatMap((page) => page.items),
     first: data?.[0],
+    all: data ?? [],
     error,
     mutate,
     more: data?.at(-1)?.next ? () => void setSize(data.length + 1) : undefined,

@@ -1,30 +1,16 @@
 import { Download, ScrollText, ShieldCheck } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import type { AuditKind, AuditStatus, EntryDetail, ListedEntry, VerifyReport } from "../../audit/schemas.js";
+import type { AuditStatus, EntriesPage, EntryDetail, ListedEntry, VerifyReport } from "../../audit/schemas.js";
 import { apiUrl, download, send, useAction, useApi, useCan, usePages } from "../lib/api.js";
-import { count } from "../lib/format.js";
+import { count, sentence } from "../lib/format.js";
 import { runPath, useQuery } from "../lib/location.js";
 import { Badge } from "../ui/badges.js";
-import { asOptions, Dialog, Filter, FormDialog } from "../ui/controls.js";
+import { Dialog, FormDialog } from "../ui/controls.js";
+import { Field } from "../ui/form.js";
 import { Card, Page, Table } from "../ui/page.js";
-import { Empty, Failure, Loaded, Notice, Paged } from "../ui/states.js";
+import { Empty, Failure, Loaded, Notice } from "../ui/states.js";
 import { LongText, When } from "../ui/values.js";
-
-const KINDS: AuditKind[] = [
-  "verdict",
-  "review",
-  "approval",
-  "verify",
-  "merge",
-  "silence",
-  "rules",
-  "check",
-  "approval",
-  "token",
-  "expiry",
-  "erasure",
-  "export",
-];
+import { AuditSearch, FILTERS } from "./audit-search.js";
 
 function ExportDialog({ onClose }: { onClose(): void }): ReactNode {
   const today = new Date().toISOString().slice(0, 10);
@@ -38,19 +24,18 @@ function ExportDialog({ onClose }: { onClose(): void }): ReactNode {
       }
     >
       <p>Days are in UTC. The export is itself recorded, with your name.</p>
-      <label>
-        From <input name="from" type="date" required defaultValue={today} />
-      </label>
-      <label>
-        Through <input name="to" type="date" required defaultValue={today} />
-      </label>
-      <label>
-        Format
+      <Field label="From">
+        <input name="from" type="date" required defaultValue={today} />
+      </Field>
+      <Field label="Through">
+        <input name="to" type="date" required defaultValue={today} />
+      </Field>
+      <Field label="Format">
         <select name="format">
           <option value="jsonl">JSON lines: signed, and verifies offline</option>
           <option value="csv">CSV: for a spreadsheet</option>
         </select>
-      </label>
+      </Field>
     </FormDialog>
   );
 }
@@ -61,13 +46,16 @@ function EntryDialog({ id, onClose }: { id: string; onClose(): void }): ReactNod
     <Dialog title={`Entry ${id}`} onClose={onClose}>
       <form method="dialog" className="form">
         <Loaded source={entry}>
-          {({ payload, payloadState }) => (
-            <pre>
-              <LongText
-                limit={20_000}
-                text={payloadState === "kept" ? JSON.stringify(payload, null, 2) : `Its payload is ${payloadState}.`}
-              />
-            </pre>
+          {({ payload, payloadState, flaw }) => (
+            <>
+              {flaw && <Failure error={`This does not verify: ${flaw.message}`} />}
+              <pre>
+                <LongText
+                  limit={20_000}
+                  text={payloadState === "kept" ? JSON.stringify(payload, null, 2) : `Its payload is ${payloadState}.`}
+                />
+              </pre>
+            </>
           )}
         </Loaded>
         <footer>
@@ -78,24 +66,97 @@ function EntryDialog({ id, onClose }: { id: string; onClose(): void }): ReactNod
   );
 }
 
-function Report({ report: { flaw, sealed, unsealed } }: { report: VerifyReport }): ReactNode {
-  if (flaw) return <Failure error={flaw.message} />;
+type Checked = VerifyReport & { at: string };
+
+function Report({ report: { flaw, sealed, unsealed, checkpoints, at } }: { report: Checked }): ReactNode {
   return (
-    <Notice tone="info">
-      The chain holds: {count(sealed)} sealed, {count(unsealed)} waiting for a seal. To rule out a cut tail, run{" "}
-      <code>writewatch audit verify</code> with a checkpoint kept elsewhere.
+    <Notice tone={flaw ? "bad" : "info"}>
+      Checked at <When time={at} exact />.{" "}
+      {flaw
+        ? sentence(flaw.message)
+        : `The chain held: ${count(sealed)} sealed, ${count(unsealed)} waiting for a seal.`}
+      {!flaw && checkpoints === 0 && (
+        <>
+          {" "}
+          To rule out a cut tail, run <code>writewatch audit verify</code> with a checkpoint kept elsewhere.
+        </>
+      )}
     </Notice>
   );
 }
 
+function EntryRow({ entry, onOpen }: { entry: ListedEntry; onOpen(): void }): ReactNode {
+  const { id, kind, actor, runId, scope, sealed, flaw, payloadState, at } = entry;
+  return (
+    <tr>
+      <td>
+        <button type="button" className="link mono" aria-label={`Open entry ${id}`} onClick={onOpen}>
+          {id}
+        </button>
+      </td>
+      <td>{kind}</td>
+      <td className="nowrap">{actor}</td>
+      <td className="fill">
+        {runId && (
+          <a className="clip mono" href={runPath(runId, scope)}>
+            {runId}
+          </a>
+        )}
+        {runId && payloadState === "erased" && <small>The run's id cannot be checked without its payloads.</small>}
+        {flaw && <small>{sentence(flaw.message)}</small>}
+      </td>
+      <td className="nowrap">
+        {flaw ? (
+          <Badge tone="bad">Does not verify</Badge>
+        ) : (
+          <Badge tone={sealed ? "good" : "plain"}>{sealed ? "Sealed" : "Not yet sealed"}</Badge>
+        )}{" "}
+        {payloadState !== "kept" && <Badge tone={payloadState === "missing" ? "bad" : "plain"}>{payloadState}</Badge>}
+      </td>
+      <td className="number">
+        <When time={at} exact />
+      </td>
+    </tr>
+  );
+}
+
+function Reach({ page, onMore }: { page: EntriesPage | undefined; onMore: (() => void) | undefined }): ReactNode {
+  return (
+    <p className="cluster pad" role="status">
+      {page?.searchedBackTo ? (
+        <span>
+          Searched back to <When time={page.searchedBackTo} exact />.
+        </span>
+      ) : (
+        "The search is complete."
+      )}
+      {onMore && (
+        <button type="button" onClick={onMore}>
+          Search further back
+        </button>
+      )}
+    </p>
+  );
+}
+
 export function AuditPage(): ReactNode {
-  const [{ kind, run, entry }, setQuery] = useQuery();
-  const pages = usePages<ListedEntry>(apiUrl("/audit/entries", { kind, run }));
+  const [query, setQuery] = useQuery();
+  const { entry } = query;
+  const filters = Object.fromEntries(FILTERS.map((name) => [name, query[name]]));
+  const searching = Object.values(filters).some(Boolean);
+  // Reading payloads is work for the store, so such a search is not repeated by a timer.
+  const pages = usePages<ListedEntry, EntriesPage>(apiUrl("/audit/entries", filters), query.q ? 0 : undefined);
+  const removed = pages.all.flatMap((page) => page.removed);
+  const showsFlaw = removed.length > 0 || pages.data?.some(({ flaw }) => flaw);
   const checkpoint = useApi<AuditStatus>(apiUrl("/audit/status"), 10_000).data?.checkpoint;
   const [exporting, setExporting] = useState(false);
-  const [report, setReport] = useState<VerifyReport>();
+  const [report, setReport] = useState<Checked>();
   const action = useAction();
-  const verify = (): Promise<void> => send<VerifyReport>("POST", apiUrl("/audit/verify"), {}).then(setReport);
+  async function verify(): Promise<void> {
+    const at = new Date().toISOString();
+    setReport(undefined);
+    setReport({ ...(await send<VerifyReport>("POST", apiUrl("/audit/verify"), {})), at });
+  }
   return (
     <Page
       title="Audit trail"
@@ -123,59 +184,33 @@ export function AuditPage(): ReactNode {
       }
     >
       <Failure error={action.error} />
-      {report && <Report report={report} />}
-      <search className="cluster">
-        <Filter
-          label="kind"
-          value={kind ?? ""}
-          options={asOptions(KINDS)}
-          onChange={(value) => setQuery({ kind: value })}
-        />
-        {run && (
-          <button type="button" className="set" title="Remove this filter" onClick={() => setQuery({ run: null })}>
-            run {run} ×
-          </button>
-        )}
-      </search>
+      {report && !(report.ok && showsFlaw) && <Report report={report} />}
+      {removed.length > 0 && (
+        <Failure error={`The trail does not verify. Entries were removed from it: ${removed.join(", ")}`} />
+      )}
+      <AuditSearch key={JSON.stringify(filters)} />
       <Card>
-        <Paged pages={pages} empty={<Empty icon={ScrollText} title="No entry" />}>
+        <Loaded source={pages}>
           {(entries) => (
-            <Table headings={["Entry", "Kind", "By", "Run", "State", ">Time"]}>
-              {entries.map(({ id, kind, actor, runId, scope, sealed, payloadState, at }) => (
-                <tr key={id}>
-                  <td>
-                    <button
-                      type="button"
-                      className="link mono"
-                      aria-label={`Open entry ${id}`}
-                      onClick={() => setQuery({ entry: id })}
-                    >
-                      {id}
-                    </button>
-                  </td>
-                  <td>{kind}</td>
-                  <td className="nowrap">{actor}</td>
-                  <td className="fill">
-                    {runId && (
-                      <a className="clip mono" href={runPath(runId, scope)}>
-                        {runId}
-                      </a>
-                    )}
-                  </td>
-                  <td className="nowrap">
-                    <Badge tone={sealed ? "good" : "plain"}>{sealed ? "Sealed" : "Not yet sealed"}</Badge>{" "}
-                    {payloadState !== "kept" && (
-                      <Badge tone={payloadState === "missing" ? "bad" : "plain"}>{payloadState}</Badge>
-                    )}
-                  </td>
-                  <td className="number">
-                    <When time={at} exact />
-                  </td>
-                </tr>
-              ))}
-            </Table>
+            <>
+              {entries.length === 0 ? (
+                <Empty icon={ScrollText} title={pages.more ? "No entry so far" : "No entry"} />
+              ) : (
+                <Table headings={["Entry", "Kind", "By", "Run", "State", ">Time"]}>
+                  {entries.map((one) => (
+                    <EntryRow key={one.id} entry={one} onOpen={() => setQuery({ entry: one.id })} />
+                  ))}
+                </Table>
+              )}
+              {searching && <Reach page={pages.all.at(-1)} onMore={pages.more} />}
+              {!searching && pages.more && (
+                <button type="button" className="more" onClick={pages.more}>
+                  Show more
+                </button>
+              )}
+            </>
           )}
-        </Paged>
+        </Loaded>
       </Card>
       {exporting && <ExportDialog onClose={() => setExporting(false)} />}
       {entry && <EntryDialog id={entry} onClose={() => setQuery({ entry: null })} />}

@@ -12,6 +12,7 @@ import { Empty, Loaded, Notice } from "../ui/states.js";
 import { When } from "../ui/values.js";
 import { Calls } from "./calls.js";
 import { Claims } from "./claims.js";
+import { RecordFlaws } from "./flaws.js";
 import { RunRecord } from "./record.js";
 import { Lookups, RulesOfRun, Undo } from "./sources.js";
 
@@ -132,5 +133,10 @@ function Run({ run, askedFor }: { run: RunDetail; askedFor: string }): ReactNode
 export function RunPage({ id }: { id: string }): ReactNode {
   const [{ scope, revision }] = useQuery();
   const run = useApi<RunDetail>(runUrl(id, "", { scope, revision }), REFRESH_MS);
-  return <Loaded source={run}>{(data) => <Run run={data} askedFor={id} />}</Loaded>;
+  return (
+    <>
+      <RecordFlaws id={id} scope={scope} />
+      <Loaded source={run}>{(data) => <Run run={data} askedFor={id} />}</Loaded>
+    </>
+  );
 }

@@ -48,10 +48,14 @@ export async function admit(access: AccessContext, request: Request, role: Role 
     const refusal = "the token is unknown, expired or revoked";
     throw new HttpError(401, bearerOf(request) ? refusal : "sign in, or send `Authorization: Bearer <API token>`");
   }
+  requireRole(principal, role);
+  return principal;
+}
+
+export function requireRole(principal: Principal, role: Role): void {
   if (!ADMITTED[role].includes(principal.role) && !(role === "approver" && principal.approves)) {
     throw new HttpError(403, `this needs the role ${role}, and ${principal.name} has ${principal.role}`);
   }
-  return principal;
 }
 
 /**

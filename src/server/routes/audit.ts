@@ -1,5 +1,6 @@
 import { pipeline } from "node:stream/promises";
 import { startExport } from "../../audit/export.js";
+import { detailOf, flawsOfRun, Inspector } from "../../audit/inspect.js";
 import type { KeySettings } from "../../audit/keys.js";
 import { requireKey, trustedKeys } from "../../audit/keys.js";
 import {
@@ -11,31 +12,34 @@ import {
   EraseReport,
   EraseRequest,
   ExportRequest,
+  RunFlaws,
   VerifyReport,
   VerifyTrailRequest,
 } from "../../audit/schemas.js";
 import { keptCheckpoints, sealAll } from "../../audit/seal.js";
-import { countUnsealed, latestCheckpoint, readEntry } from "../../audit/sql/chain.js";
-import { listEntries } from "../../audit/sql/reads.js";
+import { searchEntries } from "../../audit/search.js";
+import { countUnsealed, latestCheckpoint, removedIds } from "../../audit/sql/chain.js";
 import { verifyTrail } from "../../audit/verify.js";
 import { HttpError } from "../../lib/errors.js";
 import type { RedactSettings } from "../../redaction/settings.js";
 import { erase } from "../../retention/erase.js";
+import { requireRun } from "../../runs/stored.js";
 import type { Db } from "../../store/db.js";
+import { requireRole } from "../access/guard.js";
+import { ScopeQuery } from "../paging.js";
 import { type Route, route } from "../route.js";
 
 export const auditRoutes = (db: Db, settings: KeySettings, redact: RedactSettings): Route[] => [
   route({
     method: "get",
     path: "/api/v1/audit/entries",
-    summary: "Audit entries without their payloads, newest first",
+    summary: "Search audit entries, newest first and without their payloads. Each is checked as `audit verify` would",
     role: "viewer",
     query: EntriesQuery,
     reply: EntriesPage,
-    async handle({ query }) {
-      const rows = await listEntries(db, { ...query, limit: query.limit + 1 });
-      const items = rows.slice(0, query.limit);
-      return { items, next: rows.length > query.limit ? String(items.at(-1)?.id) : null };
+    async handle({ principal, query }) {
+      if (query.q !== undefined) requireRole(principal, "reviewer");
+      return searchEntries(db, trustedKeys(settings), query);
     },
   }),
   route({
@@ -46,9 +50,21 @@ export const auditRoutes = (db: Db, settings: KeySettings, redact: RedactSetting
     reply: EntryDetail,
     async handle({ params }) {
       const id = /^\d{1,15}$/.test(params.id ?? "") ? Number(params.id) : 0;
-      const [listed] = await listEntries(db, { cursor: String(id + 1), limit: 1 });
-      if (listed?.id !== id) throw new HttpError(404, "there is no such entry");
-      return { ...listed, payload: JSON.parse((await readEntry(db, id))?.payload ?? "null") };
+      for await (const entry of new Inspector(db, trustedKeys(settings)).inspect([id])) return detailOf(entry);
+      const [removed] = await removedIds(db, id, id + 1, 1);
+      throw new HttpError(404, removed ? `entry ${id} was removed from the trail` : "there is no such entry");
+    },
+  }),
+  route({
+    method: "get",
+    path: "/api/v1/runs/:id/flaws",
+    summary: "What `audit verify` would reject of a run and its entries",
+    role: "viewer",
+    query: ScopeQuery,
+    reply: RunFlaws,
+    async handle({ params, query }) {
+      const { pk } = await requireRun(db, query.scope, params.id);
+      return { items: await flawsOfRun(db, pk, trustedKeys(settings)) };
     },
   }),
   route({
@@ -93,7 +109,10 @@ export const auditRoutes = (db: Db, settings: KeySettings, redact: RedactSetting
     role: "reviewer",
     query: ExportRequest,
     async handle({ principal, query, response }) {
-      const text = await startExport(db, requireKey(settings), principal.name, query);
+      const text = await startExport(db, requireKey(settings), principal.name, query, {
+        trusted: trustedKeys(settings),
+        checkpoints: keptCheckpoints(settings, []),
+      });
       response.attachment(`writewatch-audit.${query.format}`);
       response.type(query.format === "csv" ? "text/csv" : "application/jsonl");
       await pipeline(text, response).catch((error) => {
