@@ -6,6 +6,7 @@ import { setImmediate } from "node:timers/promises";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { ambient } from "../../src/sdk/context.js";
 import { createWritewatch } from "../../src/sdk/index.js";
+import { startBank } from "../gate/bank.js";
 import { folderWith } from "../support/cli.js";
 import { freshDatabase, needPostgres, sqlOnce } from "../support/postgres.js";
 import { needLibraries } from "./libraries.js";
@@ -169,6 +170,27 @@ describe.skipIf(!load).each(["postgres3", "postgres"])("%s", (version) => {
     expect(await markers()).toEqual({ b: marker, c: marker, d: marker });
   });
 });
+
+test.skipIf(!load)(
+  "a gated call may read through it, and its write is refused unless the gate is in shadow",
+  async () => {
+    const bank = await startBank();
+    onTestFinished(() => bank.stop());
+    const agent = bank.agent().watch;
+    const sql = agent.postgres(load("postgres3")(bank.url));
+    onTestFinished(() => sql.end());
+    const work = (gate) =>
+      agent.tool("work", (id) => sql`SELECT 1`.then(() => sql`INSERT INTO notes VALUES (${id}, 'a')`.catch(() => {})), {
+        gate,
+      });
+    await expect(work(true)(1)).rejects.toMatchObject({
+      name: "WriteBlocked",
+      reasons: [expect.stringContaining("postgres.js")],
+    });
+    await work("shadow")(2);
+    expect(await bank.rows("SELECT id FROM notes")).toEqual([{ id: 2 }]);
+  },
+);
 
 test("something else is refused by name", () => {
   expect(() => watch.postgres({ unsafe() {}, begin() {} })).toThrow("version 3 or 4 of postgres.js");

@@ -33,6 +33,8 @@ class Call:
     gate: dict[str, Any] | None = None
     changes: list[dict[str, Any]] | None = None
     """All that it committed, where the gate saw that."""
+    refuse: Callable[[str], None] | None = None
+    """Of a gated call that is not in shadow mode. It stops the call for the given reason, and raises."""
 
     def describe(self) -> dict[str, Any]:
         """As the monitor's routes take a call."""

@@ -75,6 +75,14 @@ def miss_marker() -> None:
         call.missed_marker = True
 
 
+def refuse_if_gated(driver: str, text_of: Callable[[], str]) -> None:
+    """A gated call's write through a driver that the gate has no hold on would commit at once, in a dry run too."""
+    if (call := current_call.get()) and call.refuse:
+        effect = _statements.effect(text_of())
+        if effect.may_write and not effect.only_reads:
+            call.refuse(f"It wrote through {driver}, which the gate cannot hold back. Use psycopg 3.")
+
+
 def play(prelude: Prelude, run: Callable[[str], bool]) -> None:
     with suppress(StopIteration):
         sql = next(prelude)

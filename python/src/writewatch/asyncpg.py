@@ -8,7 +8,7 @@ import asyncpg
 from asyncpg.prepared_stmt import PreparedStatement
 
 from . import _statements
-from ._marking import Marking, aplay, miss_marker
+from ._marking import Marking, aplay, miss_marker, refuse_if_gated
 
 _COPY = "COPY any_table FROM STDIN"
 
@@ -19,6 +19,7 @@ async def _send(connection: Any, query: object, send: Callable[[], Awaitable[Any
 
     if connection.is_closed() or not isinstance(query, str):
         return await send()
+    refuse_if_gated("asyncpg", lambda: query)
     # Each statement has its own, so that one which finds the connection busy ends nobody else's transaction.
     marking = Marking(connection._holds_marker)
     try:
@@ -70,6 +71,7 @@ def _of_prepared(method: Any) -> Any:
 def _note_cursor(query: object) -> None:
     """A cursor runs its query piece by piece, whenever it is read."""
     if isinstance(query, str) and _statements.read(query).writes:
+        refuse_if_gated("asyncpg", lambda: query)
         miss_marker()
 
 

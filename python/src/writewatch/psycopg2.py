@@ -10,7 +10,7 @@ from psycopg2 import extensions
 from psycopg2.sql import Composable
 
 from . import _statements
-from ._marking import Marking, Status, miss_marker, play
+from ._marking import Marking, Status, miss_marker, play, refuse_if_gated
 
 _STATUS: dict[int, Status] = {
     extensions.TRANSACTION_STATUS_IDLE: "idle",
@@ -71,7 +71,7 @@ class _MarkingCursor(extensions.cursor):
             return super().executemany(query, rows)
 
     def callproc(self, procname: Any, *args: Any, **kwargs: Any) -> Any:
-        with _marked(self, "SELECT any_function()"):
+        with _marked(self, "EXECUTE any_function"):
             return super().callproc(procname, *args, **kwargs)
 
     def copy_from(self, *args: Any, **kwargs: Any) -> Any:
@@ -95,6 +95,7 @@ def _marking_class(factory: type) -> type:
 
 @contextmanager
 def _marked(cursor: Any, query: Any) -> Iterator[None]:
+    refuse_if_gated("psycopg2", lambda: _text_of(query, cursor))
     connection = cursor.connection
     if connection.async_ and _statements.read(_text_of(query, cursor)).writes:
         miss_marker()

@@ -1,12 +1,15 @@
 import socket
+from contextlib import closing, suppress
 
 import psycopg
+import psycopg2
 import pytest
 from langchain_core.messages import ToolMessage
 from psycopg.conninfo import make_conninfo
 
 from writewatch import WriteBlocked, Writewatch
 from writewatch.postgres import mark_writes
+from writewatch.psycopg2 import MarkingConnection
 
 
 @pytest.fixture
@@ -41,6 +44,21 @@ def test_a_wrong_write_is_blocked_and_then_put_right(watch, judged, connection, 
     assert verdict["verdict"] == "pass"
     assert [call["gate"]["outcome"] for call in evidence["calls"]] == ["blocked", "allowed"]
     assert [change["call"] for change in evidence["changes"]] == [evidence["calls"][1]["id"]]
+
+
+def test_a_write_through_psycopg2_is_refused_and_a_read_is_not(watch, database_url, order, refunds):
+    other = psycopg2.connect(database_url, connection_factory=MarkingConnection)
+    other.autocommit, read = True, []
+
+    @watch.tool(gate=True)
+    def refund(order_id, amount):
+        read.append(other.cursor().execute("SELECT md5('a')"))
+        with suppress(Exception):
+            other.cursor().execute("INSERT INTO refunds (order_id, amount) VALUES (%s, %s)", (order_id, amount))
+
+    with closing(other), pytest.raises(WriteBlocked, match="psycopg2"):
+        refund(order, 4)
+    assert (len(read), refunds()) == (1, [])
 
 
 def test_a_tool_that_writes_nothing_is_blocked_unless_it_says_that_it_failed(watch, insert, order, refunds):

@@ -48,13 +48,3 @@ export function piecesOf(sql: string): Piece[] | undefined {
   }
   return pieces;
 }
-
-/** Whether the text is no more than queries and transactions around them. */
-export function onlyReads(sql: string): boolean {
-  return statementsOf(sql).every(
-    ({ start, effect }) =>
-      start < sql.length &&
-      (effect === "boundary" ||
-        (effect === "other" && /^(?:select|with|values|table|show|set|\()/i.test(sql.slice(start)))),
-  );
-}

@@ -1,4 +1,5 @@
 // One try of a gated call: all its queries, from whatever pool or client, go through one transaction.
+
 import { GATE_SQL } from "../../model/gate.js";
 import { orAfter } from "../outbox.js";
 import {
@@ -11,9 +12,10 @@ import {
   type Router,
   send,
 } from "../pg/routing.js";
+import { onlyReads } from "../pg/statements.js";
 import { errorText, propertyOf } from "../serialize.js";
 import { GatedConnection } from "./connection.js";
-import { type Control, onlyReads, piecesOf } from "./control.js";
+import { type Control, piecesOf } from "./control.js";
 import { CommitUnknown } from "./errors.js";
 import { type Isolation, LEVELS } from "./options.js";
 import { Savepoints } from "./savepoints.js";
@@ -81,9 +83,13 @@ export class GatedTransaction implements Router {
     if (held && addressOf(held.client) === addressOf(client)) return this.fromTool(user, request);
     if (onlyReads(textOf(request))) return send(client, request);
     if (!held) return this.fromTool(user, request);
-    if (!this.options.lenient) throw this.refuse("The call wrote to a second database, or as a second role.");
-    this.bypassed = true;
+    this.bypass("The call wrote to a second database, or as a second role.");
     return send(client, request);
+  }
+
+  bypass(reason: string): void {
+    if (!this.options.lenient) throw this.refuse(reason);
+    this.bypassed = true;
   }
 
   /** Lets the queries that the tool did not wait for finish, and takes no more. */

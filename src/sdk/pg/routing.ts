@@ -39,6 +39,8 @@ export interface Router {
   checkOut(pool: Database): Promise<Connection>;
   /** `user` stands for the connection that the tool believes it has. */
   query(user: object, client: Connection, request: Request): Promise<unknown>;
+  /** Before a write that cannot go through this transaction. It throws, unless the gate lets such writes by. */
+  bypass(reason: string): void;
 }
 
 interface ClientState {

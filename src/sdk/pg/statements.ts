@@ -67,6 +67,16 @@ export function statementsOf(sql: string): Statement[] {
   return statements;
 }
 
+/** Whether the text is no more than queries and transactions around them. */
+export function onlyReads(sql: string): boolean {
+  return statementsOf(sql).every(
+    ({ start, effect }) =>
+      start < sql.length &&
+      (effect === "boundary" ||
+        (effect === "other" && /^(?:select|with|values|table|show|set|\()/i.test(sql.slice(start)))),
+  );
+}
+
 /** The name in a CALL, in lower case, where it is a plain word. */
 export function procedureIn(sql: string): string | undefined {
   return /^call\s+(?:(?:\w+|"[^"]+")\s*\.\s*)?"?(\w+)/i.exec(sql)?.[1]?.toLowerCase();

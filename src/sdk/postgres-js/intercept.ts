@@ -1,7 +1,8 @@
 import { AsyncResource } from "node:async_hooks";
 import { readFileSync } from "node:fs";
 import { ambient, type CallState, currentMarker } from "../context.js";
-import { isQuery, type Query, type Sql } from "./query.js";
+import { onlyReads } from "../pg/statements.js";
+import { isQuery, type Query, type Sql, textOf } from "./query.js";
 
 /** Whose a query is. */
 export interface Owner {
@@ -18,9 +19,17 @@ export function intercept(sql: Sql, route: Route, members: Record<PropertyKey, u
     if (!isQuery(made)) return made;
     // Now, since the driver itself may be the one that awaits it.
     const owner = { marker: currentMarker(), call: ambient.getStore()?.call };
+    const gate = ambient.getStore()?.gate;
     const { handler } = made;
     const reroute = (query: Query): void => {
       query.handler = file !== undefined && readInto(query, file) ? sql.unsafe("").handler : handler;
+      try {
+        if (gate && !onlyReads(textOf(query)))
+          gate.bypass("The call wrote through postgres.js, which the gate cannot hold back.");
+      } catch (refusal) {
+        query.reject(refusal);
+        return;
+      }
       // The driver calls these in the context of whoever opened the socket.
       query.cursorFn &&= AsyncResource.bind(query.cursorFn);
       query.forEachFn &&= AsyncResource.bind(query.forEachFn);

@@ -50,7 +50,7 @@ export function effectsOf(query: Query): Effects {
 }
 
 /** Empty where it cannot be built, which the driver is about to say. */
-function textOf(query: Query): string {
+export function textOf(query: Query): string {
   try {
     if (query.parts) return query.parts.map(textOf).join("\n;");
     return query.text ?? query.strings.reduce((text, next, index) => text + fragmentOf(query.args[index - 1]) + next);

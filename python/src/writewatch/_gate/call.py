@@ -137,6 +137,7 @@ class _GatedCall:
                         await session.step_aside("The tool failed.")
                 raise
             finally:
+                call.refuse = None
                 await session.close()
         findings = [*ruling["findings"], *ruling["wouldBlock"]] if ruling else []
         is_known = ruling and ruling["outcome"] != "inconclusive"

@@ -66,6 +66,8 @@ class Session:
         self._claims = claims
         self._once = once
         self._marker = marker_sql()
+        if not options.shadow:
+            call.refuse = self._stop
         self._turns: dict[bool, Any] = {True: asyncio.Lock(), False: threading.Lock()}
 
     def runs_on(self, connection: object) -> bool:
@@ -99,9 +101,12 @@ class Session:
     async def refuse(self, reason: str) -> None:
         """Raises, unless the gate is in shadow mode."""
         if not self._options.shadow:
-            self.fault = self.fault or unjudged(self.tool, reason)
-            raise self.fault
+            self._stop(reason)
         await self.step_aside(reason)
+
+    def _stop(self, reason: str) -> None:
+        self.fault = self.fault or unjudged(self.tool, reason)
+        raise self.fault
 
     async def step_aside(self, reason: str) -> None:
         """Leaves each connection as nearly as can be where it would be with no gate."""
