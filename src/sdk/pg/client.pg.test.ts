@@ -256,6 +256,26 @@ describe.skipIf(!(await needPostgres("the SDK's markers")))("a wrapped pg", () =
     expect(() => client.query({ text: "SELECT", callback: 1 })).toThrow("callback is not a function");
   });
 
+  test("works under an instrumentation that copies each query, as OpenTelemetry's does for its comments", async () => {
+    let ended = 0;
+    class Traced extends pg.Client {
+      query(config) {
+        const { text, callback } = config;
+        const traced = (...outcome) => [ended++, callback(...outcome)];
+        return super.query({ ...config, text: `${text} /* traced */`, callback: traced });
+      }
+    }
+    const own = watch.pg(new Traced(url));
+    await own.connect();
+    onTestFinished(() => own.end());
+    const { rows } = await as("a", () => own.query("SELECT jot($1), current_query() AS text", ["x"]));
+    await own.query("");
+    await as("a", () => own.query("CALL jot_and_commit('y')"));
+    await expect(own.query("SELECT 1/0")).rejects.toMatchObject({ code: "22012" });
+    expect([rows[0].text.endsWith("/* traced */"), ended >= 4]).toEqual([true, true]);
+    expect((await owners()).rows).toEqual({ x: "a", y: "nobody" });
+  });
+
   test("refuses a major version that it was not tested with, and the native bindings", () => {
     const home = folderWith({
       "pg/package.json": '{ "version": "9.0.0" }',

@@ -6,7 +6,7 @@ import type { EventEmitter } from "node:events";
 import { ambient, type CallState, currentMarker, OUTSIDE_ANY_CALL } from "../context.js";
 import { guardedMarkerStatement, MarkerState, markerStatement, unlessItCommits } from "./marker.js";
 import { beginsQueuedTransaction, leaveUnmarked, possibleOwners } from "./prisma.js";
-import { QueryQueue, type Submitted } from "./queue.js";
+import { QueryQueue, type Submitted, surviveCopying } from "./queue.js";
 import { blockMayCommit, procedureIn, type Statement, statementsOf } from "./statements.js";
 import { checkVersion } from "./version.js";
 
@@ -189,6 +189,7 @@ export function markClient(client: Client): void {
       if (error.position) error.position = String(positionWithout(own.insertions, Number(error.position)));
       caller.runInAsyncScope(handleError, item, error, target);
     };
+    surviveCopying(item);
   }
 
   client.query = (...params) => {

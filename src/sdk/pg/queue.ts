@@ -6,6 +6,7 @@ type Callback = (error: unknown, result?: unknown) => void;
 export interface Submitted {
   text?: string;
   name?: string;
+  binary?: boolean;
   callback?: Callback;
   query_timeout?: number;
 }
@@ -14,6 +15,36 @@ interface QueryingClient {
   query(...params: unknown[]): unknown;
   /** pg's deprecated option for another kind of promise. */
   _Promise?: PromiseConstructor;
+}
+
+/** With those that marking itself replaces, these are all that a client calls on a query. */
+const METHODS = [
+  "submit",
+  "handleError",
+  "handleEmptyQuery",
+  "handlePortalSuspended",
+  "handleCopyInResponse",
+  "handleCopyData",
+];
+
+/**
+ * OpenTelemetry's instrumentation hands pg a spread copy of a query, with a comment in its text and a callback of its
+ * own. So all that pg calls must be the query's own properties, and pass on what the copy was given.
+ */
+export function surviveCopying(item: Submitted): void {
+  const methods = item as unknown as Record<string, (this: Submitted, ...params: unknown[]) => unknown>;
+  let followed = item;
+  for (const name of METHODS) {
+    const method = methods[name];
+    methods[name] = function (...params) {
+      if (this !== item && this !== followed) {
+        followed = this;
+        [item.text, item.binary] = [this.text, this.binary];
+        item.callback &&= (...outcome) => this.callback?.(...outcome);
+      }
+      return method?.apply(item, params);
+    };
+  }
 }
 
 export class QueryQueue {
