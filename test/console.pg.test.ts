@@ -45,7 +45,7 @@ describe.skipIf(!browser)("the console, in Chromium", () => {
     await page.getByLabel("Note").waitFor();
     await page.keyboard.type("Told the customer");
     await page.keyboard.press("Enter");
-    await page.getByText(/UPDATE .*tickets/).waitFor();
+    await page.locator("pre.undo", { hasText: "tickets" }).waitFor();
     expect(await desk.get(`/api/v1/runs/${encodeURIComponent(id)}`)).toMatchObject({
       reviews: [{ reviewer: "token:reviewer", decision: "confirmed", note: "Told the customer" }],
     });
@@ -141,7 +141,7 @@ describe.skipIf(!browser)("the console, in Chromium", () => {
     expect(await page.locator(".step :is(h3, p)").allInnerTexts()).toEqual([MARKUP, "lend", "Enjoy it."]);
     await page.keyboard.press("c");
     await page.getByRole("button", { name: "Record review" }).click();
-    await page.getByText(/DELETE FROM "loans"/).waitFor();
+    await page.locator("pre.undo", { hasText: "loans" }).waitFor();
 
     await page.goto(node.url);
     await page.getByText("1 confirmed").waitFor();

@@ -17,6 +17,7 @@ import { SignInPage } from "./pages/sign-in.js";
 import { SilencesPage } from "./pages/silences.js";
 import { TokensPage } from "./pages/tokens.js";
 import { ToolsPage } from "./pages/tools.js";
+import { Outcomes } from "./review/outcomes.js";
 import { RunPage } from "./run/page.js";
 import { Sidebar } from "./sidebar.js";
 import { Boundary, Empty, Loaded } from "./ui/states.js";
@@ -74,6 +75,7 @@ export function App(): ReactNode {
               </Boundary>
             </main>
             <Toasts />
+            <Outcomes />
           </div>
         ) : (
           <SignInPage oidc={login === "oidc"} />

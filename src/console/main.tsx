@@ -8,6 +8,7 @@ import "./styles/controls.css";
 import "./styles/data.css";
 import "./styles/charts.css";
 import "./styles/run.css";
+import "./styles/review.css";
 
 applySavedTheme();
 createRoot(document.getElementById("root") as HTMLElement).render(

@@ -49,9 +49,11 @@ const SHORTCUTS = [
   ["Enter", "Open the run"],
   ["u", "Back to the list"],
   ["x", "Select the run"],
+  ["a", "Assign to me"],
   ["c", "Confirm"],
   ["f", "False alarm"],
   ["d", "Fixed"],
+  ["z", "Take back"],
   ["/", "Search the list"],
   ["?", "These shortcuts"],
 ];

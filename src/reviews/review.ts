@@ -1,72 +1,61 @@
 // A reviewer's decision on runs.
 
-import { z } from "zod";
 import { settleRuns } from "../alerts/record.js";
 import { appendAudit } from "../audit/entries.js";
 import type { Scope } from "../model/scope.js";
-import type { Finding, Judgement } from "../model/verdict.js";
-import { Decision } from "../runs/replies.js";
-import { type ListedRun, payloadsOf } from "../runs/sql/lists.js";
+import type { Review } from "../runs/replies.js";
+import type { ListedRun } from "../runs/sql/lists.js";
 import { lockRuns } from "../runs/sql/reads.js";
-import { type Db, type Sql, storable } from "../store/db.js";
+import { verdictsOf } from "../runs/stored.js";
+import type { Db } from "../store/db.js";
+import { endAssignments } from "./assignments.js";
+import { standingReviews } from "./history.js";
+import type { BulkReview, ReviewsReply, Seen, Skipped } from "./schemas.js";
 import { insertReviews } from "./sql.js";
 
-/** Evidence is read this many runs at a time, to bound memory. */
-const READ_BATCH = 20;
+export const NO_SUCH_RUN = "there is no such run, or it became part of another";
 
-export const Seen = z
-  .int()
-  .min(1)
-  .optional()
-  .describe("The revision that was looked at. A run that has moved on is refused");
-export const Ruling = z.strictObject({ decision: Decision, note: z.string().trim().max(4000).optional() });
-
-export const BulkReview = Ruling.extend({
-  runs: z
-    .array(z.strictObject({ id: z.string().transform(storable), revision: Seen }))
-    .min(1)
-    .max(1000),
-});
-type BulkReview = z.infer<typeof BulkReview>;
-
-export const ReviewsReply = z.object({
-  reviewed: z.array(z.string()),
-  skipped: z.array(z.object({ id: z.string(), reason: z.string() })),
-});
-export type ReviewsReply = z.infer<typeof ReviewsReply>;
-
-function objectionTo(run: ListedRun | undefined, seen: number | undefined): string | undefined {
-  if (!run) return "there is no such run, or it became part of another";
+function objectionTo(run: ListedRun, { revision }: Seen): string | undefined {
   if (run.verdict === "pending") return "the run has no verdict yet";
-  if (seen && seen !== run.revision) return `the run is at revision ${run.revision}, not ${seen}. Look at it again`;
+  if (revision && revision !== run.revision)
+    return `the run is at revision ${run.revision}, not ${revision}. Look at it again`;
   if (run.rules.length === 0 && run.verdict !== "inconclusive" && !run.spotCheck)
     return "the run has no finding to review";
   return undefined;
 }
 
-async function findingsOf(sql: Sql, runs: ListedRun[]): Promise<Map<number | null, Finding[]>> {
-  const findings = new Map<number | null, Finding[]>();
-  const entryIds = runs.flatMap((run) => run.entryId ?? []);
-  while (entryIds.length > 0) {
-    for (const [id, payload] of await payloadsOf(sql, entryIds.splice(0, READ_BATCH))) {
-      findings.set(id, (JSON.parse(payload) as Judgement).verdict.findings);
-    }
-  }
-  return findings;
+export function decidedSince(id: string, standing: Review): Skipped {
+  return { id, reason: `${standing.reviewer} has decided it since: ${standing.decision}`, standing };
 }
 
 /** The reviews, their audit entries and their effect on incidents are one commit. */
 export function review(db: Db, scope: Scope, actor: string, wanted: BulkReview): Promise<ReviewsReply> {
-  const { decision, note } = wanted;
-  const seen = new Map(wanted.runs.map(({ id, revision }) => [id, revision]));
+  const { decision } = wanted;
+  const note = wanted.note || undefined;
+  const asked = new Map(wanted.runs.map(({ id, ...seen }) => [id, seen]));
   return db.transaction(async (tx) => {
-    const found = new Map((await lockRuns(tx, scope, [...seen.keys()])).map((run) => [run.id, run]));
-    const skipped = [...seen].flatMap(([id, revision]) => {
-      const reason = objectionTo(found.get(id), revision);
-      return reason ? [{ id, reason }] : [];
-    });
-    const runs = [...found.values()].filter((run) => !objectionTo(run, seen.get(run.id)));
-    const findings = await findingsOf(tx, runs);
+    const locked = await lockRuns(tx, scope, [...asked.keys()]);
+    const found = new Map(locked.map((run) => [run.id, run]));
+    const standings = await standingReviews(tx, locked);
+    const reviewIds = new Map<string, number>();
+    const skipped: Skipped[] = [];
+    const runs: ListedRun[] = [];
+    for (const [id, seen] of asked) {
+      const run = found.get(id);
+      const reason = run ? objectionTo(run, seen) : NO_SUCH_RUN;
+      const standing = run && standings.get(run.pk);
+      if (!run || reason) skipped.push({ id, reason: reason as string });
+      else if (!standing || seen.replaces === undefined || seen.replaces === standing.id) runs.push(run);
+      // A request whose answer was lost may be sent again.
+      else if (standing.reviewer === actor && standing.decision === decision && standing.note === (note ?? null))
+        reviewIds.set(id, standing.id);
+      else skipped.push(decidedSince(id, standing));
+    }
+
+    const verdicts = await verdictsOf(
+      tx,
+      runs.flatMap((run) => run.entryId ?? []),
+    );
     const entryIds = await appendAudit(
       tx,
       runs.map(({ pk, id, revision, entryId }) => ({
@@ -74,18 +63,20 @@ export function review(db: Db, scope: Scope, actor: string, wanted: BulkReview):
         scope,
         runPk: pk,
         actor,
-        payload: { runId: id, revision, verdictEntry: entryId, decision, note: note || undefined },
+        payload: { runId: id, revision, verdictEntry: entryId, decision, note, replaces: standings.get(pk)?.id },
       })),
     );
-    const reviews = runs.map(({ pk, revision, entryId }, index) => ({
+    for (const [index, { id }] of runs.entries()) reviewIds.set(id, entryIds[index] as number);
+    const reviews = runs.map(({ pk, id, revision, entryId }) => ({
       runPk: pk,
-      entryId: entryIds[index] as number,
+      entryId: reviewIds.get(id) as number,
       revision,
-      findings: findings.get(entryId) ?? [],
+      findings: verdicts.get(entryId ?? 0)?.findings ?? [],
     }));
     await insertReviews(tx, decision, reviews);
     const pks = runs.map(({ pk }) => pk);
+    await endAssignments(tx, pks);
     await settleRuns(tx, pks, { actor, decision });
-    return { reviewed: runs.map(({ id }) => id), skipped };
+    return { reviewed: [...reviewIds.keys()], reviewIds: [...reviewIds.values()], skipped };
   });
 }

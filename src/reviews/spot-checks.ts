@@ -1,6 +1,7 @@
 // Draws a random sample of the runs that nothing flagged, and estimates from its reviews how many of them are wrong.
 import { hash } from "node:crypto";
 import { z } from "zod";
+import { Time } from "../lib/time.js";
 import { PRODUCTION, type Scope } from "../model/scope.js";
 import { isSuspicion } from "../model/suspect.js";
 import type { VerdictEvent } from "../model/verdict.js";
@@ -56,6 +57,7 @@ type Estimate = z.infer<typeof Estimate>;
 
 export const SpotChecks = z.object({
   days: z.number().describe("How far back the reviews are counted"),
+  from: Time.describe("Runs that started from this time on are counted"),
   waiting: z.number().describe("Spot checks of any age that nobody has reviewed"),
   reviewed: z.number(),
   wrong: z.number(),
@@ -84,15 +86,17 @@ export function estimateOf(reviews: Reviewed[]): Estimate {
 }
 
 export async function readSpotChecks(sql: Sql, scope: Scope): Promise<SpotChecks> {
+  const from = new Date(Date.now() - ESTIMATE_DAYS * 86_400_000);
   const drawn = `FROM runs WHERE scope = $1 AND ${SPOT_CHECK} AND merged_into IS NULL`;
   const [waiting] = await sql.query<{ count: number }>(`SELECT count(*) ${drawn} AND review IS NULL`, [scope]);
   const reviews = await sql.query<Reviewed>(
     `SELECT spot_weight AS weight, review <> 'false_alarm' AS wrong ${drawn}
-       AND review IS NOT NULL AND started_at > now() - interval '${ESTIMATE_DAYS} days'`,
-    [scope],
+       AND review IS NOT NULL AND started_at >= $2`,
+    [scope, from],
   );
   return {
     days: ESTIMATE_DAYS,
+    from: from.toISOString(),
     waiting: waiting?.count ?? 0,
     reviewed: reviews.length,
     wrong: reviews.filter(({ wrong }) => wrong).length,

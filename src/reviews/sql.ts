@@ -2,7 +2,9 @@ import { hash } from "node:crypto";
 import { canonicalJson } from "../lib/json.js";
 import { isSuspicion } from "../model/suspect.js";
 import { type Finding, failsRun, TOO_LARGE_RULE, type VerdictEvent } from "../model/verdict.js";
+import { ASSIGNEE } from "../runs/sql/lists.js";
 import type { Sql } from "../store/db.js";
+import type { IncidentToReview } from "./schemas.js";
 
 export interface NewReview {
   runPk: number;
@@ -31,6 +33,33 @@ export async function insertReviews(tx: Sql, decision: string, reviews: NewRevie
        RETURNING run_pk)
      UPDATE runs SET review = $2 WHERE pk = ANY (ARRAY(SELECT run_pk FROM inserted))`,
     [JSON.stringify(rows), decision],
+  );
+}
+
+export async function markWithdrawn(tx: Sql, reviews: { runPk: number; entryId: number; by: number }[]): Promise<void> {
+  await tx.query(
+    `WITH marked AS (
+       UPDATE reviews SET withdrawn_by = w.by
+       FROM json_to_recordset($1::text::json) AS w("runPk" bigint, "entryId" bigint, by bigint)
+       WHERE (run_pk, entry_id) = ("runPk", "entryId") RETURNING run_pk)
+     UPDATE runs SET review = NULL WHERE pk = ANY (ARRAY(SELECT run_pk FROM marked))`,
+    [JSON.stringify(reviews)],
+  );
+}
+
+const MAX_INCIDENT_RUNS = 5000;
+
+/** The newest of an incident's open runs, each with what else a decision on it would settle. */
+export function runsOfIncident(sql: Sql, incidentId: number): Promise<IncidentToReview["runs"]> {
+  return sql.query(
+    `SELECT runs.id, revision, ${ASSIGNEE} AS assignee,
+       ARRAY(SELECT DISTINCT rule FROM findings WHERE run_pk = pk AND fails AND rule <> member.rule) AS "otherRules",
+       ARRAY(SELECT incident_id::int FROM incident_runs WHERE run_pk = pk AND resolution IS NULL AND incident_id <> $1)
+         AS "otherIncidents"
+     FROM (SELECT run_pk AS member_pk, rule FROM incident_runs m JOIN incidents ON id = incident_id
+           WHERE incident_id = $1 AND m.resolution IS NULL ORDER BY run_pk DESC LIMIT ${MAX_INCIDENT_RUNS}) AS member
+       JOIN runs ON pk = member_pk ORDER BY pk DESC`,
+    [incidentId],
   );
 }
 

@@ -21,6 +21,9 @@ export const RunSummary = z.object({
   silent: z.boolean(),
   revision: z.number().describe("0 until the run is first judged"),
   review: Decision.nullable().describe("The decision that stands"),
+  reviewId: z.number().nullable().describe("Its id, which is that of its audit entry"),
+  assignee: z.string().nullable().describe("The reviewer who is working on it"),
+  cursor: z.string().describe("Lists the runs that come after this one"),
   suspect: z.boolean().describe("It has a finding of a stock or learned check"),
   spotCheck: z.boolean().describe("Nothing flagged it, and it was drawn at random for a review"),
   tools: z.array(z.string()),
@@ -31,12 +34,32 @@ export const RunSummary = z.object({
 });
 export type RunSummary = z.infer<typeof RunSummary>;
 
+export const ListedSummary = RunSummary.extend({
+  foundIn: z.string().optional().describe("Where it holds the value that was searched for"),
+});
+export type ListedSummary = z.infer<typeof ListedSummary>;
+
+export const RunsPage = z.object({
+  items: z.array(ListedSummary),
+  next: z.string().nullable().describe("The `cursor` of the next page, or null on the last"),
+  searched: z
+    .object({ runs: z.number(), backTo: Time.nullable() })
+    .optional()
+    .describe("In a search for a value: how many runs this request read, and when the oldest of them started"),
+});
+export type RunsPage = z.infer<typeof RunsPage>;
+
 export const Review = z.object({
+  id: z.number(),
   at: Time,
   reviewer: z.string(),
   decision: Decision,
   revision: z.number(),
   note: z.string().nullable(),
+  withdrawn: z
+    .object({ at: Time, by: z.string(), note: z.string().nullable() })
+    .nullable()
+    .describe("Set once the decision was taken back"),
 });
 export type Review = z.infer<typeof Review>;
 

@@ -84,7 +84,7 @@ export function listRoutes(parts: RouteParts): Route[] {
     ...checkRoutes(learning),
     ...toolRoutes(db, parts.rules, parts.toolUse),
     ...catalogRoutes(parts.rules),
-    ...reviewRoutes(db, runs),
+    ...reviewRoutes(db, runs, { alerts: parts.alerts, relearn: learning.noteVerdicts }),
     ...incidentRoutes(parts.alerts),
     ...silenceRoutes(parts.alerts, parts.rules, parts.onSilence),
     ...auditRoutes(db, parts.keys, parts.redact),

@@ -1,17 +1,16 @@
 // Puts a run's row, audit entries and evidence together into what the API says of it.
 
-import type { AuditEntry } from "../audit/entries.js";
 import { isSuspicion } from "../model/suspect.js";
-import type { Judgement, Verdict } from "../model/verdict.js";
-import { reviewsOfRun } from "../reviews/sql.js";
+import type { Verdict } from "../model/verdict.js";
+import { reviewsOf } from "../reviews/history.js";
 import type { RunsContext } from "../runs/context.js";
 import { liveEvidence } from "../runs/load.js";
-import type { Decision, Review, RunDetail, Step } from "../runs/replies.js";
+import type { RunDetail, Step } from "../runs/replies.js";
 import type { ListedRun } from "../runs/sql/lists.js";
+import { type Judging, judgingsOf } from "../runs/sql/payloads.js";
 import { traceIdsOf } from "../runs/sql/reads.js";
 import { findRun } from "../runs/sql/runs.js";
-import { entriesUpTo, parsed, revisionEntry, summaryOf } from "../runs/stored.js";
-import type { Sql } from "../store/db.js";
+import { judgementAt, summaryOf, verdictsOf } from "../runs/stored.js";
 
 export async function detailOf(
   runs: Pick<RunsContext, "db" | "settings">,
@@ -19,14 +18,18 @@ export async function detailOf(
   revision?: number,
 ): Promise<RunDetail> {
   const { db } = runs;
-  const entries = await entriesUpTo(db, run);
+  const entries = await judgingsOf(db, run.pk, run.entryId);
+  const verdicts = await verdictsOf(
+    db,
+    entries.map(({ id }) => id),
+  );
   const wanted = revision ?? run.revision;
-  const judgement = wanted > 0 ? parsed<Judgement>(revisionEntry(entries, run, wanted).payload) : undefined;
+  const judgement = wanted > 0 ? await judgementAt(db, entries, run, wanted) : undefined;
   const verdict = judgement?.verdict;
   const live = revision === undefined && (run.verdict === "pending" || run.revision === 0);
   const row = live ? await findRun(db, run.scope, run.id) : undefined;
   const evidence = row ? await liveEvidence(runs, row) : judgement?.evidence;
-  const ofKind = (kind: string): AuditEntry[] => entries.filter((entry) => entry.kind === kind);
+  const ofKind = (kind: string): Judging[] => entries.filter((entry) => entry.kind === kind);
   return {
     ...summaryOf(run, verdict),
     verdict: verdict?.verdict ?? run.verdict,
@@ -50,35 +53,20 @@ export async function detailOf(
     changes: evidence?.changes ?? [],
     lookups: evidence?.lookups ?? [],
     revisions: ofKind("verdict").map((entry, index, all) => {
-      const revised = parsed<Judgement>(entry.payload)?.verdict;
+      const revised = verdicts.get(entry.id);
       const number = run.revision - (all.length - 1 - index);
       return { ...stepOf(entry, revised), revision: number, rulesVersion: revised?.rulesVersion ?? null };
     }),
-    reviews: await reviewsOf(db, run, ofKind("review")),
-    verifySteps: ofKind("verify").map((entry) => stepOf(entry, parsed<Judgement>(entry.payload)?.verdict)),
+    reviews: (await reviewsOf(db, [run.pk])).map(([, review]) => review),
+    verifySteps: ofKind("verify").map((entry) => stepOf(entry, verdicts.get(entry.id))),
   };
 }
 
-function stepOf(entry: AuditEntry, verdict: Verdict | undefined): Step {
+function stepOf(entry: Judging, verdict: Verdict | undefined): Step {
   return {
     at: entry.at.toISOString(),
     verdict: verdict?.verdict ?? null,
     findings: verdict?.findings ?? [],
     reasons: verdict?.reasons ?? [],
   };
-}
-
-async function reviewsOf(sql: Sql, run: ListedRun, entries: AuditEntry[]): Promise<Review[]> {
-  const decisions = entries.length > 0 ? await reviewsOfRun(sql, run.pk) : [];
-  return entries.flatMap((entry) =>
-    decisions
-      .filter(({ entryId }) => entryId === entry.id)
-      .map(({ decision, revision }) => ({
-        at: entry.at.toISOString(),
-        reviewer: entry.actor,
-        decision: decision as Decision,
-        revision,
-        note: parsed<{ note?: string }>(entry.payload)?.note ?? null,
-      })),
-  );
 }

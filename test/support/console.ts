@@ -70,9 +70,10 @@ export async function consoleRig(suite, { schema = TICKETS, files = { "desk.yaml
       const firstMs = Date.now() - runs.length;
       const writes = [];
       const spans = runs.flatMap(({ id, agent = "support", calls = [this.setStatus()], attributes, atMs }, index) => {
-        const turn = trace({ "writewatch.run.id": id }, { service: agent, atMs: atMs ?? firstMs + index });
-        const made = calls.map(({ tool, args, sql, ...more }) => {
-          const span = turn.call(tool, args, more);
+        const startMs = atMs ?? firstMs + index;
+        const turn = trace({ "writewatch.run.id": id }, { service: agent, atMs: startMs });
+        const made = calls.map(({ tool, args, sql, ...more }, place) => {
+          const span = turn.call(tool, args, { atMs: startMs + place, ...more });
           if (sql) writes.push(`BEGIN; ${span.mark} ${sql}; COMMIT;`);
           return span;
         });

@@ -126,18 +126,6 @@ export function usePages<Item, Extra = unknown>(
   };
 }
 
-/** Reads every page of a list. */
-export async function getAll<Item>(path: string, query: Query): Promise<Item[]> {
-  const all: Item[] = [];
-  let cursor: string | null = null;
-  do {
-    const page: { items: Item[]; next: string | null } = await get(apiUrl(path, { ...query, cursor }));
-    all.push(...page.items);
-    cursor = page.next;
-  } while (cursor);
-  return all;
-}
-
 /** A tab in the background also notices that its session has ended. */
 export const useSession = (): SWRResponse<SessionReply, ApiError> =>
   useSWR(SESSION, get<SessionReply>, { refreshInterval: LIST_REFRESH_MS, refreshWhenHidden: true, ...KEEP_TRYING });

@@ -14,8 +14,24 @@ export function useAddress(): URL {
   return useMemo(() => new URL(href), [href]);
 }
 
+/** What the browser keeps with an entry of its history, through a reload too. */
+interface Visit {
+  /** On a run's page: the page that the person came from, before stepping from run to run. */
+  from?: string;
+  /** On a list of runs: the cursor of the run that they were at. */
+  place?: string;
+}
+
+export const visit = (): Visit => history.state ?? {};
+
+export const remember = (place: string): void => history.replaceState({ ...visit(), place }, "");
+
+const RUN_PAGE = /^\/runs\/[^?]/;
+
 export function navigate(to: string, { replace = false } = {}): void {
-  history[replace ? "replaceState" : "pushState"](null, "", to);
+  const here = location.pathname + location.search;
+  const state: Visit = RUN_PAGE.test(to) ? { from: RUN_PAGE.test(here) ? visit().from : here } : {};
+  history[replace ? "replaceState" : "pushState"](state, "", to);
   dispatchEvent(new PopStateEvent("popstate"));
   if (!replace) scrollTo(0, 0);
 }
@@ -51,6 +67,3 @@ export function runPath(id: string, scope?: string | null, revision?: number): s
 export function rowPath(table: string, key: Row): string {
   return withQuery("/rows", { table, key: JSON.stringify(key) });
 }
-
-/** The list of runs that was last shown, so that a run's page can step through it and return to it. */
-export const trail: { path: string; ids: string[] } = { path: "/runs", ids: [] };

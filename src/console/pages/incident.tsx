@@ -1,14 +1,14 @@
 import { BellOff } from "lucide-react";
-import { type ReactNode, useEffect, useState } from "react";
+import { type ReactNode, useState } from "react";
 import { covers } from "../../alerts/routing.js";
 import type { IncidentRun, IncidentView, Silence } from "../../alerts/schemas.js";
-import { apiUrl, getAll, useAction, useApi, useCan, usePages } from "../lib/api.js";
+import { apiUrl, useAction, useApi, useCan, usePages } from "../lib/api.js";
 import { plural } from "../lib/format.js";
-import { runPath, trail } from "../lib/location.js";
+import { runPath } from "../lib/location.js";
+import { IncidentReview } from "../review/incident.js";
 import { FindingList } from "../run/findings.js";
 import { Badge, SeverityBadge } from "../ui/badges.js";
 import { Card, Page, Table } from "../ui/page.js";
-import { ReviewButtons, type ReviewTarget } from "../ui/review.js";
 import { Failure, Loaded, Notice, Paged } from "../ui/states.js";
 import { When } from "../ui/values.js";
 import { Deliveries, Undelivered } from "./incident-deliveries.js";
@@ -19,9 +19,6 @@ import { EndSilence } from "./silences.js";
 
 function Runs({ path }: { path: string }): ReactNode {
   const pages = usePages<IncidentRun>(apiUrl(`${path}/runs`));
-  useEffect(() => {
-    Object.assign(trail, { path, ids: pages.data?.map(({ id }) => id) ?? [] });
-  });
   return (
     <Card title="Runs">
       <Paged pages={pages} empty={<p className="pad muted">None is on record.</p>}>
@@ -78,11 +75,6 @@ function Incident({ incident }: { incident: IncidentView }): ReactNode {
   const path = `/incidents/${id}`;
   const [silencing, setSilencing] = useState(false);
   const canSilence = useCan().review && incident.state === "open" && !silencedUntil;
-  const target: ReviewTarget = {
-    name: `${plural(openRunCount, "open run")} of incident ${id}`,
-    // The list is newest first, so this leaves out runs that failed after the count was shown.
-    runs: async () => (await getAll<IncidentRun>(`${path}/runs`, { state: "open", limit: 200 })).slice(-openRunCount),
-  };
   return (
     <Page
       title={`Incident ${id}`}
@@ -104,7 +96,7 @@ function Incident({ incident }: { incident: IncidentView }): ReactNode {
               <BellOff size={14} /> Silence
             </button>
           )}
-          {openRunCount > 0 && <ReviewButtons target={target} />}
+          <IncidentReview incident={incident} />
         </>
       }
     >

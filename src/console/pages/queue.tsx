@@ -1,155 +1,110 @@
 import { CircleCheck, Inbox, SearchX } from "lucide-react";
-import { type ReactNode, useEffect, useRef, useState } from "react";
-import type { RunSummary } from "../../runs/replies.js";
-import { apiUrl, useCan, usePages } from "../lib/api.js";
+import { type ReactNode, useEffect } from "react";
 import { count, plural } from "../lib/format.js";
-import { useKeys } from "../lib/keys.js";
-import { runPath, trail, useAddress, useQuery } from "../lib/location.js";
-import { FlagBadge, ReviewBadge, VerdictBadge } from "../ui/badges.js";
+import { useQuery, visit } from "../lib/location.js";
+import { listOf, PAGE, type RunList, useRunList } from "../review/run-list.js";
 import { Segments } from "../ui/controls.js";
-import { Card, Page, Table } from "../ui/page.js";
-import { ReviewButtons } from "../ui/review.js";
-import { Empty, Paged } from "../ui/states.js";
+import { Card, Page } from "../ui/page.js";
+import { Empty, Loaded } from "../ui/states.js";
 import { When } from "../ui/values.js";
 import { apiFilters, FILTERS, QueueFilters } from "./queue-filters.js";
+import { QueueList } from "./queue-list.js";
 
 const VIEWS = Object.entries({ open: "To review", spot: "Spot checks", reviewed: "Reviewed", all: "All runs" });
 
-interface RowProps {
-  run: RunSummary;
-  current: boolean;
-  /** Undefined for those who may not review. */
-  selected: boolean | undefined;
-  onToggle(): void;
-  onFocus(): void;
+function NoRuns({ list }: { list: RunList }): ReactNode {
+  const [query, setQuery] = useQuery();
+  const { view = "open", q } = query;
+  if (list.state.next)
+    return <Empty icon={SearchX} title={query.value ? "No run matches so far" : "More runs follow"} />;
+  if (FILTERS.some((name) => query[name])) {
+    return (
+      <Empty icon={SearchX} title="No run matches">
+        <p>{list.isQueue ? "Only runs that wait for a review were searched. Try All runs." : "Try fewer filters."}</p>
+        {q && (
+          <button type="button" onClick={() => setQuery({ view: "all", q: null, value: q })}>
+            Look for it in all runs' arguments and rows
+          </button>
+        )}
+      </Empty>
+    );
+  }
+  if (view === "open") {
+    return (
+      <Empty icon={CircleCheck} title="Nothing to review">
+        Failed, inconclusive and suspect runs wait here until someone has looked at them.
+      </Empty>
+    );
+  }
+  if (view === "spot") {
+    return (
+      <Empty icon={CircleCheck} title="No spot check is waiting">
+        A few of the runs that nothing flags are drawn at random each day.
+      </Empty>
+    );
+  }
+  return <Empty icon={Inbox} title={view === "reviewed" ? "No run has been reviewed" : "No run has arrived"} />;
 }
 
-function RunRow({ run, current, selected, onToggle, onFocus }: RowProps): ReactNode {
-  const [rule, ...otherRules] = run.rules;
+function Searched({ list }: { list: RunList }): ReactNode {
+  const { searched, next, reading } = list.state;
+  if (!searched) return null;
   return (
-    <tr className={`${current ? "current" : ""} ${selected ? "chosen" : ""}`} onFocus={onFocus}>
-      {selected !== undefined && (
-        <td className="check">
-          <input type="checkbox" aria-label={`Select ${run.id}`} checked={selected} onChange={onToggle} />
-        </td>
+    <p className="muted" role="status">
+      {reading ? "Searching. So far" : "Searched"} {plural(searched.runs, "run")}
+      {searched.backTo && (
+        <>
+          , back to <When time={searched.backTo} exact />
+        </>
       )}
-      <td className="nowrap">
-        <VerdictBadge verdict={run.verdict} silent={run.silent} /> <FlagBadge run={run} />
-      </td>
-      <td className="fill">
-        <a className="whole-row clip" href={runPath(run.id, run.scope)} title={run.headline ?? undefined}>
-          {run.headline ?? (run.tools.join(", ") || "No tool call")}
-        </a>
-        <small className="clip">
-          <bdi className="mono">{run.id}</bdi>
-          {rule && ` · ${rule}`}
-          {otherRules.length > 0 && ` and ${otherRules.length} more`}
-        </small>
-      </td>
-      <td>
-        <ReviewBadge decision={run.review} spotCheck={run.spotCheck} />
-      </td>
-      <td>
-        <span className="clip narrow">{run.agent}</span>
-        <small className="clip narrow">{run.agentVersion}</small>
-      </td>
-      <td className="number">
-        <When time={run.startedAt} />
-      </td>
-    </tr>
+      . {next ? "Older runs have not been searched yet." : "No older run passes the filters."}
+    </p>
   );
 }
 
-function RunList({ runs, scope, more }: { runs: RunSummary[]; scope?: string; more?: () => void }): ReactNode {
-  const canReview = useCan().review;
-  const list = useRef<HTMLDivElement>(null);
-  const [selection, setSelection] = useState<ReadonlySet<string>>(new Set());
-  // The cursor stays on its run as new ones arrive, and moves to the next when its run leaves the list.
-  const [cursor, setCursor] = useState<{ id: string; index: number }>();
-  const found = runs.findIndex(({ id }) => id === cursor?.id);
-  const index = found === -1 ? Math.min(cursor?.index ?? -1, runs.length - 1) : found;
-  const current = runs[index];
-  const link = (at: number): HTMLElement | undefined => list.current?.querySelectorAll<HTMLElement>("a.whole-row")[at];
-  const toggle = (id: string): void =>
-    setSelection(new Set(selection.has(id) ? [...selection].filter((other) => other !== id) : [...selection, id]));
-  const lostFocus = found === -1 && current !== undefined;
+function Runs({ list, scope }: { list: RunList; scope: string }): ReactNode {
+  useRunList(list);
+  const { rows, next, newer, reading, error } = list.state;
+  const { shown } = list;
+  // After a reload, only the browser's history knows the place.
   useEffect(() => {
-    if (lostFocus && document.activeElement === document.body) link(index)?.focus();
-  });
-  useKeys({
-    j: () => (index + 1 < runs.length ? link(index + 1)?.focus() : more?.()),
-    k: () => link(Math.max(0, index - 1))?.focus(),
-    x: canReview && current && (() => toggle(current.id)),
-  });
-
-  const selected = runs.filter(({ id }) => selection.has(id));
-  const targets = selected.length > 0 ? selected : current ? [current] : [];
-  const name = targets.length === 1 ? targets[0]?.id : plural(targets.length, "run");
+    const { place } = visit();
+    if (!place || list.state.place) return;
+    list.set({ place });
+    void list.reach(place);
+  }, [list]);
+  const isUsedUp = rows !== undefined && shown.length === 0 && !list.filters.value;
+  useEffect(() => void (isUsedUp && (next ? list.more() : list.refresh())), [list, isUsedUp, next]);
   return (
-    <div ref={list}>
-      {canReview && (
-        <div className="toolbar">
-          <label className="cluster muted">
-            <input
-              type="checkbox"
-              aria-label="Select all shown"
-              checked={selected.length === runs.length}
-              onChange={(event) => setSelection(new Set(event.target.checked ? runs.map(({ id }) => id) : []))}
-            />
-            {selected.length > 0
-              ? `${count(selected.length)} selected`
-              : `${plural(runs.length, "run")}${more ? " shown" : ""}`}
-          </label>
-          <span className="cluster end">
-            <ReviewButtons
-              scope={scope}
-              spotCheck={(targets.length > 0 ? targets : runs).every(({ spotCheck }) => spotCheck)}
-              target={name && targets.length > 0 ? { name, runs: () => targets } : undefined}
-              onDone={() => setSelection(new Set())}
-            />
-          </span>
-        </div>
+    <>
+      <Searched list={list} />
+      {newer > 0 && (
+        <button type="button" className="newer" onClick={() => list.restart()}>
+          {newer < PAGE ? plural(newer, "newer run") : `${count(PAGE)} or more newer runs`}: start from the top
+        </button>
       )}
-      <Table headings={[...(canReview ? ["_Select"] : []), "Verdict", "Run", "_Review", "Agent", ">Started"]}>
-        {runs.map((run, at) => (
-          <RunRow
-            key={run.id}
-            run={run}
-            current={at === index}
-            selected={canReview ? selection.has(run.id) : undefined}
-            onToggle={() => toggle(run.id)}
-            onFocus={() => setCursor({ id: run.id, index: at })}
-          />
-        ))}
-      </Table>
-    </div>
+      <Card>
+        <Loaded source={{ data: rows, error, mutate: () => list.refresh() }}>
+          {() => (
+            <>
+              {shown.length > 0 ? <QueueList list={list} scope={scope} /> : <NoRuns list={list} />}
+              {next && (
+                <button type="button" className="more" disabled={reading} onClick={() => list.more()}>
+                  {list.filters.value ? "Search further back" : "Show more"}
+                </button>
+              )}
+            </>
+          )}
+        </Loaded>
+      </Card>
+    </>
   );
 }
 
 export function QueuePage(): ReactNode {
   const [query, setQuery] = useQuery();
   const { view = "open", scope } = query;
-  const url = apiUrl("/runs", apiFilters(query));
-  const pages = usePages<RunSummary>(url);
-  const { pathname, search } = useAddress();
-  useEffect(() => {
-    Object.assign(trail, { path: pathname + search, ids: pages.data?.map(({ id }) => id) ?? [] });
-  });
-  const empty = FILTERS.some((name) => query[name]) ? (
-    <Empty icon={SearchX} title="No run matches">
-      {view === "open" ? "Only runs that wait for a review were searched. Try All runs." : "Try fewer filters."}
-    </Empty>
-  ) : view === "open" ? (
-    <Empty icon={CircleCheck} title="Nothing to review">
-      Failed, inconclusive and suspect runs wait here until someone has looked at them.
-    </Empty>
-  ) : view === "spot" ? (
-    <Empty icon={CircleCheck} title="No spot check is waiting">
-      A few of the runs that nothing flags are drawn at random each day.
-    </Empty>
-  ) : (
-    <Empty icon={Inbox} title={view === "reviewed" ? "No run has been reviewed" : "No run has arrived"} />
-  );
+  const filters = apiFilters(query);
   return (
     <Page
       title="Review queue"
@@ -170,17 +125,17 @@ export function QueuePage(): ReactNode {
           value={view}
           options={VIEWS}
           onChange={(value) =>
-            setQuery({ view: value, review: null, ...(value === "spot" && { verdict: null, rule: null, tool: null }) })
+            setQuery({
+              view: value,
+              review: null,
+              ...(value === "spot" && { verdict: null, rule: null, ruleVersion: null, tool: null }),
+            })
           }
         />
       }
     >
       <QueueFilters />
-      <Card>
-        <Paged pages={pages} empty={empty}>
-          {(runs) => <RunList key={url} runs={runs} scope={scope} more={pages.more} />}
-        </Paged>
-      </Card>
+      <Runs key={JSON.stringify(filters)} list={listOf(filters)} scope={scope ?? "production"} />
     </Page>
   );
 }

@@ -1,5 +1,5 @@
 import { ChevronDown, Wrench } from "lucide-react";
-import { type ReactNode, useMemo, useState } from "react";
+import { type ReactNode, useMemo } from "react";
 import type { Json } from "../../lib/json.js";
 import type { Call } from "../../model/call.js";
 import type { RunChange } from "../../model/change.js";
@@ -13,11 +13,13 @@ import { Card } from "../ui/page.js";
 import { Empty } from "../ui/states.js";
 import { Fields, LongText, RowName } from "../ui/values.js";
 import { ChangeDiff, isMild } from "./change.js";
+import { DueCells } from "./due.js";
 import { CallBadges, GateNote, isNotable, wasStopped } from "./gate.js";
 import { MessageItem } from "./messages.js";
+import { usePager } from "./pager.js";
 
-const CALLS_AT_FIRST = 50;
-const CHANGES_AT_FIRST = 10;
+const CALLS_PER_PAGE = 50;
+const CHANGES_PER_PAGE = 10;
 const GIST_LENGTH = 120;
 
 /** A call with what it wrote. Writes that belong to no known call make a step of their own. */
@@ -53,24 +55,6 @@ const listsChanges = ({ changes, findings }: RunDetail): boolean =>
   changes.length > 0 || !findings.some(({ rule }) => rule === "builtin.too-large");
 
 const findingsIn = (step: Step): Finding[] => [...step.unplaced, ...step.writes.flatMap(({ findings }) => findings)];
-
-/** The first few of a long list and all that matter, with a button for more. */
-function useSome<Item>(
-  items: Item[],
-  step: number,
-  noun: string,
-  matters: (item: Item) => boolean,
-): [Item[], ReactNode] {
-  const [limit, setLimit] = useState(step);
-  const important = new Set(items.filter(matters).slice(0, limit));
-  const shown = items.filter((item, index) => index < limit || important.has(item));
-  const more = shown.length < items.length && (
-    <button type="button" className="more" onClick={() => setLimit(limit * 10)}>
-      Show more: {plural(items.length - shown.length, noun)} left out
-    </button>
-  );
-  return [shown, more];
-}
 
 function Part({ label, value, hidden }: { label: string; value: Json | undefined; hidden?: string }): ReactNode {
   return (
@@ -119,7 +103,8 @@ function CallDetails({ call, step, run }: { call: Call; step: Step; run: RunDeta
 function StepItem({ step, run }: { step: Step; run: RunDetail }): ReactNode {
   const { call } = step;
   const findings = findingsIn(step);
-  const [writes, more] = useSome(step.writes, CHANGES_AT_FIRST, "change", (write) => write.findings.length > 0);
+  const [writes, writePager] = usePager(step.writes, CHANGES_PER_PAGE, "change", (write) => write.findings.length > 0);
+  const [unplaced, unplacedPager] = usePager(step.unplaced, CHANGES_PER_PAGE, "finding");
   return (
     <li className="step">
       <span className={`marker ${findings.length === 0 ? "" : findings.every(isMild) ? "warn" : "bad"}`}>
@@ -128,11 +113,12 @@ function StepItem({ step, run }: { step: Step; run: RunDetail }): ReactNode {
       <div className="stack">
         {call ? <CallDetails call={call} step={step} run={run} /> : <h3>Writes with no known call</h3>}
         {call && <GateNote call={call} scope={run.scope} />}
-        {writes.map((write) => (
-          <ChangeDiff key={`${write.change.source} ${write.change.position}`} {...write} scope={run.scope} />
+        {writePager}
+        {writes.map(([place, write]) => (
+          <ChangeDiff key={place} {...write} scope={run.scope} />
         ))}
-        {more}
-        {[...step.unplaced.slice(0, CHANGES_AT_FIRST).entries()].map(([place, finding]) => (
+        {unplacedPager}
+        {unplaced.map(([place, finding]) => (
           <div key={place} className={`change absent ${isMild(finding) ? "warn" : "bad"}`}>
             {finding.table && (
               <header>
@@ -143,6 +129,7 @@ function StepItem({ step, run }: { step: Step; run: RunDetail }): ReactNode {
             <p>
               <LongText text={finding.message} />
             </p>
+            <DueCells finding={finding} />
           </div>
         ))}
       </div>
@@ -155,9 +142,9 @@ export function Calls({ run }: { run: RunDetail }): ReactNode {
   const { calls, messages } = run;
   const items = useMemo(() => inOrder(steps, messages), [steps, messages]);
   const talks = messages.length > 0;
-  const [shown, more] = useSome(
+  const [shown, pager] = usePager(
     items,
-    CALLS_AT_FIRST,
+    CALLS_PER_PAGE,
     talks ? "step" : "call",
     (item) => "writes" in item && (findingsIn(item).length > 0 || isNotable(item.call)),
   );
@@ -168,8 +155,9 @@ export function Calls({ run }: { run: RunDetail }): ReactNode {
     >
       {run.messagesCut && <p className="pad muted">Some of the conversation was over a limit, and is missing.</p>}
       {items.length === 0 && <Empty icon={Wrench} title="No tool call was seen" />}
+      {pager}
       <ol className="list">
-        {shown.map((item) =>
+        {shown.map(([, item]) =>
           "writes" in item ? (
             <StepItem key={item.number} step={item} run={run} />
           ) : (
@@ -177,7 +165,6 @@ export function Calls({ run }: { run: RunDetail }): ReactNode {
           ),
         )}
       </ol>
-      {more}
     </Card>
   );
 }

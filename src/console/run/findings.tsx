@@ -5,8 +5,13 @@ import { withQuery } from "../lib/location.js";
 import { Badge } from "../ui/badges.js";
 import { LongText, RowName, Value } from "../ui/values.js";
 import { isMild, KIND_NAMES } from "./change.js";
+import { DueCells } from "./due.js";
 
 const FIRST_SHOWN = 4;
+
+/** The rules page is production's. A canary run has rules of its own, so there a rule leads to the runs that broke it. */
+const rulePath = (rule: string, scope: string): string =>
+  scope === "production" ? withQuery("/rules", { rule }) : withQuery("/runs", { view: "all", scope, rule });
 
 function FindingItem({ finding, scope }: { finding: Finding; scope: string }): ReactNode {
   const { table, column, path, count = 1, moreKeys = [], expected, actual, runbook } = finding;
@@ -36,6 +41,7 @@ function FindingItem({ finding, scope }: { finding: Finding; scope: string }): R
           </span>
         </div>
       )}
+      <DueCells finding={finding} />
       {count > 1 && (
         <p className="muted">
           It stands for {plural(count, "finding")} like it.{" "}
@@ -43,7 +49,7 @@ function FindingItem({ finding, scope }: { finding: Finding; scope: string }): R
         </p>
       )}
       <small className="cluster">
-        <a href={withQuery("/rules", { rule: finding.rule })}>{finding.rule}</a>
+        <a href={rulePath(finding.rule, scope)}>{finding.rule}</a>
         {runbook && /^https?:\/\//i.test(runbook) && (
           <a href={runbook} target="_blank" rel="noreferrer">
             Runbook ↗

@@ -3,8 +3,9 @@ import type { ReactNode } from "react";
 import type { Call, GateOutcome } from "../../model/call.js";
 import { Badge, type Tone } from "../ui/badges.js";
 import { LongText, RowName } from "../ui/values.js";
+import { usePager } from "./pager.js";
 
-const MAX_FINDINGS = 10;
+const FINDINGS_PER_PAGE = 10;
 
 const STOPS: Record<GateOutcome["outcome"], [Tone, string]> = {
   allowed: ["bad", "Error"],
@@ -36,9 +37,11 @@ export function CallBadges({ call: { ok, paused, gate } }: { call: Call }): Reac
 }
 
 export function GateNote({ call: { ok, gate }, scope }: { call: Call; scope: string }): ReactNode {
+  const [findings, pager] = usePager(gate?.findings ?? [], FINDINGS_PER_PAGE, "finding");
   return (
     <>
-      {[...(gate?.findings ?? []).slice(0, MAX_FINDINGS).entries()].map(([place, { table, key, rule, message }]) => (
+      {pager}
+      {findings.map(([place, { table, key, rule, message }]) => (
         <div key={place} className="change absent warn">
           <header>
             <span className="op">{ok ? "would block" : "blocked"}</span>

@@ -1,15 +1,16 @@
-import { ChevronDown, ChevronUp, EyeOff } from "lucide-react";
-import type { ReactNode } from "react";
-import type { RunDetail } from "../../runs/replies.js";
+import { EyeOff } from "lucide-react";
+import { type ReactNode, useEffect, useRef, useState } from "react";
+import type { RunDetail, RunSummary } from "../../runs/replies.js";
 import { runUrl, useApi, useCan } from "../lib/api.js";
 import { duration } from "../lib/format.js";
-import { useKeys } from "../lib/keys.js";
-import { navigate, runPath, trail, useQuery, withQuery } from "../lib/location.js";
+import { runPath, useQuery, withQuery } from "../lib/location.js";
+import { take } from "../review/assignments.js";
+import { useMyName } from "../review/buttons.js";
 import { Badge, FlagBadge, ReviewBadge, VerdictBadge } from "../ui/badges.js";
 import { Card, Page } from "../ui/page.js";
-import { ReviewButtons } from "../ui/review.js";
 import { Empty, Loaded, Notice } from "../ui/states.js";
 import { When } from "../ui/values.js";
+import { Actions, hasUndo, isReviewable } from "./actions.js";
 import { Calls } from "./calls.js";
 import { Claims } from "./claims.js";
 import { RecordFlaws } from "./flaws.js";
@@ -18,59 +19,32 @@ import { Lookups, RulesOfRun, Undo } from "./sources.js";
 
 const REFRESH_MS = 5000;
 
-function Actions({ run }: { run: RunDetail }): ReactNode {
-  const place = trail.ids.indexOf(run.id);
-  const step = (by: number): (() => void) | undefined => {
-    const id = place === -1 ? undefined : trail.ids[place + by];
-    return id === undefined ? undefined : () => navigate(runPath(id, run.scope));
-  };
-  const [previous, next] = [step(-1), step(1)];
-  const back = (): void => navigate(trail.path);
-  useKeys({ j: next, k: previous, u: back });
-  const current = run.revision === run.revisions.at(-1)?.revision;
-  const reviewable =
-    current && run.verdict !== "pending" && (run.rules.length > 0 || run.verdict === "inconclusive" || run.spotCheck);
+function Assignee({ run: { id, scope, assignee, review } }: { run: RunDetail }): ReactNode {
+  const me = useMyName() ?? "";
+  const canReview = useCan().review;
+  if (!assignee || assignee === me || review) return null;
   return (
-    <>
-      {reviewable && (
-        <ReviewButtons
-          target={{ name: run.id, runs: () => [run] }}
-          scope={run.scope}
-          spotCheck={run.spotCheck}
-          onDone={next}
-        />
+    <Notice tone="warn">
+      {assignee} is working on this run.{" "}
+      {canReview && (
+        <button type="button" className="link" onClick={() => take(scope, [id], me, true)}>
+          Take it over
+        </button>
       )}
-      {place !== -1 && (
-        <span className="cluster tight">
-          <button
-            type="button"
-            className="icon"
-            aria-label="Previous run"
-            title="Previous run (k)"
-            disabled={!previous}
-            onClick={previous}
-          >
-            <ChevronUp size={16} />
-          </button>
-          <button
-            type="button"
-            className="icon"
-            aria-label="Next run"
-            title="Next run (j)"
-            disabled={!next}
-            onClick={next}
-          >
-            <ChevronDown size={16} />
-          </button>
-        </span>
-      )}
-    </>
+    </Notice>
   );
 }
 
-function Run({ run, askedFor }: { run: RunDetail; askedFor: string }): ReactNode {
+/** A revision that can be decided stays on the screen until the person asks for the newer one. */
+function Run({ now, askedFor, isFresh }: { now: RunDetail; askedFor: string; isFresh: boolean }): ReactNode {
+  const [kept, keep] = useState<RunDetail>();
+  if (!kept && isFresh && isReviewable(now)) keep(now);
+  const isRevised = kept && (kept.id !== now.id || kept.revision !== now.revision) && now.evidence !== "gone";
+  const run = isRevised ? kept : now;
+  const { review, reviewId } = now.review ? (kept ?? now) : now;
+  const undo = useRef<HTMLDivElement>(null);
   const latest = run.revisions.at(-1)?.revision ?? 0;
-  const canUndo = useCan().review && run.review === "confirmed" && run.scope === "production" && run.changes.length > 0;
+  const canUndo = useCan().review && run.review === "confirmed" && hasUndo(run);
   return (
     <Page
       title={run.id}
@@ -96,8 +70,27 @@ function Run({ run, askedFor }: { run: RunDetail; askedFor: string }): ReactNode
           · <When time={run.startedAt} exact /> · took {duration(Date.parse(run.endedAt) - Date.parse(run.startedAt))}
         </>
       }
-      actions={<Actions run={run} />}
+      actions={
+        <Actions run={run} seen={{ id: run.id, revision: run.revision, assignee: now.assignee, review, reviewId }} />
+      }
     >
+      {isRevised && (
+        <Notice tone="warn">
+          This run was revised while you looked at it. A decision on what is shown here will be refused.{" "}
+          <button type="button" className="link" onClick={() => keep(undefined)}>
+            Show revision {now.revision}
+          </button>
+        </Notice>
+      )}
+      <Assignee run={now} />
+      {canUndo && (
+        <Notice tone="info">
+          It is confirmed, and still to be put right.{" "}
+          <button type="button" className="link" onClick={() => undo.current?.scrollIntoView()}>
+            Go to the SQL that undoes it
+          </button>
+        </Notice>
+      )}
       {askedFor !== run.id && <Notice tone="info">Late spans showed that {askedFor} is part of this run.</Notice>}
       {run.revision < latest && (
         <Notice tone="warn">
@@ -120,7 +113,11 @@ function Run({ run, askedFor }: { run: RunDetail; askedFor: string }): ReactNode
           ) : (
             <Calls run={run} />
           )}
-          {canUndo && <Undo run={run} />}
+          {canUndo && (
+            <div ref={undo}>
+              <Undo run={run} />
+            </div>
+          )}
           {run.rulesVersion && run.findings.length > 0 && <RulesOfRun run={run} version={run.rulesVersion} />}
           {run.lookups.length > 0 && <Lookups lookups={run.lookups} />}
         </div>
@@ -131,12 +128,25 @@ function Run({ run, askedFor }: { run: RunDetail; askedFor: string }): ReactNode
 }
 
 export function RunPage({ id }: { id: string }): ReactNode {
-  const [{ scope, revision }] = useQuery();
-  const run = useApi<RunDetail>(runUrl(id, "", { scope, revision }), REFRESH_MS);
+  const [{ scope = "production", revision }] = useQuery();
+  // A run may hold many megabytes, so it is read again only once its summary has changed.
+  const summary = useApi<RunSummary>(runUrl(id, "/summary", { scope }), REFRESH_MS);
+  const isOpen = summary.data?.verdict === "pending";
+  const { data, error, isValidating, mutate } = useApi<RunDetail>(
+    runUrl(id, "", { scope, revision }),
+    isOpen ? REFRESH_MS : 0,
+  );
+  const stampOf = (run: RunSummary, latest = run.revision): string =>
+    JSON.stringify([run.id, latest, run.reviewId, run.assignee, run.headline]);
+  const news = summary.data && stampOf(summary.data);
+  const isOutdated = data && news && news !== stampOf(data, data.revisions.at(-1)?.revision);
+  useEffect(() => void (isOutdated && news && mutate()), [isOutdated, news, mutate]);
   return (
     <>
       <RecordFlaws id={id} scope={scope} />
-      <Loaded source={run}>{(data) => <Run run={data} askedFor={id} />}</Loaded>
+      <Loaded source={{ data, error: error ?? (data && summary.error), mutate }}>
+        {(now) => <Run key={`${scope} ${revision}`} now={now} askedFor={id} isFresh={!isValidating} />}
+      </Loaded>
     </>
   );
 }

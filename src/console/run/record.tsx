@@ -49,6 +49,17 @@ function History({ run }: { run: RunDetail }): ReactNode {
       ),
       text: note,
     })),
+    ...run.reviews
+      .flatMap(({ withdrawn }) => withdrawn ?? [])
+      .map(({ at, by, note }) => ({
+        at,
+        head: (
+          <>
+            <b>{by}</b> <Badge>Taken back</Badge>
+          </>
+        ),
+        text: note,
+      })),
   ].sort((a, b) => a.at.localeCompare(b.at));
   return (
     <Card title="Revisions and reviews">

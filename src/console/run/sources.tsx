@@ -9,9 +9,10 @@ import { CopyButton, Segments } from "../ui/controls.js";
 import { Card } from "../ui/page.js";
 import { Loaded, Notice } from "../ui/states.js";
 import { Fields } from "../ui/values.js";
+import { usePager } from "./pager.js";
 
-const MAX_LOOKUPS = 100;
-const MAX_ROWS = 20;
+const LOOKUPS_PER_PAGE = 25;
+const ROWS_PER_PAGE = 20;
 
 export function RuleSource({ rule }: { rule: RuleText }): ReactNode {
   return (
@@ -44,28 +45,41 @@ export function RulesOfRun({ run, version }: { run: RunDetail; version: string }
   );
 }
 
-export function Lookups({ lookups }: { lookups: RunDetail["lookups"] }): ReactNode {
+function LookupItem({
+  lookup: { table, where, at, rows, error },
+}: {
+  lookup: RunDetail["lookups"][number];
+}): ReactNode {
+  const [shown, pager] = usePager(rows ?? [], ROWS_PER_PAGE, "row");
   return (
-    <Card title="Rows that the rules looked up" aside={lookups.length > MAX_LOOKUPS && `the first ${MAX_LOOKUPS}`}>
+    <li>
+      <details className="lookup">
+        <summary>
+          <code>
+            <b>{table}</b> {keyText(where)}
+          </code>{" "}
+          <small>
+            {rows ? plural(rows.length, "row") : "not known"} at the run's {at}
+          </small>
+        </summary>
+        {error && <Notice tone="warn">{error}</Notice>}
+        {pager}
+        {shown.map(([place, row]) => (
+          <Fields key={place} value={row} />
+        ))}
+      </details>
+    </li>
+  );
+}
+
+export function Lookups({ lookups }: { lookups: RunDetail["lookups"] }): ReactNode {
+  const [shown, pager] = usePager(lookups, LOOKUPS_PER_PAGE, "lookup");
+  return (
+    <Card title="Rows that the rules looked up">
+      {pager}
       <ul className="list">
-        {[...lookups.slice(0, MAX_LOOKUPS).entries()].map(([place, { table, where, at, rows, error }]) => (
-          <li key={place}>
-            <details className="lookup">
-              <summary>
-                <code>
-                  <b>{table}</b> {keyText(where)}
-                </code>{" "}
-                <small>
-                  {rows ? plural(rows.length, "row") : "not known"} at the run's {at}
-                </small>
-              </summary>
-              {error && <Notice tone="warn">{error}</Notice>}
-              {[...(rows ?? []).slice(0, MAX_ROWS).entries()].map(([index, row]) => (
-                <Fields key={index} value={row} />
-              ))}
-              {rows && rows.length > MAX_ROWS && <small>The evidence file has the rest.</small>}
-            </details>
-          </li>
+        {shown.map(([place, lookup]) => (
+          <LookupItem key={place} lookup={lookup} />
         ))}
       </ul>
     </Card>

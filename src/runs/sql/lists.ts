@@ -1,7 +1,8 @@
 // Filters and searches runs, at a cost that does not grow with the runs that do not match.
-import type { Scope } from "../../model/scope.js";
+import { PRODUCTION, type Scope } from "../../model/scope.js";
 import type { Outcome } from "../../model/verdict.js";
 import type { Sql } from "../../store/db.js";
+import { RULE_VERSION } from "./rule-versions.js";
 
 export interface ListedRun {
   pk: number;
@@ -19,6 +20,8 @@ export interface ListedRun {
   revision: number;
   entryId: number | null;
   review: string | null;
+  reviewId: number | null;
+  assignee: string | null;
   suspect: boolean;
   spotCheck: boolean;
   /** The rules of its findings, those that fail it first. */
@@ -32,30 +35,53 @@ export const TO_REVIEW = "(verdict IN ('fail', 'inconclusive') OR suspect) AND r
 /** SQL that is true of a run which was drawn for a spot check, and that no later revision has flagged. */
 export const SPOT_CHECK = "(spot_weight IS NOT NULL AND verdict IN ('pass', 'unchecked') AND NOT suspect)";
 
+/** SQL for who is working on a run. */
+export const ASSIGNEE = "(SELECT reviewer FROM assignments WHERE run_pk = pk AND until > now())";
+
 export const COLUMNS = `pk, scope, id, agent, agent_version AS "agentVersion", started_at AS "startedAt", ended_at AS "endedAt",
   tools, call_count AS "callCount", change_count AS "changeCount", verdict, silent, revision, entry_id AS "entryId", review,
-  suspect, ${SPOT_CHECK} AS "spotCheck",
+  suspect, ${SPOT_CHECK} AS "spotCheck", ${ASSIGNEE} AS assignee,
+  CASE WHEN review IS NOT NULL THEN (SELECT max(entry_id) FROM reviews WHERE run_pk = pk) END AS "reviewId",
   ARRAY(SELECT rule FROM findings WHERE run_pk = pk GROUP BY rule ORDER BY bool_or(fails) DESC, rule) AS rules,
   (extract(epoch FROM started_at) * 1000000)::bigint || '_' || pk AS cursor`;
 
 /** SQL that is true of a row of `call_counts`. */
-const CALLS = {
+export const CALLS = {
   blocked: "gate ? 'blocked'",
   would_block: "gate ? 'would_block'",
+  recoverable: "recoverable > 0",
   unrecovered: "recovered < recoverable",
+};
+
+/** The filters that stand for several verdicts, and for several decisions. */
+const VERDICTS: Record<string, string> = {
+  judged: "verdict <> 'pending'",
+  unjudged: "verdict IN ('inconclusive', 'unchecked')",
+};
+const REVIEWS: Record<string, string> = {
+  any: "review IS NOT NULL",
+  wrong: "review IN ('confirmed', 'fixed')",
+  standing: "(review IS NULL OR review <> 'false_alarm')",
 };
 
 export interface RunFilter {
   scope: Scope;
-  verdict?: Outcome;
+  verdict?: Outcome | "judged" | "unjudged";
   silent?: boolean;
   suspect?: boolean;
   spotCheck?: boolean;
-  /** `open`: the queue or, with `spotCheck`, the spot checks that wait. `any`, `wrong` or a decision: reviewed. */
+  /** `open`: the queue or, with `spotCheck`, the spot checks that wait. Else a decision, or one of `REVIEWS`. */
   review?: string;
   agent?: string;
   rule?: string;
+  ruleVersion?: string;
   tool?: string;
+  /** `rule` and `tool` match only findings that fail the run. */
+  failing?: boolean;
+  called?: string;
+  incident?: number;
+  /** Null for runs that nobody has. */
+  assignee?: string | null;
   /** It has such a call: of `tool`, where that is given. */
   calls?: keyof typeof CALLS;
   from?: Date;
@@ -96,15 +122,19 @@ export async function listRuns(sql: Sql, filter: RunFilter, limit: number): Prom
 
 function conditionsOf(filter: RunFilter, bind: Bind): Conditions {
   const own = [`scope = ${bind(filter.scope)}`, "merged_into IS NULL"];
-  if (filter.verdict) own.push(`verdict = ${bind(filter.verdict)}`);
+  if (filter.verdict) own.push(VERDICTS[filter.verdict] ?? `verdict = ${bind(filter.verdict)}`);
   if (filter.silent !== undefined) own.push(filter.silent ? "silent AND verdict = 'fail'" : "NOT silent");
   if (filter.suspect !== undefined) own.push(filter.suspect ? "suspect" : "NOT suspect");
   if (filter.spotCheck !== undefined) own.push(filter.spotCheck ? SPOT_CHECK : `NOT ${SPOT_CHECK}`);
   if (filter.review === "open") own.push(filter.spotCheck ? "review IS NULL" : TO_REVIEW);
-  else if (filter.review === "any") own.push("review IS NOT NULL");
-  else if (filter.review === "wrong") own.push("review IN ('confirmed', 'fixed')");
-  else if (filter.review) own.push(`review = ${bind(filter.review)}`);
+  else if (filter.review) own.push(REVIEWS[filter.review] ?? `review = ${bind(filter.review)}`);
   if (filter.agent) own.push(`agent = ${bind(filter.agent)}`);
+  if (filter.called) own.push(`${bind(filter.called)} = ANY (tools)`);
+  if (filter.assignee === null) own.push(`${ASSIGNEE} IS NULL`);
+  else if (filter.assignee) {
+    const theirs = `SELECT run_pk FROM assignments WHERE reviewer = ${bind(filter.assignee)} AND until > now()`;
+    own.push(`pk = ANY (ARRAY(${theirs}))`);
+  }
   if (filter.from) own.push(`started_at >= ${bind(filter.from)}`);
   if (filter.to) own.push(`started_at < ${bind(filter.to)}`);
   if (filter.cursor) {
@@ -112,11 +142,14 @@ function conditionsOf(filter: RunFilter, bind: Bind): Conditions {
     const start = `timestamptz 'epoch' + ${bind(`${microseconds} microseconds`)}::text::interval`;
     own.push(`(started_at, pk) < (${start}, ${bind(pk)}::bigint)`);
   }
-  const findings = filter.rule ? [foundWith("rule", bind([filter.rule]))] : [];
+  const failing = filter.failing ? " AND fails" : "";
+  const version = filter.rule && filter.ruleVersion ? ` AND ${RULE_VERSION} = ${bind(filter.ruleVersion)}` : "";
+  const findings = filter.rule ? [foundWith("rule", bind([filter.rule])) + failing + version] : [];
+  if (filter.incident) findings.push(`SELECT run_pk FROM incident_runs WHERE incident_id = ${bind(filter.incident)}`);
   if (filter.calls) {
     const ofTool = filter.tool ? ` AND tool = ${bind(filter.tool)}` : "";
     findings.push(`SELECT run_pk FROM call_counts WHERE ${CALLS[filter.calls]}${ofTool}`);
-  } else if (filter.tool) findings.push(foundWith("tool", bind([filter.tool])));
+  } else if (filter.tool) findings.push(foundWith("tool", bind([filter.tool])) + failing);
   return { own, findings };
 }
 
@@ -161,18 +194,25 @@ export interface NamesInUse {
   tools: string[];
 }
 
-/** The scope's agents, and the rules and tools that findings name. It costs one index probe for each name. */
+/** The scope's agents, and the rules and tools that its findings name. It costs a few index probes for each name. */
 export async function namesInUse(sql: Sql, scope: Scope): Promise<NamesInUse> {
-  const distinct = (column: string, rows: string): string => `ARRAY(
+  const inScope = (column: string): string => `EXISTS (
+    SELECT FROM (SELECT run_pk FROM findings WHERE ${column} = names.name ORDER BY run_pk DESC) AS hit
+    WHERE (SELECT scope FROM runs WHERE pk = run_pk) = $1)`;
+  const distinct = (column: string, rows: string, wanted = "true"): string => `ARRAY(
     WITH RECURSIVE names AS (
       (SELECT ${column} AS name FROM ${rows} ORDER BY 1 LIMIT 1)
       UNION ALL
       SELECT (SELECT ${column} FROM ${rows} AND ${column} > names.name ORDER BY 1 LIMIT 1) FROM names WHERE name IS NOT NULL)
-    SELECT name FROM names WHERE name IS NOT NULL LIMIT 1000)`;
+    SELECT name FROM names WHERE name IS NOT NULL AND ${wanted} LIMIT 1000)`;
+  // A canary run is small, and asking after each of production's names would read all their findings.
+  const named = (column: string): string =>
+    scope === PRODUCTION
+      ? distinct(column, `findings WHERE ${column} IS NOT NULL`, inScope(column))
+      : `ARRAY(SELECT DISTINCT ${column} FROM findings
+           WHERE run_pk = ANY (ARRAY(SELECT pk FROM runs WHERE scope = $1)) AND ${column} IS NOT NULL ORDER BY 1 LIMIT 1000)`;
   const [names] = await sql.query<NamesInUse>(
-    `SELECT ${distinct("agent", "runs WHERE scope = $1")} AS agents,
-            ${distinct("rule", "findings WHERE true")} AS rules,
-            ${distinct("tool", "findings WHERE tool IS NOT NULL")} AS tools`,
+    `SELECT ${distinct("agent", "runs WHERE scope = $1")} AS agents, ${named("rule")} AS rules, ${named("tool")} AS tools`,
     [scope],
   );
   return names as NamesInUse;
