@@ -3,7 +3,7 @@
 import { fingerprint } from "../engine/cel/equality.js";
 import { judge } from "../engine/judge/judge.js";
 import type { Answer } from "../engine/judge/lookups.js";
-import { isDoubtOf } from "../engine/judge/report.js";
+import { doubtsOf } from "../engine/judge/report.js";
 import { applyChanges, selectRows } from "../engine/judge/rows.js";
 import { findingText, plural } from "../engine/judge/wording.js";
 import { listOf } from "../engine/rules/format.js";
@@ -28,13 +28,10 @@ export function runCase(testCase: Case, file: CaseDocument, rules: RuleSet): str
   const { only } = testCase;
   const findings = judged.findings.filter(({ rule }) => only?.includes(rule) ?? true);
   const right = listOf(testCase.verdict ?? verdict);
-  // A rule that could not be judged has no finding either, which must not pass for its silence.
-  const unjudged = (only ?? []).filter((rule) => !findings.some((got) => got.rule === rule));
-  const doubts = [...reasons, ...judged.notes].filter((line) => unjudged.some((rule) => isDoubtOf(rule, line)));
   const wanted = testCase.findings?.map((entry) => (typeof entry === "string" ? { rule: entry } : entry));
   const complaints = [
     ...(right.includes(verdict) ? [] : [`expected ${right.join(" or ")}, got ${verdict}`]),
-    ...(listOf(testCase.verdict).includes("inconclusive") ? [] : doubts),
+    ...(listOf(testCase.verdict).includes("inconclusive") ? [] : doubtsOf(judged, only ?? [])),
     ...(wanted ?? [])
       .filter((entry) => !findings.some((got) => fits(entry, got)))
       .map((entry) => `no finding fits ${JSON.stringify(entry)}`),

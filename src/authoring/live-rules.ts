@@ -4,7 +4,7 @@ import { InputError, messageOf } from "../lib/errors.js";
 import { startLoop } from "../lib/loop.js";
 import { formatProblem, type Problem } from "../lib/yaml.js";
 import type { Catalog } from "./catalog.js";
-import { checkNames } from "./check-names.js";
+import { checkNames, type NameReport } from "./check-names.js";
 import { type CatalogSource, LiveCatalog } from "./live-catalog.js";
 import { loadRules, readRuleFiles } from "./rule-files.js";
 
@@ -26,6 +26,8 @@ export interface LiveRules {
   readonly warnings: Problem[];
   /** From this call on, edits and the rules in force are checked against the names that really exist. */
   checkAgainst(source: CatalogSource): void;
+  /** Holds other rules to those names, as far as they can be had within a few seconds. */
+  checkNamesOf(rules: RuleSet): Promise<NameReport>;
   /** Those names as they are now. It throws if a database does not answer. */
   readCatalog(): Promise<Catalog>;
   stop(): Promise<void>;
@@ -69,6 +71,11 @@ class FollowedRules implements LiveRules {
   checkAgainst(source: CatalogSource): void {
     this.catalog.source = source;
     this.pollsToCheck = 0;
+  }
+
+  async checkNamesOf(rules: RuleSet): Promise<NameReport> {
+    const { catalog, trusted } = await this.catalog.latest(rules);
+    return checkNames(rules, trusted ? catalog : {});
   }
 
   readCatalog(): Promise<Catalog> {

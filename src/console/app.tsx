@@ -18,6 +18,7 @@ import { SilencesPage } from "./pages/silences.js";
 import { TokensPage } from "./pages/tokens.js";
 import { ToolsPage } from "./pages/tools.js";
 import { Outcomes } from "./review/outcomes.js";
+import { WorkbenchPage } from "./pages/workbench.js";
 import { RunPage } from "./run/page.js";
 import { Sidebar } from "./sidebar.js";
 import { Boundary, Empty, Loaded } from "./ui/states.js";
@@ -34,6 +35,7 @@ const PAGES: Record<string, (props: { id: string }) => ReactNode> = {
   "/silences": SilencesPage,
   "/rows": RowsPage,
   "/rules": RulesPage,
+  "/workbench": WorkbenchPage,
   "/tools": ToolsPage,
   "/canary": CanaryPage,
   "/canary/:id": CanaryRunPage,

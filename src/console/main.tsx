@@ -9,6 +9,7 @@ import "./styles/data.css";
 import "./styles/charts.css";
 import "./styles/run.css";
 import "./styles/review.css";
+import "./styles/workbench.css";
 
 applySavedTheme();
 createRoot(document.getElementById("root") as HTMLElement).render(

@@ -40,6 +40,7 @@ import { testCaseRoutes } from "./routes/test-cases.js";
 import { tokenRoutes } from "./routes/tokens.js";
 import { toolRoutes } from "./routes/tools.js";
 import { traceRoutes } from "./routes/traces.js";
+import { workbenchRoutes } from "./routes/workbench.js";
 
 export interface RouteParts {
   db: Db;
@@ -81,6 +82,7 @@ export function listRoutes(parts: RouteParts): Route[] {
     ...overviewRoutes(db, parts.sources),
     ...ruleRoutes(db, parts.rules),
     ...testCaseRoutes(db),
+    ...workbenchRoutes(storedRuns, parts.rules),
     ...checkRoutes(learning),
     ...toolRoutes(db, parts.rules, parts.toolUse),
     ...catalogRoutes(parts.rules),

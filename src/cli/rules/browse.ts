@@ -1,5 +1,6 @@
 // `rules runs` and `rules show`.
 import { BRIEF, cut, FULL, runLines, USUAL } from "../../authoring/run-text.js";
+import { tryRules } from "../../authoring/try-rules.js";
 import { judge } from "../../engine/judge/judge.js";
 import { plural } from "../../engine/judge/wording.js";
 import { compileRules, type RuleSet } from "../../engine/rules/rule-set.js";
@@ -8,7 +9,7 @@ import { didYouMean, ProblemsError } from "../../lib/yaml.js";
 import type { Evidence } from "../../model/evidence.js";
 import { isSuspicion } from "../../model/suspect.js";
 import type { Outcome, Verdict } from "../../model/verdict.js";
-import { Draft, tryRules } from "./draft.js";
+import { Draft } from "./draft.js";
 import { Counts, type FormatFlag, listPrinter } from "./output.js";
 import type { RunSource, SourceFlags } from "./run-source.js";
 

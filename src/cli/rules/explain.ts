@@ -1,10 +1,11 @@
 import { FULL, valueText } from "../../authoring/run-text.js";
+import { tryRules } from "../../authoring/try-rules.js";
 import { type ExplainedRule, explain, type LetValues } from "../../engine/judge/explain.js";
 import { verdictText } from "../../engine/judge/wording.js";
 import { InputError } from "../../lib/errors.js";
 import { groupBy } from "../../lib/group.js";
 import { didYouMean } from "../../lib/yaml.js";
-import { approximateText, Draft, tryRules } from "./draft.js";
+import { approximateText, Draft } from "./draft.js";
 import { type FormatFlag, print } from "./output.js";
 import type { RunSource, SourceFlags } from "./run-source.js";
 

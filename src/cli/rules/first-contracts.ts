@@ -1,5 +1,6 @@
 // The contracts that `rules init` drafts.
 import { isMap, parseDocument } from "yaml";
+import type { SourcedRun } from "../../authoring/try-rules.js";
 import { judge } from "../../engine/judge/judge.js";
 import { draftRules } from "../../engine/learn/draft.js";
 import { Learner } from "../../engine/learn/learner.js";
@@ -7,7 +8,6 @@ import { compileRules, type RuleSet } from "../../engine/rules/rule-set.js";
 import type { Evidence } from "../../model/evidence.js";
 import type { PackTable } from "../../packs/format.js";
 import { Counts } from "./output.js";
-import type { SourcedRun } from "./run-source.js";
 
 /** A draft that flags more of its own runs has more likely missed a branch than found a bug. */
 const MAX_FLAGGED_SHARE = 0.1;

@@ -3,6 +3,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { loadRules } from "../../authoring/rule-files.js";
 import { shownEvidence, shownRow } from "../../authoring/secrets.js";
 import { Survey } from "../../authoring/survey.js";
+import type { SourcedRun } from "../../authoring/try-rules.js";
 import { skillName, workingFolder } from "../../authoring/working-folder.js";
 import { plural } from "../../engine/judge/wording.js";
 import { InputError, messageOf } from "../../lib/errors.js";
@@ -16,7 +17,7 @@ import { createRedactor, type Redactor } from "../../redaction/redact.js";
 import { draftContracts } from "./first-contracts.js";
 import { readNames } from "./names.js";
 import { type FormatFlag, print } from "./output.js";
-import { type RunSource, type SourcedRun, type SourceFlags, withRunSource } from "./run-source.js";
+import { type RunSource, type SourceFlags, withRunSource } from "./run-source.js";
 
 export interface InitFlags extends SourceFlags, FormatFlag {
   policy?: string[];

@@ -1,5 +1,6 @@
 // Recorded runs as a source. Only a run's evidence leaves this file, so no label can reach an author.
 import { packCatalog } from "../../authoring/pack-catalog.js";
+import type { SourcedRun } from "../../authoring/try-rules.js";
 import { compileRules } from "../../engine/rules/rule-set.js";
 import { InputError } from "../../lib/errors.js";
 import { didYouMean } from "../../lib/yaml.js";
@@ -7,7 +8,7 @@ import { domainOf, readPack, taskOf } from "../../packs/pack.js";
 import { judgeRecorded, recordedLookups } from "../../packs/recorded.js";
 import { visitRuns } from "../run-files.js";
 import { countOf } from "./output.js";
-import type { RunSource, SourcedRun, SourceFlags } from "./run-source.js";
+import type { RunSource, SourceFlags } from "./run-source.js";
 
 export async function openPackRuns(dir: string, flags: SourceFlags): Promise<RunSource> {
   const pack = await readPack(dir);

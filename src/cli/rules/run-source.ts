@@ -1,10 +1,7 @@
 // One way for every `rules` command to name its runs: a monitor, a store, or a pack with run files.
 import type { Catalog } from "../../authoring/catalog.js";
-import type { Answer } from "../../engine/judge/lookups.js";
+import type { RowSource, SourcedRun } from "../../authoring/try-rules.js";
 import { InputError } from "../../lib/errors.js";
-import type { ColumnTypes } from "../../model/column-type.js";
-import type { Evidence, Lookup, LookupRequest } from "../../model/evidence.js";
-import type { Verdict } from "../../model/verdict.js";
 import type { SettingFlags } from "../../node/overrides.js";
 import type { Pack } from "../../packs/pack.js";
 
@@ -20,27 +17,11 @@ export interface SourceFlags extends SettingFlags {
   limit?: string;
 }
 
-/** A run, with nothing that tells whether it was right. */
-export interface SourcedRun {
-  evidence: Evidence;
-  /** Its stored verdict. A recorded run has none. */
-  stored?: Verdict;
-  /** Answers any lookup at once, where all the rows are at hand. */
-  answer?: Answer;
-}
-
-export interface LookedUp {
-  lookups: (Lookup & { approximate?: boolean })[];
-  columns?: ColumnTypes;
-}
-
-export interface RunSource {
+export interface RunSource extends RowSource {
   pack?: Pack;
   /** The ended runs that the flags ask for. */
   runs(): AsyncIterable<SourcedRun>;
   run(id: string): Promise<SourcedRun>;
-  /** Answers lookups that a run's evidence lacks. */
-  lookUp(run: SourcedRun, requests: LookupRequest[]): Promise<LookedUp>;
   catalog(agent?: string): Promise<Catalog>;
   close(): Promise<void>;
 }

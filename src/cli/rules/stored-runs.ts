@@ -1,10 +1,10 @@
 // Stored production runs as a source, newest first: from a running monitor, or from the store itself.
 import { existsSync } from "node:fs";
 import { type Catalog, trafficCatalog } from "../../authoring/catalog.js";
+import { type LookedUp, type SourcedRun, unanswered } from "../../authoring/try-rules.js";
 import { apiClient } from "../../lib/api-client.js";
 import { HttpError, InputError, messageOf } from "../../lib/errors.js";
 import { Duration } from "../../lib/time.js";
-import type { LookupRequest } from "../../model/evidence.js";
 import { PRODUCTION } from "../../model/scope.js";
 import type { Judgement, Outcome } from "../../model/verdict.js";
 import { loadSettings } from "../../node/load-settings.js";
@@ -13,10 +13,9 @@ import { listRuns, payloadsOf } from "../../runs/sql/lists.js";
 import { requireJudgement, requireRun } from "../../runs/stored.js";
 import { openStore } from "../../store/open.js";
 import { countOf } from "./output.js";
-import { DEFAULT_LIMIT, type LookedUp, type RunSource, type SourcedRun, type SourceFlags } from "./run-source.js";
+import { DEFAULT_LIMIT, type RunSource, type SourceFlags } from "./run-source.js";
 
 const PAGE = 50;
-const NOT_STORED = "the stored evidence lacks it, as the rules of that time did not ask for it";
 
 export type StoredFlags = SourceFlags;
 
@@ -67,10 +66,6 @@ export async function visitStoredRuns(
   } finally {
     await source.close();
   }
-}
-
-function unanswered(requests: LookupRequest[], why: string): LookedUp {
-  return { lookups: requests.map((request) => ({ ...request, error: `${NOT_STORED}, and ${why}` })) };
 }
 
 function monitorAt(url: string): Keeper {

@@ -168,6 +168,11 @@ function Files({ run }: { run: RunDetail }): ReactNode {
               Rules test case
             </DownloadButton>
           )}
+          {judged && canExport && (
+            <a className="button" href={withQuery("/workbench", { run: id })}>
+              Draft a rule
+            </a>
+          )}
         </div>
       </div>
     </Card>

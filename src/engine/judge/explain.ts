@@ -17,7 +17,7 @@ import { type Comparison, type Step, Trace } from "./trace.js";
 import { nameRow, show } from "./wording.js";
 
 /** The weightiest first. `skipped` is a rule that did not apply. */
-const OUTCOMES = ["failed", "unknown", "held", "skipped"] as const;
+export const OUTCOMES = ["failed", "unknown", "held", "skipped"] as const;
 export type RuleOutcome = (typeof OUTCOMES)[number];
 
 export type LetValues = Record<string, { value: Json } | { unknown: string }>;

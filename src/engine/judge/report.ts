@@ -11,9 +11,10 @@ export type Breach = Pick<Finding, "kind" | "message"> &
 
 const UNJUDGED = " cannot be judged: ";
 
-/** Whether a reason or a note of a verdict says that this rule could not be judged. */
-export function isDoubtOf(rule: string, sentence: string): boolean {
-  return sentence.startsWith(rule + UNJUDGED);
+/** Why some of these rules could not be judged, of those that have no finding. Their silence says nothing. */
+export function doubtsOf({ findings, reasons, notes }: Verdict, rules: string[]): string[] {
+  const silent = rules.filter((rule) => !findings.some((finding) => finding.rule === rule));
+  return [...reasons, ...notes].filter((sentence) => silent.some((rule) => sentence.startsWith(rule + UNJUDGED)));
 }
 
 /** What the rules have said of one run so far. */

@@ -31,9 +31,7 @@ export const RuleRecord = RuleFigures.extend({
 });
 export type RuleRecord = z.infer<typeof RuleRecord>;
 
-export const Problems = z.array(
-  z.object({ file: z.string(), line: z.number(), column: z.number(), message: z.string() }),
-);
+const Problems = z.array(z.object({ file: z.string(), line: z.number(), column: z.number(), message: z.string() }));
 
 export const RulesReply = z.object({
   version: z.string(),
