@@ -157,7 +157,7 @@ describe.skipIf(!rig)("the rule workbench", () => {
   });
 
   test("every first draft is sound and has a case that holds, whatever the run's names", async () => {
-    const odd = { ...close({ "a b": "${x} \"'#: ", in: 1 }), tool: "close: {ticket}" };
+    const odd = { ...close({ "a b": `\${x} "'#: `, in: 1 }), tool: "close: {ticket}" };
     const insert = {
       tool: "open",
       args: { subject: "<<" },
