@@ -101,7 +101,7 @@ class Sketcher {
     const ofWrites =
       writes.length > 0
         ? this.contractOf(tool, writes, values)
-        : intent !== "read" && !call.readOnly && this.mustWrite(tool, intent === "write");
+        : intent !== "reads" && !call.readOnly && this.mustWrite(tool, intent === "writes");
     return [ofWrites, ofArguments].flatMap((sketch) => (sketch ? { ...sketch, weight: sketch.weight + flagged } : []));
   }
 

@@ -4,7 +4,7 @@ import { isWrapper, type ToolSpan } from "./calls.js";
 import { countLeading, groupKnown } from "./tree.js";
 
 /** An id that only counts the calls of one answer, such as "call_0" or "functions.refund:1". */
-const COUNTED_ID = /(?:^|[_:-])\d{1,2}$/;
+export const COUNTED_ID = /(?:^|[_:-])\d{1,2}$/;
 
 /**
  * For the spans of one call, the id of the latest model span before it. `spans` are in start order, and `callAround`

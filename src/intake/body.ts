@@ -3,8 +3,8 @@ import { createGunzip } from "node:zlib";
 import { HttpError } from "../lib/errors.js";
 import type { IntakeSettings } from "./settings.js";
 
-/** Lends a request's body, after gunzip, for as long as `use` runs. */
-export type BodyLender = <T>(request: IncomingMessage, use: (body: Buffer) => Promise<T>) => Promise<T>;
+/** Lends a request's body, after gunzip, for as long as `use` runs. One that has been read already is only counted. */
+export type BodyLender = <T>(request: IncomingMessage | Buffer, use: (body: Buffer) => Promise<T>) => Promise<T>;
 
 /** Bytes are counted as they come, since exporters send no length and gzip hides it. */
 export function createBodyLender({ maxBodyBytes, maxBytesInFlight }: IntakeSettings): BodyLender {
@@ -20,7 +20,10 @@ export function createBodyLender({ maxBodyBytes, maxBytesInFlight }: IntakeSetti
       return new HttpError(503, "spans are coming in faster than they can be stored: try again");
     };
     try {
-      return await use(await readBody(request, admit));
+      if (!Buffer.isBuffer(request)) return await use(await readBody(request, admit));
+      const refusal = admit(request.length);
+      if (refusal) throw refusal;
+      return await use(request);
     } finally {
       bytesInFlight -= size;
     }

@@ -95,7 +95,7 @@ function bareName(tool: string): string {
 }
 
 /** A client may put the MCP server's name in front of the tool's. */
-function isSameTool(outer: string, inner: string): boolean {
+export function isSameTool(outer: string, inner: string): boolean {
   return outer === inner || (outer.endsWith(inner) && /[_./:-]$/.test(outer.slice(0, -inner.length)));
 }
 

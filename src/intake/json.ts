@@ -1,4 +1,4 @@
-// Reads an ExportTraceServiceRequest in OTLP's JSON encoding.
+// Reads an export request of spans or logs in OTLP's JSON encoding.
 
 import { Budget, TOO_MANY_ITEMS } from "../engine/results/budget.js";
 import {
@@ -13,7 +13,17 @@ import {
 import { dig } from "../engine/results/values.js";
 import { InputError } from "../lib/errors.js";
 import { exactNumber, isRow, type Json } from "../lib/json.js";
-import { type Attributes, isUnread, type RawSpan, type SpanEvent, type SpanSink, STATUS_ERROR } from "./raw-span.js";
+import {
+  type Attributes,
+  emptySpan,
+  isUnread,
+  LOG_BODY,
+  type RawSpan,
+  type Signal,
+  type SpanEvent,
+  type SpanSink,
+  STATUS_ERROR,
+} from "./raw-span.js";
 import type { IntakeSettings } from "./settings.js";
 
 /** The levels of JSON around an event's attribute, and those that each level of its value adds. */
@@ -27,13 +37,18 @@ const LONG_INTEGER = /("intValue"\s*:\s*)(-?\d{16,})(?=\s*[,}])/g;
 
 const SPAN_KINDS = ["UNSPECIFIED", "INTERNAL", "SERVER", "CLIENT"].map((kind) => `SPAN_KIND_${kind}`);
 
-export function decodeJson(body: Buffer, settings: IntakeSettings, sink: SpanSink): void {
+const SPANS = { resources: "resourceSpans", scopes: "scopeSpans", items: "spans", read: readSpan };
+const LOGS = { resources: "resourceLogs", scopes: "scopeLogs", items: "logRecords", read: readLogRecord };
+
+export function decodeJson(body: Buffer, settings: IntakeSettings, sink: SpanSink, signal: Signal = "traces"): void {
+  const { resources, scopes, items, read } = signal === "logs" ? LOGS : SPANS;
   try {
-    for (const resourceSpans of listAt(parse(body, settings), "resourceSpans")) {
+    for (const resourceSpans of listAt(parse(body, settings), resources)) {
       const resource = attributesOf(fieldOf(resourceSpans, "resource"), new Budget(settings));
-      for (const scopeSpans of listAt(resourceSpans, "scopeSpans")) {
+      for (const scopeSpans of listAt(resourceSpans, scopes)) {
         const scope = stringOf(fieldOf(fieldOf(scopeSpans, "scope"), "name"));
-        for (const span of listAt(scopeSpans, "spans")) sink(spanOrReason(span, scope, resource, new Budget(settings)));
+        for (const item of listAt(scopeSpans, items))
+          sink(orReason(item, () => read(item, scope, resource, new Budget(settings))));
       }
     }
   } catch (error) {
@@ -58,18 +73,17 @@ function listAt(parent: Piece, key: string): Iterable<Piece> {
   return list;
 }
 
-function spanOrReason(span: Piece, scope: string, resource: Attributes, budget: Budget): RawSpan | string {
-  if (!isObject(span)) return "it is not an object";
+function orReason(item: Piece, read: () => RawSpan): RawSpan | string {
+  if (!isObject(item)) return "it is not an object";
   try {
-    return readSpan(span, scope, resource, budget);
+    return itemsOf(fieldOf(item, "attributes") ?? []) ? read() : "its attributes are not a list";
   } catch (error) {
     if (error instanceof RangeError) return error.message;
     throw error;
   }
 }
 
-function readSpan(span: Piece, scope: string, resource: Attributes, budget: Budget): RawSpan | string {
-  if (!itemsOf(fieldOf(span, "attributes") ?? [])) return "its attributes are not a list";
+function readSpan(span: Piece, scope: string, resource: Attributes, budget: Budget): RawSpan {
   const text = (name: string): string => stringOf(fieldOf(span, name));
   const [status, kind] = [fieldOf(span, "status"), fieldOf(span, "kind")];
   const code = stringOf(fieldOf(status, "code"));
@@ -91,6 +105,21 @@ function readSpan(span: Piece, scope: string, resource: Attributes, budget: Budg
   };
 }
 
+function readLogRecord(record: Piece, scope: string, resource: Attributes, budget: Budget): RawSpan {
+  const text = (name: string): string => stringOf(fieldOf(record, name));
+  const attributes = attributesOf(record, budget);
+  addValue(attributes, LOG_BODY, fieldOf(record, "body"), budget);
+  return {
+    ...emptySpan(budget, scope, resource),
+    traceId: text("traceId").toLowerCase(),
+    parentId: text("spanId").toLowerCase(),
+    name: text("eventName"),
+    startMs: Number(text("timeUnixNano")) / 1e6,
+    endMs: Number(text("observedTimeUnixNano")) / 1e6,
+    attributes,
+  };
+}
+
 function eventOf(event: Piece, budget: Budget): SpanEvent {
   budget.countEntry();
   return { name: stringOf(fieldOf(event, "name")), attributes: attributesOf(event, budget) };
@@ -102,14 +131,17 @@ function attributesOf(owner: Piece | undefined, budget: Budget): Attributes {
     budget.countEntry();
     const key = fieldOf(item, "key");
     if (typeof key !== "string" || isUnread(key, budget.settings.messages)) continue;
-    const given = fieldOf(item, "value");
-    const count = { items: 0 };
-    const value = given instanceof LargeJson ? TOO_MANY_ITEMS : anyValue(given, count);
-    const fits = count.items <= budget.room;
-    if (fits) budget.spent += count.items;
-    if (value !== null) attributes.set(key, fits ? value : TOO_MANY_ITEMS);
+    addValue(attributes, key, fieldOf(item, "value"), budget);
   }
   return attributes;
+}
+
+function addValue(into: Attributes, key: string, given: Piece | undefined, budget: Budget): void {
+  const count = { items: 0 };
+  const value = given instanceof LargeJson ? TOO_MANY_ITEMS : anyValue(given, count);
+  const fits = count.items <= budget.room;
+  if (fits) budget.spent += count.items;
+  if (value !== null) into.set(key, fits ? value : TOO_MANY_ITEMS);
 }
 
 function anyValue(value: Json | undefined, count: { items: number }): Json {

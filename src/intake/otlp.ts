@@ -17,7 +17,7 @@ export interface Batch {
 
 const DEFAULT_LIMITS = IntakeSettings.parse({});
 /** The items of one request that wait for the store as they are. The rest wait as text. */
-const PARSED_ITEMS = 50_000;
+export const PARSED_ITEMS = 50_000;
 
 /** Reads an OTLP trace export request. A bad span is counted and left out; a bad request is an InputError. */
 export function readOtlp(bytes: Uint8Array, encoding: Encoding, limits: IntakeSettings = DEFAULT_LIMITS): Batch {

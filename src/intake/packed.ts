@@ -1,6 +1,6 @@
 import type { Span } from "../model/span.js";
 
-const HOLDING_VALUES = ["call", "announces", "expectation"] as const;
+const HOLDING_VALUES = ["call", "announces", "expectation", "logged"] as const;
 
 /**
  * The span with its values held as JSON text, and parsed whenever they are read. Parsed values can take twenty times

@@ -1,17 +1,32 @@
-// Reads an ExportTraceServiceRequest field by field: that skips what is not needed without copying it,
-// and lets one broken span be passed over. Field numbers are those of opentelemetry/proto/trace/v1/trace.proto.
+// Reads an export request of spans or logs field by field: that skips what is not needed without copying it,
+// and lets one broken span be passed over. Field numbers are those of OTLP's trace.proto and logs.proto.
 import protobuf from "protobufjs/minimal.js";
 import { Budget, TOO_MANY_ITEMS } from "../engine/results/budget.js";
 import { InputError, messageOf } from "../lib/errors.js";
 import { exactNumber, type Json } from "../lib/json.js";
-import { type Attributes, isUnread, type RawSpan, type SpanEvent, type SpanSink, STATUS_ERROR } from "./raw-span.js";
+import {
+  type Attributes,
+  emptySpan,
+  isUnread,
+  LOG_BODY,
+  type RawSpan,
+  type Signal,
+  type SpanEvent,
+  type SpanSink,
+  STATUS_ERROR,
+} from "./raw-span.js";
 import type { IntakeSettings } from "./settings.js";
 
 const varint = (field: number): number => field << 3;
 const fixed64 = (field: number): number => (field << 3) | 1;
 const sized = (field: number): number => (field << 3) | 2;
 
-export function decodeProtobuf(body: Buffer, settings: IntakeSettings, sink: SpanSink): void {
+export function decodeProtobuf(
+  body: Buffer,
+  settings: IntakeSettings,
+  sink: SpanSink,
+  signal: Signal = "traces",
+): void {
   const { maxDepth } = settings;
   const reader = protobuf.Reader.create(body);
   /** The items that the attribute being read may still have. Below zero, the rest of it is skipped. */
@@ -90,10 +105,11 @@ export function decodeProtobuf(body: Buffer, settings: IntakeSettings, sink: Spa
     return [key, value];
   }
 
-  function attribute(end: number, into: Attributes, budget: Budget): void {
+  /** With `name`, the field is a bare value. */
+  function attribute(end: number, into: Attributes, budget: Budget, name?: string): void {
     budget.countEntry();
     room = budget.room;
-    const [key, value] = keyValue(end, 0);
+    const [key, value] = name === undefined ? keyValue(end, 0) : [name, anyValue(end, 0)];
     if (room >= 0) budget.spent += budget.room - room;
     if (value !== null) into.set(key, room < 0 ? TOO_MANY_ITEMS : value);
   }
@@ -124,22 +140,7 @@ export function decodeProtobuf(body: Buffer, settings: IntakeSettings, sink: Spa
   }
 
   function readSpan(end: number, scope: string, resource: Attributes): RawSpan {
-    const span: RawSpan = {
-      traceId: "",
-      spanId: "",
-      parentId: "",
-      name: "",
-      kind: 0,
-      startMs: 0,
-      endMs: 0,
-      failed: false,
-      message: "",
-      attributes: new Map(),
-      events: [],
-      budget: new Budget(settings),
-      scope,
-      resource,
-    };
+    const span = emptySpan(new Budget(settings), scope, resource);
     while (reader.pos < end) {
       const tag = reader.uint32();
       if (tag === sized(9)) attribute(endOfField(end), span.attributes, span.budget);
@@ -158,9 +159,29 @@ export function decodeProtobuf(body: Buffer, settings: IntakeSettings, sink: Spa
     return span;
   }
 
+  function readLogRecord(end: number, scope: string, resource: Attributes): RawSpan {
+    const record = emptySpan(new Budget(settings), scope, resource);
+    while (reader.pos < end) {
+      const tag = reader.uint32();
+      if (tag === sized(6)) attribute(endOfField(end), record.attributes, record.budget);
+      else if (tag === sized(5)) {
+        const bodyEnd = endOfField(end);
+        attribute(bodyEnd, record.attributes, record.budget, LOG_BODY);
+        reader.pos = bodyEnd;
+      } else if (tag === sized(9)) record.traceId = text(end, "hex");
+      else if (tag === sized(10)) record.parentId = text(end, "hex");
+      else if (tag === sized(12)) record.name = text(end);
+      else if (tag === fixed64(1)) record.startMs = timeMs();
+      else if (tag === fixed64(11)) record.endMs = timeMs();
+      else skip(tag);
+    }
+    if (reader.pos > end) throw new RangeError("a field runs past the end of its log record");
+    return record;
+  }
+
   function spanOrReason(end: number, scope: string, resource: Attributes): RawSpan | string {
     try {
-      return readSpan(end, scope, resource);
+      return (signal === "logs" ? readLogRecord : readSpan)(end, scope, resource);
     } catch (error) {
       if (error instanceof InputError) throw error;
       return `it cannot be read as protobuf: ${messageOf(error)}`;

@@ -28,6 +28,35 @@ export interface RawSpan {
   resource: Attributes;
 }
 
+/** What OTLP carries, by the last step of its HTTP path. */
+export const SIGNALS = ["traces", "logs", "metrics"] as const;
+export type Signal = (typeof SIGNALS)[number];
+
+/**
+ * A log record is read as a span. `parentId` is the span that it was emitted under, `name` its event's name, and its
+ * start and end are when it happened and when it was observed. Its body is this attribute.
+ */
+export const LOG_BODY = "body";
+
+export function emptySpan(budget: Budget, scope: string, resource: Attributes): RawSpan {
+  return {
+    traceId: "",
+    spanId: "",
+    parentId: "",
+    name: "",
+    kind: 0,
+    startMs: 0,
+    endMs: 0,
+    failed: false,
+    message: "",
+    attributes: new Map(),
+    events: [],
+    budget,
+    scope,
+    resource,
+  };
+}
+
 /** Gets each span of a request, or the reason why it cannot be read. */
 export type SpanSink = (span: RawSpan | string) => void;
 

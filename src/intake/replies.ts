@@ -1,14 +1,18 @@
-// The bodies that OTLP/HTTP answers with, in the encoding of the request.
+// The bodies that OTLP answers with, in the encoding of the request.
 import protobuf from "protobufjs/minimal.js";
 import type { Batch, Encoding } from "./otlp.js";
+import type { Signal } from "./raw-span.js";
 
 const INVALID_ARGUMENT = 3;
 const RPC_CODES: Record<number, number> = { 401: 16, 403: 7, 413: 8, 500: 13, 503: 14 };
+const REJECTED = { traces: "rejectedSpans", logs: "rejectedLogRecords", metrics: "rejectedDataPoints" };
 
-/** An ExportTraceServiceResponse. */
-export function exportResponse({ rejected, message }: Batch, encoding: Encoding): Buffer {
+export const rpcCode = (httpStatus: number): number => RPC_CODES[httpStatus] ?? INVALID_ARGUMENT;
+
+/** The response of a signal's export service. */
+export function exportResponse({ rejected, message }: Batch, encoding: Encoding, signal: Signal): Buffer {
   if (encoding === "json") {
-    const partialSuccess = message && { rejectedSpans: String(rejected), errorMessage: message };
+    const partialSuccess = message && { [REJECTED[signal]]: String(rejected), errorMessage: message };
     return Buffer.from(JSON.stringify({ partialSuccess }));
   }
   if (!message) return Buffer.alloc(0);
@@ -17,7 +21,7 @@ export function exportResponse({ rejected, message }: Batch, encoding: Encoding)
 
 /** A google.rpc.Status. */
 export function rpcStatus(httpStatus: number, message: string, encoding: Encoding): Buffer {
-  const code = RPC_CODES[httpStatus] ?? INVALID_ARGUMENT;
+  const code = rpcCode(httpStatus);
   return Buffer.from(encoding === "json" ? JSON.stringify({ code, message }) : numberAndText(code, message));
 }
 

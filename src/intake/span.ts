@@ -17,11 +17,11 @@ import { isPause } from "./tool-call.js";
 /** The others set some GenAI attributes too, so that dialect comes last. */
 const DIALECTS: Dialect[] = [openInference, traceloop, vercel, mcp, googleAdk, strands, claudeCode, mastra, genAi];
 
-const TRACE_ID = /^(?!0+$)[0-9a-f]{32}$/;
-const SPAN_ID = /^(?!0+$)[0-9a-f]{16}$/;
-const LATEST_MS = 2 ** 64 / 1e6;
+export const TRACE_ID = /^(?!0+$)[0-9a-f]{32}$/;
+export const SPAN_ID = /^(?!0+$)[0-9a-f]{16}$/;
+export const LATEST_MS = 2 ** 64 / 1e6;
 const MAX_NAME_CHARS = 200;
-const MAX_REPLY_CHARS = 16_000;
+export const MAX_REPLY_CHARS = 16_000;
 
 /** The Vercel AI SDK has no key for it, so these are the names that people choose. */
 const CHOSEN_KEYS = ["conversationId", "conversation_id", "sessionId", "session_id", "threadId", "thread_id", "chatId"];
@@ -75,7 +75,7 @@ export function readSpan(raw: RawSpan): Span | string {
 }
 
 /** A double holds nanoseconds since 1970 only to the nearest 256, which would turn a whole millisecond into .9998. */
-function toMicrosecond(ms: number): number {
+export function toMicrosecond(ms: number): number {
   return Math.round(ms * 1000) / 1000;
 }
 

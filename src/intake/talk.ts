@@ -1,8 +1,8 @@
 // What is kept of the messages on one span. Each model span repeats the whole history, so only its end is kept.
 
 import { Budget } from "../engine/results/budget.js";
-import { fromBlocks, unwrap } from "../engine/results/results.js";
-import { contentOf, dig, listOf } from "../engine/results/values.js";
+import { fromBlocks, type Outcome, unwrap } from "../engine/results/results.js";
+import { contentOf, dig, hasOnly, listOf } from "../engine/results/values.js";
 import type { Json } from "../lib/json.js";
 import type { SpanMessage, Talk, ToolUse } from "../model/message.js";
 import type { Span } from "../model/span.js";
@@ -121,11 +121,20 @@ function toolUsesIn(parts: string, settings: Budget["settings"]): () => ToolUse[
     const budget = new Budget(settings);
     return (JSON.parse(parts) as NamedPart[]).map(([side, tool, given]) => {
       if (side === "args") return { tool, args: contentOf(given, budget).value };
-      // The Vercel AI SDK gives a result as `{type, value}`.
-      const value = dig(given, "type") === undefined ? given : (dig(given, "value") ?? given);
-      return { tool, result: unwrap(fromBlocks(value, budget), budget).value };
+      return { tool, result: resultIn(given, budget).value };
     });
   };
+}
+
+/** A tool's result, as a message to the model holds it. The Vercel AI SDK gives it as `{type, value}`. */
+export function resultIn(given: Json, budget: Budget): Outcome {
+  const value = hasOnly(given, ["type", "value", "providerOptions"]) && given.type ? (given.value ?? given) : given;
+  return unwrap(fromBlocks(value, budget), budget);
+}
+
+/** Whether it has a message, or says that some are missing. */
+export function hasWords({ input, output, cut }: Talk): boolean {
+  return input.length + output.length > 0 || cut === true;
 }
 
 /** What the agent said last. */

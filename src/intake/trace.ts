@@ -2,6 +2,7 @@ import type { Span, TalkingSpan, TracePart } from "../model/span.js";
 import { withAnnouncements, withOutcomes } from "./announcements.js";
 import { answersBefore } from "./answers.js";
 import { callOfGroup, groupCalls, isWrapper, type ToolSpan } from "./calls.js";
+import { withLoggedTalks, withLoggedValues } from "./logged.js";
 import { byStart, CLOCK_SLACK_MS, countLeading, encloses, groupKnown, type Tree, treeOf } from "./tree.js";
 
 type Naming = Pick<TracePart, "name" | "namedBy">;
@@ -134,14 +135,14 @@ function partOf(trace: Trace, spans: Span[], naming: Naming): TracePart {
     schema: spans.find((span) => span.schema)?.schema,
     startMs: own.reduce((earliest, span) => Math.min(earliest, span.startMs), Number.POSITIVE_INFINITY),
     endMs: own.reduce((latest, span) => Math.max(latest, span.endMs), 0),
-    calls: [...calls.values()],
+    calls: withLoggedValues([...calls.values()], spans, callOfSpan),
     callOfSpan,
     agentEnded: last !== undefined && !awaitsSignal && tools.every((span) => span.startMs <= last.endMs),
     end: signals.length > 0 ? { calls: signals.flatMap((span) => span.end?.calls ?? []) } : undefined,
     verifies: spans.some((span) => span.verifies) || undefined,
     failed: last?.failed === true,
     reply: replies.at(-1)?.reply,
-    talks: talksAmong([...graphs, ...byEnd]),
+    talks: talksAmong([...graphs, ...withLoggedTalks(byEnd)]),
     offers: offers.size > 0 ? [...offers] : undefined,
     expectation: spans.findLast((span) => span.expectation)?.expectation,
     gaps: gaps.length > 0 ? gaps : undefined,

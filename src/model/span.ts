@@ -41,11 +41,32 @@ export interface Span {
   announces?: Announcement[];
   /** Shared by a call and its announcement where a dialect leaves them in traces of their own. */
   link?: string;
+  /** Set where this stands for log records. Its parent is the span that they were emitted under. */
+  logged?: Logged;
   /** The end signal: the span ids of all the run's calls. */
   end?: { calls: string[] };
   expectation?: Expectation;
   /** Evidence that the span carried and that could not be read. Each is a sentence. */
   gaps?: string[];
+}
+
+/** What a stretch of GenAI log events says of tools. Their messages are the span's `talk`. */
+export interface Logged {
+  uses: LoggedUse[];
+  /** How many tool calls the history in them holds, and how many the answer. */
+  calls: { input: number; output: number };
+  /** By the monitor's clock. It orders records that were sent apart and bear the same time. */
+  receivedMs: number;
+}
+
+/** A call's arguments or its result, as a model gave or was given them. */
+export interface LoggedUse extends Pick<Call, "toolCallId" | "args" | "result" | "error"> {
+  /** Its value is absent where it was not recorded, or is over a limit. */
+  side: "args" | "result";
+  tool?: string;
+  atMs: number;
+  /** It is in the model's answer, so the call comes after it. */
+  asked?: boolean;
 }
 
 export interface Announcement {

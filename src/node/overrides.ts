@@ -11,6 +11,7 @@ export interface Override {
 export const OVERRIDES = [
   { name: "host", argument: "address", help: "address to listen on (default: 127.0.0.1)", path: ["host"] },
   { name: "port", argument: "number", help: "port to listen on (default: 4318)", path: ["port"] },
+  { name: "grpcPort", argument: "number", help: "also take OTLP/gRPC on this port, usually 4317", path: ["grpcPort"] },
   { name: "publicUrl", argument: "url", help: "address that people open, for links", path: ["publicUrl"] },
   { name: "dataDir", argument: "dir", help: "folder of the embedded store (default: .writewatch)", path: ["dataDir"] },
   { name: "storeUrl", argument: "url", help: "Postgres to use as the store", path: ["storeUrl"] },

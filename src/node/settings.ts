@@ -14,15 +14,16 @@ import { RunSettings } from "../runs/settings.js";
 import { AuthSettings } from "../server/access/settings.js";
 
 const PORT = "expected a port from 0 to 65535";
+const Port = z.preprocess(
+  (port) => (typeof port === "string" && /^\d+$/.test(port) ? Number(port) : port),
+  z.int(PORT).min(0, PORT).max(65535, PORT),
+);
 
 export const Settings = z.strictObject({
   host: z.string().min(1).default("127.0.0.1"),
-  port: z
-    .preprocess(
-      (port) => (typeof port === "string" && /^\d+$/.test(port) ? Number(port) : port),
-      z.int(PORT).min(0, PORT).max(65535, PORT),
-    )
-    .default(4318),
+  port: Port.default(4318),
+  /** For OTLP/gRPC, which is off without it. */
+  grpcPort: Port.optional(),
   /** The address that people open, for links in alerts and for sign-in. */
   publicUrl: z.url({ protocol: /^https?$/ }).optional(),
   dataDir: z.string().min(1).default(".writewatch"),

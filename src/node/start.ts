@@ -12,6 +12,7 @@ import type { CanaryContext } from "../canary/context.js";
 import { startCanary } from "../canary/schedule/schedule.js";
 import { startCapture } from "../capture/sources.js";
 import { createIntake } from "../intake/intake.js";
+import { createReceiver } from "../intake/receiver.js";
 import { startLearning } from "../learning/start.js";
 import { startNotingTools } from "../learning/tool-use.js";
 import { PRODUCTION } from "../model/scope.js";
@@ -46,6 +47,8 @@ import { stateMetrics } from "./state-metrics.js";
 export interface RunningNode extends RouteParts {
   /** Where it listens. */
   url: string;
+  /** Where it takes OTLP/gRPC, if it does. */
+  grpcUrl?: string;
   settings: Settings;
   metrics: Metrics;
   /** Stops taking evidence, finishes the work in hand, and closes the store. */
@@ -189,6 +192,7 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
     health,
     access,
     intake,
+    receive: createReceiver(intake, log),
     runs,
     learning,
     toolUse,
@@ -209,6 +213,10 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
   parts.add(startRetention(db, log, settings.audit.retention));
   // Alerts link to this address, so it is known before any verdict is reached.
   url = parts.add(await listen(createApp(listRoutes(served), access), settings.host, settings.port)).url;
+  const grpc =
+    settings.grpcPort === undefined
+      ? undefined
+      : parts.add(await (await import("../server/grpc.js")).listenForGrpc(served, settings.host, settings.grpcPort));
   const forKafka = { intake, log, registry: metrics.registry };
   const kafka =
     settings.kafka && parts.add(await (await import("../intake/kafka/start.js")).startKafka(forKafka, settings.kafka));
@@ -216,5 +224,5 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
   parts.add(startSelfCheck({ alerts, sources, rules, kafka, onQueued: wakeAlerts }));
   wakePipeline = parts.add(startPipeline({ ...runs, awaitedCalls: (traceIds) => awaitedCalls(db, traceIds) })).wake;
   parts.add(await startCanary(canary));
-  return { ...served, url, settings, metrics, stop: () => parts.stop(log) };
+  return { ...served, url, grpcUrl: grpc?.url, settings, metrics, stop: () => parts.stop(log) };
 }

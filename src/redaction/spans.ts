@@ -2,7 +2,7 @@
 import { isRow, type Json } from "../lib/json.js";
 import type { SpanMessage, Talk, ToolUse } from "../model/message.js";
 import { REDACTED_PREFIX } from "../model/protocol.js";
-import type { Span } from "../model/span.js";
+import type { LoggedUse, Span } from "../model/span.js";
 import { Echoes } from "./echoes.js";
 import { type Names, RecentValues } from "./recent.js";
 import type { RedactSettings } from "./settings.js";
@@ -36,7 +36,7 @@ export function createSpanRedactor(redact: RedactSettings, hash: (value: Json) =
     return patterns.reduce(hideIn, given);
   }
 
-  function hidden<Use extends ToolUse>(use: Use, echoes: Echoes): Use {
+  function hidden<Use extends Partial<ToolUse>>(use: Use, echoes: Echoes): Use {
     const hide = (value: Json, paths: string[][]): Json =>
       paths.reduce((rest, path) => replaceAt(rest, path, "", (found, field) => echoes.hide(found, field)), value);
     const { tool, args, result } = use;
@@ -52,6 +52,7 @@ export function createSpanRedactor(redact: RedactSettings, hash: (value: Json) =
     const span = { ...given };
     span.call &&= hidden(span.call, echoes);
     span.announces &&= span.announces.map((announced) => hidden(announced, echoes));
+    span.logged &&= { ...span.logged, uses: loggedUses(span, span.logged.uses, echoes) };
     const { call } = span;
     // Other arguments stay as they are: contracts compare them with columns, which keep their text.
     if (call?.result !== undefined) call.result = echoes.inValue(call.result);
@@ -68,6 +69,18 @@ export function createSpanRedactor(redact: RedactSettings, hash: (value: Json) =
     span.reply &&= echoes.inText(span.reply);
     recent.add(span, echoes.texts);
     return span;
+  }
+
+  /** A result may repeat an argument that came in another record. */
+  function loggedUses(names: Names, uses: LoggedUse[], echoes: Echoes): LoggedUse[] {
+    for (const text of recent.of(names)) echoes.remember(text, "");
+    return uses
+      .map((use) => hidden(use, echoes))
+      .map((use) => ({
+        ...use,
+        ...(use.result !== undefined && { result: echoes.inValue(use.result) }),
+        ...(use.error && { error: withoutPatterns(echoes.inText(use.error)) }),
+      }));
   }
 
   function hiderFor(names: Names, uses: ToolUse[] = []): (text: string) => string {
@@ -101,9 +114,10 @@ export function createSpanRedactor(redact: RedactSettings, hash: (value: Json) =
   return { calls, texts, hiderFor };
 }
 
-function pathsByTool(settings: Record<string, string[]>): (tool: string) => string[][] {
+/** What does not name its tool may be any tool's. */
+function pathsByTool(settings: Record<string, string[]>): (tool: string | undefined) => string[][] {
   const paths = new Map(Object.entries(settings).map(([tool, list]) => [tool, list.map((path) => path.split("."))]));
-  return (tool) => [tool, "*"].flatMap((name) => paths.get(name) ?? []);
+  return (tool) => (tool === undefined ? [...paths.keys()] : [tool, "*"]).flatMap((name) => paths.get(name) ?? []);
 }
 
 /** `*` is any field or item. A named step also looks into each item of a list. */

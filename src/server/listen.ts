@@ -6,7 +6,7 @@ import { InputError, messageOf } from "../lib/errors.js";
 import type { Part } from "../lib/loop.js";
 
 /** How long requests in progress may take once the node is stopping. */
-const DRAIN_MS = 15_000;
+export const DRAIN_MS = 15_000;
 
 export async function listen(app: RequestListener, host: string, port: number): Promise<Part & { url: string }> {
   // Longer than the idle time of common proxies and exporters, so that they close a connection first.

@@ -9,6 +9,7 @@ import type { LiveRules } from "../authoring/live-rules.js";
 import type { CanaryContext } from "../canary/context.js";
 import type { Sources } from "../capture/sources.js";
 import type { Intake } from "../intake/intake.js";
+import type { Receiver } from "../intake/receiver.js";
 import type { Learning } from "../learning/start.js";
 import type { ToolUse } from "../learning/tool-use.js";
 import type { Redactor } from "../redaction/redact.js";
@@ -27,6 +28,7 @@ import { gateRoutes } from "./routes/gate.js";
 import { healthRoutes, type NodeHealth } from "./routes/health.js";
 import { incidentRoutes } from "./routes/incidents.js";
 import { judgingRoutes } from "./routes/judging.js";
+import { otlpRoutes } from "./routes/otlp.js";
 import { overviewRoutes } from "./routes/overview.js";
 import { pipelineRoutes } from "./routes/pipeline.js";
 import { reviewRoutes } from "./routes/reviews.js";
@@ -39,7 +41,6 @@ import { snapshotRoutes } from "./routes/snapshots.js";
 import { testCaseRoutes } from "./routes/test-cases.js";
 import { tokenRoutes } from "./routes/tokens.js";
 import { toolRoutes } from "./routes/tools.js";
-import { traceRoutes } from "./routes/traces.js";
 import { workbenchRoutes } from "./routes/workbench.js";
 
 export interface RouteParts {
@@ -48,6 +49,7 @@ export interface RouteParts {
   health: NodeHealth;
   access: AccessContext;
   intake: Intake;
+  receive: Receiver;
   runs: RunsContext;
   learning: Learning;
   toolUse: ToolUse;
@@ -71,7 +73,7 @@ export function listRoutes(parts: RouteParts): Route[] {
   let description: object | undefined;
   const routes: Route[] = [
     ...healthRoutes(parts.health),
-    ...traceRoutes(intake, parts.log),
+    ...otlpRoutes(parts.receive),
     ...snapshotRoutes(db, intake, redactor, parts.onEvidence),
     ...judgingRoutes(runs, storedRuns, intake, redactor),
     ...gateRoutes(runs),

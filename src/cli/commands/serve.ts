@@ -16,7 +16,7 @@ export function addServeCommand(program: Command): void {
       const signalled = untilSignalled();
       const { startNode } = await import("../../node/start.js");
       const node = await startNode(settings);
-      node.log.info({ url: node.url }, "listening");
+      node.log.info({ url: node.url, grpcUrl: node.grpcUrl }, "listening");
       await signalled;
       await node.stop();
     });

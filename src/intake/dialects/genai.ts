@@ -5,7 +5,7 @@ import { contentOf, dig } from "../../engine/results/values.js";
 import { isRow, type Json } from "../../lib/json.js";
 import type { Span } from "../../model/span.js";
 import { type ChatMessage, flattenedList, readMessage, readMessages } from "../chat.js";
-import { type Dialect, fromEvents, type RawSpan, type SpanEvent, textOf } from "../raw-span.js";
+import { type Dialect, fromEvents, LOG_BODY, type RawSpan, type SpanEvent, textOf } from "../raw-span.js";
 import { type Chat, chatIn, replyIn, said, talkOf } from "../talk.js";
 import { type CallFields, callOf } from "../tool-call.js";
 
@@ -53,7 +53,7 @@ export function messagesOn(span: RawSpan): Pick<Span, "reply" | "talk"> {
 }
 
 /** The conventions have put messages in one attribute, in an event each, and in an attribute for each field. */
-function inputOf(span: RawSpan): Chat {
+export function inputOf(span: RawSpan): Chat {
   const { attributes, events, budget } = span;
   const list = attributes.get("gen_ai.input.messages") ?? fromEvents(span, "gen_ai.input.messages");
   if (list !== undefined) return chatIn(list, span);
@@ -64,7 +64,7 @@ function inputOf(span: RawSpan): Chat {
   return fromEach.length > 0 ? fromEach : olderForm(span, "gen_ai.prompt", "user");
 }
 
-function outputOf(span: RawSpan): Chat {
+export function outputOf(span: RawSpan): Chat {
   const { attributes, events, budget } = span;
   const list = attributes.get("gen_ai.output.messages") ?? fromEvents(span, "gen_ai.output.messages");
   if (list !== undefined) return chatIn(list, span, "assistant");
@@ -85,8 +85,11 @@ function olderForm(span: RawSpan, key: string, role: "user" | "assistant"): Chat
 
 /** An event has the message's fields as its attributes, or all of them as JSON in one. */
 function eventMessage({ attributes }: SpanEvent, role: string, budget: Budget): ChatMessage {
-  const body = contentOf(attributes.get("gen_ai.event.content") ?? attributes.get("body"), budget).value;
+  const body = contentOf(attributes.get("gen_ai.event.content") ?? attributes.get(LOG_BODY), budget).value;
   const fields = isRow(body) ? body : Object.fromEntries(attributes);
+  // Google's instrumentations give a whole message of their own form as the content.
+  if (Array.isArray(dig(fields.content, "parts")))
+    return readMessage(fields.content as Json, role === "user" ? role : "assistant");
   const { value } = contentOf(fields.message, budget);
   const message = isRow(value) && ("content" in value || "role" in value || "tool_calls" in value) ? value : fields;
   const content = partsIn(message.content ?? message["message.content"] ?? message.message, budget);
