@@ -60,7 +60,8 @@ export function readMessage(given: Json, otherwise?: Message["role"]): ChatMessa
   const role = roleOf(given) ?? otherwise;
   const content = firstOf(fields, "parts", "content", "contents", "text");
   const calls = listOf(dig(fields, "tool_calls")).map(callPart);
-  const results: ToolPart[] = role === "tool" && dig(fields, "tool_call_id") ? [resultPart(fields)] : [];
+  const isResult = dig(fields, "tool_call_id") || typeof content === "string";
+  const results: ToolPart[] = role === "tool" && isResult ? [resultPart(fields)] : [];
   const callsAreListed = calls.length > 0;
   const texts: string[] = [];
   for (const part of Array.isArray(content) ? content : [content]) {
