@@ -73,7 +73,7 @@ describe("rules", () => {
     const { status, stdout } = await inFolder(cases, "rules test rules");
     expect(status).toBe(1);
     expect(stdout).toMatch(
-      /^rules\/b.test.yaml:3: run run is a false alarm of small\n {2}expected pass, got fail\n.*of small was not expected\n.*\n2 cases, 1 failed/,
+      /^rules\/b.test.yaml:3: run run should pass\n {2}expected pass, got fail\n.*of small was not expected\n.*\n2 cases, 1 failed/,
     );
   });
 

@@ -21,14 +21,14 @@ export function demandsOfReview({ verdict, evidence }: Judgement, isFalseAlarm: 
   const hasSay = flagged.some(failsRun);
   if (isFalseAlarm) {
     const right = hasSay || only.length === 0 ? bestOutcome(verdict, evidence) : undefined;
-    if (only.length === 0) return { name: `${run} is right`, verdict: right, findings: [] };
-    return { name: `${run} is a false alarm of ${only.join(" and ")}`, verdict: right, only, findings: [] };
+    return { name: `${run} should pass`, verdict: right, only: only.length > 0 ? only : undefined, findings: [] };
   }
   // A warning that stands beside a suspicion may not be what the reviewer confirmed.
   const isCaught = hasSay || flagged.some(({ shadow }) => shadow) || !verdict.findings.some(isSuspicion);
   if (only.length === 0 || !isCaught) return { name: `${run} should fail`, verdict: "fail" };
+  const demands = demandsOfFindings(run, only, flagged);
   // With no verdict, the case of a rule on trial goes on holding once that rule has a say.
-  return { ...demandsOfFindings(run, only, flagged), verdict: hasSay ? "fail" : undefined };
+  return hasSay ? { ...demands, name: `${run} should fail`, verdict: "fail" } : demands;
 }
 
 /** Holds these rules, and no others, to these findings. */

@@ -28,7 +28,9 @@ export function substance({ id, verdict, silent, findings, uncheckedCalls }) {
     findings: findings
       .filter(({ rule, severity }) => !(/^(stock|learned)\./.test(rule) && severity === "warning"))
       .map(({ kind, rule, severity, call, table, key, column, expected, actual }) => {
-        return { kind, rule, severity, call, table, key, column, expected, actual };
+        // A rule's missing write has gained the values that were due. An expectation's always had them.
+        const isAdded = kind === "missing_effect" && rule !== "expectation" && column === null;
+        return { kind, rule, severity, call, table, key, column, expected: isAdded ? undefined : expected, actual };
       }),
   };
 }
