@@ -18,6 +18,6 @@ COPY docs /app/docs
 RUN ln -s /app/dist/cli/main.js /usr/local/bin/writewatch && install -d -o 1000 -g 1000 /var/lib/writewatch
 USER 1000:1000
 WORKDIR /var/lib/writewatch
-EXPOSE 4318
+EXPOSE 4317 4318
 ENTRYPOINT ["writewatch"]
 CMD ["serve"]

@@ -62,6 +62,19 @@ describe.skipIf(!helmProgram)("the Helm chart", () => {
     });
   });
 
+  test("opens a port for gRPC only on request", async () => {
+    const portsOf = ({ Service, Deployment, NetworkPolicy, ConfigMap }) => [
+      Service.spec.ports.map(({ port }) => port),
+      Deployment.spec.template.spec.containers[0].ports.map(({ containerPort }) => containerPort),
+      NetworkPolicy.spec.ingress[0].ports.map(({ port }) => port),
+      parse(ConfigMap.data["writewatch.yaml"]).grpcPort,
+    ];
+    const networkPolicy = { enabled: true };
+    expect(portsOf(await render({ networkPolicy }))).toEqual([[4318], [4318], ["http"], undefined]);
+    const withGrpc = await render({ networkPolicy, service: { grpcPort: 14317 } });
+    expect(portsOf(withGrpc)).toEqual([[4318, 14317], [4318, 4317], ["http", "grpc"], 4317]);
+  });
+
   test.each([
     [{ replicas: 3 }, "replicas"],
     [{ service: { port: "http" } }, "port"],

@@ -23,7 +23,7 @@ services:
     <<: *monitor
     restart: unless-stopped
     stop_grace_period: 45s
-    ports: ["127.0.0.1:4319:4318"]
+    ports: ["127.0.0.1:4319:4318", "127.0.0.1:4320:4317"]
     depends_on:
       setup: { condition: service_completed_successfully }
       kafka: { condition: service_started }

@@ -1,4 +1,5 @@
 host: 0.0.0.0
+grpcPort: 4317
 publicUrl: http://localhost:4319
 dataDir: /var/lib/writewatch
 storeUrl: postgres://postgres:${POSTGRES_PASSWORD}@postgres/writewatch

@@ -64,6 +64,8 @@ securityContext:
 service:
   type: ClusterIP
   port: 4318
+  # A port such as 4317 turns on OTLP/gRPC. The Ingress does not carry it.
+  grpcPort: null
 
 ingress:
   enabled: false

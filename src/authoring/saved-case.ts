@@ -14,7 +14,7 @@ const ADVICE = "# Save this beside the rules as NAME.test.yaml. It holds real da
 export type Demands = Pick<Case, "name" | "verdict" | "only" | "findings">;
 
 /** What must come of a run for the rules to agree with its review. `judgement` is the revision that was reviewed. */
-export function demandsOfReview({ verdict, evidence }: Judgement, isFalseAlarm: boolean): Demands {
+export function demandsOfReview({ verdict, evidence }: Judgement, isFalseAlarm: boolean, isSpotCheck = false): Demands {
   const run = `run ${evidence.run.id}`;
   const flagged = flaggedIn(verdict.findings);
   const only = [...new Set(flagged.map(({ rule }) => rule))];
@@ -23,8 +23,9 @@ export function demandsOfReview({ verdict, evidence }: Judgement, isFalseAlarm: 
     const right = hasSay || only.length === 0 ? bestOutcome(verdict, evidence) : undefined;
     return { name: `${run} should pass`, verdict: right, only: only.length > 0 ? only : undefined, findings: [] };
   }
-  // A warning that stands beside a suspicion may not be what the reviewer confirmed.
-  const isCaught = hasSay || flagged.some(({ shadow }) => shadow) || !verdict.findings.some(isSuspicion);
+  // A warning is not what the reviewer confirmed if something else brought the run before them.
+  const hadOtherCause = isSpotCheck || verdict.verdict === "inconclusive" || verdict.findings.some(isSuspicion);
+  const isCaught = hasSay || flagged.some(({ shadow }) => shadow) || !hadOtherCause;
   if (only.length === 0 || !isCaught) return { name: `${run} should fail`, verdict: "fail" };
   const demands = demandsOfFindings(run, only, flagged);
   // With no verdict, the case of a rule on trial goes on holding once that rule has a say.

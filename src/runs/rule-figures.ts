@@ -5,7 +5,7 @@ import { groupBy } from "../lib/group.js";
 import { Time } from "../lib/time.js";
 import { PRODUCTION, type Scope } from "../model/scope.js";
 import { isSuspicion } from "../model/suspect.js";
-import type { Db } from "../store/db.js";
+import { type Db, label } from "../store/db.js";
 import { ANY_RULE, type Applied, countApplied } from "./applied-rules.js";
 import { type RuleVersion, UNKNOWN_VERSION, versionsInSets } from "./sql/rule-versions.js";
 import { countRuleHits, type RuleHits } from "./sql/statistics.js";
@@ -51,7 +51,7 @@ export async function figuresOfRules(db: Db, rules: RuleSet, scope: Scope, from:
   const sets = [...new Set([rules.version, ...counts.map(setOf)])];
   const versionsOf = groupBy(inProduction ? await versionsInSets(db, sets) : [], ({ rule }) => rule);
   const countsOf = groupBy(counts, ({ rule }) => rule);
-  const summaries = new Map(rules.summaries.map((summary) => [summary.id, summary]));
+  const summaries = new Map(rules.summaries.map((summary) => [label(summary.id), summary]));
 
   const figures = [...new Set([...summaries.keys(), ...hits.map(({ rule }) => rule)])].map((id): RuleFigures => {
     const versionIn = (set: string) => versionsOf.get(id)?.find((version) => version.sets.includes(set));

@@ -25,6 +25,7 @@ labels:
 
 {{- define "writewatch.settings" -}}
 {{- $own := dict "host" "0.0.0.0" "port" 4318 "dataDir" "/var/lib/writewatch" -}}
+{{- if .Values.service.grpcPort }}{{ $_ := set $own "grpcPort" 4317 }}{{ end -}}
 {{- if .Values.rules.configMaps }}{{ $_ := set $own "rules" "/etc/writewatch/rules" }}{{ end -}}
 {{- if .Values.canary.packVolume -}}
 {{- $_ := set $own "canary" (dict "pack" "/etc/writewatch/pack") -}}

@@ -38,6 +38,9 @@ spec:
             - secretRef: { name: {{ .Values.existingSecret | quote }} }
           ports:
             - { name: http, containerPort: 4318 }
+            {{- if .Values.service.grpcPort }}
+            - { name: grpc, containerPort: 4317 }
+            {{- end }}
           startupProbe:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 2

@@ -10,7 +10,7 @@ spec:
   policyTypes: [Ingress{{ if .Values.networkPolicy.egress }}, Egress{{ end }}]
   ingress:
     - from: {{ .Values.networkPolicy.from | default (list (dict "podSelector" dict)) | toJson }}
-      ports: [{ port: http }]
+      ports: [{ port: http }{{ if .Values.service.grpcPort }}, { port: grpc }{{ end }}]
   {{- with .Values.networkPolicy.egress }}
   egress:
     - ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }]

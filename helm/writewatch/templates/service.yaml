@@ -8,3 +8,6 @@ spec:
     {{- include "writewatch.selector" . | nindent 4 }}
   ports:
     - { name: http, port: {{ .Values.service.port }}, targetPort: http }
+    {{- with .Values.service.grpcPort }}
+    - { name: grpc, port: {{ . }}, targetPort: grpc, appProtocol: kubernetes.io/h2c }
+    {{- end }}

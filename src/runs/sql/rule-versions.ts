@@ -3,7 +3,7 @@ import { ruleFilesOf } from "../../audit/sql/rule-sets.js";
 import { versionsOfRules } from "../../authoring/rule-versions.js";
 import type { RuleFile } from "../../engine/rules/rule-set.js";
 import { ProblemsError } from "../../lib/yaml.js";
-import type { Sql } from "../../store/db.js";
+import { label, type Sql } from "../../store/db.js";
 
 /** Of a finding that names no rule set, where its rule had several versions by then. */
 export const UNKNOWN_VERSION = "unknown";
@@ -22,7 +22,7 @@ export async function noteRuleVersions(sql: Sql): Promise<void> {
     const versions = versionsIfReadable((await ruleFilesOf(sql, version)) ?? []);
     await sql.query(
       "INSERT INTO rule_versions SELECT $1, * FROM unnest($2::text[], $3::text[]) ORDER BY 2 ON CONFLICT DO NOTHING",
-      [version, [...versions.keys()], [...versions.values()]],
+      [version, [...versions.keys()].map(label), [...versions.values()]],
     );
   }
   // A finding from before the upgrade names no set. Its rule's version is known if the rule had only ever had one.

@@ -7,7 +7,7 @@ import { Time } from "../../lib/time.js";
 import { Severity } from "../../model/verdict.js";
 import { figuresOfRules, RuleFigures } from "../../runs/rule-figures.js";
 import { brokenRulesOf } from "../../runs/sql/rule-versions.js";
-import type { Db } from "../../store/db.js";
+import { type Db, label } from "../../store/db.js";
 import { ScopeQuery } from "../paging.js";
 import { type Route, route } from "../route.js";
 
@@ -79,7 +79,7 @@ export const ruleRoutes = (db: Db, rules: LiveRules): Route[] => [
       const { current } = rules;
       const { version, summaries } = current;
       const from = daysAgo(query.days);
-      const sourceOf = new Map(summaries.map((summary) => [summary.id, summary]));
+      const sourceOf = new Map(summaries.map((summary) => [label(summary.id), summary]));
       const figures = await figuresOfRules(db, current, query.scope, from);
       const broken = (await brokenRulesOf(db, version)).map((rule) => {
         const { file, line } = sourceOf.get(rule.rule) ?? {};

@@ -19,7 +19,10 @@ export const testCaseRoutes = (db: Db): Route[] => [
       // Other rules may have judged the run since, and dropped the findings that the review is about.
       const [review] = (await reviewsOfRun(db, run.pk)).sort((a, b) => b.entryId - a.entryId);
       const judgement = await requireJudgement(db, run, review?.revision);
-      const yaml = caseYaml(demandsOfReview(judgement, run.review === "false_alarm"), judgement.evidence);
+      const yaml = caseYaml(
+        demandsOfReview(judgement, run.review === "false_alarm", run.spotCheck),
+        judgement.evidence,
+      );
       response.attachment(`${run.id.replace(/[^\w-]+/g, "-")}.test.yaml`).send(yaml);
     },
   }),
