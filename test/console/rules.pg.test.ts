@@ -164,7 +164,7 @@ describe.skipIf(!rig)("the rule workbench", () => {
       result: { id: 5001 },
       sql: "INSERT INTO tickets VALUES (5001, NULL, '<<')",
     };
-    const remove = { tool: "purge", args: { ticketId: 1999 }, sql: "DELETE FROM tickets WHERE id >= 1999" };
+    const remove = { tool: "purge", args: { ticketId: 1999 }, sql: "DELETE FROM tickets WHERE id IN (1999, 2000)" };
     await rig.play([
       { id: "odd/1", agent: "odd one", calls: [odd, insert, remove, { tool: "send_mail" }, rig.setStatus()] },
     ]);
