@@ -1,6 +1,6 @@
 // The SQL that takes a database from what its catalog shows to watched, or back.
 import { type Catalog, obstacleOf, type Relation, sqlName, usesTriggers } from "./catalog.js";
-import { ownName, quoteName, slotName } from "./names.js";
+import { CATALOG_PREFIX, ownName, quoteName, slotName } from "./names.js";
 import type { Watch } from "./settings.js";
 import { type Access, grantSql, ownGrantSql, recordSql, revokeSql } from "./setup-grants.js";
 import { commentSql, eventTriggerSql, guardSql, logSql, logUpgradeSql, pauseGuardSql, schemaSql } from "./setup-sql.js";
@@ -46,6 +46,8 @@ export function planSetUp(watch: Watch, facts: Facts): Step[] {
       ...(needsLog && has.logSequence ? logUpgradeSql(own) : []),
       ...(needsLog && wal && !has.publishedLog ? [`ALTER PUBLICATION ${own} ADD TABLE ${own}.log;`] : []),
       ...(watch.comments ? [commentSql(watch)] : []),
+      // The comment trigger emits as this role. If it may not, set-up must fail here, and not the application's writes.
+      ...(watch.comments && wal ? [`SELECT pg_logical_emit_message(true, '${CATALOG_PREFIX}', '');`] : []),
       ...(monitor?.schemas.includes(own) === false
         ? [`GRANT USAGE ON SCHEMA ${own} TO ${quoteName(monitor.role)};`]
         : []),

@@ -32,7 +32,10 @@ export async function prerequisitesOf(monitor: Sql, watch: Watch): Promise<Prere
   }
   if (!replicates) unmet.push({ lack: `${role} may not replicate`, sql: `ALTER ROLE ${role} REPLICATION;` });
   if (forbidden) {
-    unmet.push({ lack: `${role} may not send heartbeats`, sql: `GRANT EXECUTE ON FUNCTION ${forbidden} TO ${role};` });
+    unmet.push({
+      lack: `${role} may not send heartbeats`,
+      sql: `GRANT EXECUTE ON FUNCTION ${forbidden} TO ${role}; -- and to the role that runs set-up`,
+    });
   }
   return unmet;
 }

@@ -56,13 +56,12 @@ export async function plan(
   const [monitor, owner] = await Promise.all([roleOf(roles.monitor), roleOf(roles.owner)]);
   const needsGrants = forDba ? !(await isSuperuser(roles.monitor)) : monitor !== owner;
   const access = await readAccess(roles.owner, ownName(watch), catalog, needsGrants ? monitor : undefined);
-  return {
-    steps: [
-      ...(remove ? planRemoval : planSetUp)(watch, { catalog, access, hasSlot: slot?.fits ?? false }),
-      ...(await planGate(roles.owner, watch, catalog, watch.gate && !remove)),
-    ],
-    catalog,
-  };
+  const steps = [
+    ...(remove ? planRemoval : planSetUp)(watch, { catalog, access, hasSlot: slot?.fits ?? false }),
+    ...(await planGate(roles.owner, watch, catalog, watch.gate && !remove)),
+  ];
+  // The slot's come last, so that an owner who may not replicate gets through all the others.
+  return { steps: [...steps.filter((step) => !step.slot), ...steps.filter((step) => step.slot)], catalog };
 }
 
 export async function roleOf(database: Sql): Promise<string> {
