@@ -12,8 +12,8 @@ const DEFINITIONS = `
   CREATE DOMAIN cost AS price;
   CREATE DOMAIN codes AS char(3)[];
   CREATE TYPE public.uuid AS (a int);
-  CREATE TYPE levels AS RANGE (subtype = level);
-  CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false)`;
+  CREATE TYPE levels AS RANGE (subtype = level)`;
+const CASELESS = "CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false)";
 
 const level = { name: "public.level", labels: ["low", "medium", "high"] };
 const EXPECTED = {
@@ -38,6 +38,9 @@ const EXPECTED = {
   daterange: { name: "daterange", bounds: { name: "date" } },
   int4multirange: { name: "int4multirange", bounds: { name: "int4" }, multirange: true },
   levels: { name: "public.levels", bounds: level },
+};
+/** Some builds have no ICU, such as conda-forge's of Postgres 14. */
+const WITH_ICU = {
   'text COLLATE "en-x-icu"': { name: "text", collation: "en-x-icu" },
   "text COLLATE caseless": { name: "text", collation: "caseless", nondeterministic: true },
 };
@@ -50,13 +53,16 @@ describe.skipIf(!(await needPostgres("column types")))("column types", () => {
   afterAll(() => store.close());
 
   test("each column's type is described with its domains taken off", async () => {
-    const columns = Object.keys(EXPECTED).map((type) => `"${type.replaceAll('"', '""')}" ${type}`);
+    const hasIcu = (await store.query("SELECT FROM pg_collation WHERE collname = 'en-x-icu'")).length > 0;
+    if (hasIcu) await store.query(CASELESS);
+    const expected = { ...EXPECTED, ...(hasIcu && WITH_ICU) };
+    const columns = Object.keys(expected).map((type) => `"${type.replaceAll('"', '""')}" ${type}`);
     for (const statement of DEFINITIONS.split(";")) await store.query(statement);
     await store.query(`CREATE TABLE things (${columns})`);
     const [{ oid }] = await store.query("SELECT 'things'::regclass::int8 AS oid");
     const types = await readColumnTypes(store, [oid, 1]);
-    expect(types).toEqual(new Map([[oid, EXPECTED]]));
-    for (const type of Object.values(EXPECTED)) expect(ColumnType.parse(type)).toEqual(type);
+    expect(types).toEqual(new Map([[oid, expected]]));
+    for (const type of Object.values(expected)) expect(ColumnType.parse(type)).toEqual(type);
     expect(await readColumnTypes(store, [])).toEqual(new Map());
   });
 });

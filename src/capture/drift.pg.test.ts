@@ -60,7 +60,11 @@ describe.skipIf(!(await needPostgres("drift"))).each(["wal", "triggers"])("after
 
   test("a table that was taken out and put back has a gap of its own, even within one transaction", async () => {
     const source = await shop();
-    for (const [out, back] of OUT_AND_BACK[mode]) {
+    const { serverVersion } = await source.sources.databases()[0].catalog();
+    // Row filters came with Postgres 15.
+    for (const [out, back] of OUT_AND_BACK[mode].filter(
+      ([out]) => serverVersion >= 150_000 || !out.includes("WHERE"),
+    )) {
       const earlier = (await source.health()).lastGap;
       expect((await source.run(`${out}; ${WRITE}; ${back}`)).unwatched, out).toEqual(["orders"]);
       const { lastGap, unwatched } = await source.health();
