@@ -1,6 +1,6 @@
 // Makes findings fit to leave the monitor: cut to size, with no redacted value.
 
-import type { Json } from "../lib/json.js";
+import type { Json, Row } from "../lib/json.js";
 import { REDACTED_PREFIX } from "../model/protocol.js";
 import type { Finding, VerdictEvent } from "../model/verdict.js";
 import { storable } from "../store/db.js";
@@ -9,6 +9,7 @@ import type { RunPage } from "./schemas.js";
 const MAX_FINDINGS = 10;
 const MAX_TRACES = 5;
 const MAX_KEY_COLUMNS = 8;
+const MAX_MORE_KEYS = 5;
 const VALUE_LENGTH = 200;
 const MESSAGE_LENGTH = 600;
 const HIDDEN = "[redacted]";
@@ -39,7 +40,12 @@ function safeFinding(finding: Finding): Finding {
     if (value === undefined || value === null) return value;
     return secret ? HIDDEN : safeValue(value);
   };
-  const keyColumns = Object.entries(key ?? {}).slice(0, MAX_KEY_COLUMNS);
+  const safeKey = (row: Row): Row =>
+    Object.fromEntries(
+      Object.entries(row)
+        .slice(0, MAX_KEY_COLUMNS)
+        .map(([column, value]) => [name(column), safeValue(value)]),
+    );
   return {
     ...finding,
     rule: clip(finding.rule, VALUE_LENGTH),
@@ -47,7 +53,9 @@ function safeFinding(finding: Finding): Finding {
     call: name(finding.call),
     tool: name(finding.tool),
     table: name(finding.table),
-    key: key && Object.fromEntries(keyColumns.map(([column, value]) => [name(column), safeValue(value)])),
+    key: key && safeKey(key),
+    moreKeys: finding.moreKeys?.slice(0, MAX_MORE_KEYS).map(safeKey),
+    path: finding.path && safeText(finding.path, VALUE_LENGTH),
     column: name(finding.column),
     expected: side(expected),
     actual: side(actual),

@@ -55,10 +55,10 @@ describe.skipIf(!rig)("axe-core finds nothing serious, light or dark", () => {
   beforeAll(async () => {
     await rig.play([
       { id: "right", calls: [rig.setStatus("hold")] },
-      { id: "fixed", agent: "billing" },
+      { id: "confirmed", agent: "billing" },
       { id: "wrong" },
     ]);
-    await rig.api("POST /api/v1/runs/fixed/reviews", { decision: "fixed" });
+    await rig.api("POST /api/v1/runs/confirmed/reviews", { decision: "confirmed" });
     await rig.api("POST /api/v1/silences", { agent: "support", reason: "Rolling back", duration: "1h" });
     await rig.api("POST /api/v1/gate/approvals", approvalRequest(), "ingest");
     await storeNight(2, "pass");
@@ -68,7 +68,7 @@ describe.skipIf(!rig)("axe-core finds nothing serious, light or dark", () => {
   test("on each kind of page that links lead to, or at sign-in", async () => {
     const page = await rig.open("/", { as: "admin" });
     const found = [];
-    const pages = new Map(["/", "/runs/wrong", "/rows?table=tickets&key=3"].map((href) => [shapeOf(href), href]));
+    const pages = new Map(["/", "/runs/confirmed", "/rows?table=tickets&key=3"].map((href) => [shapeOf(href), href]));
     for (const href of pages.values()) {
       await visit(page, href);
       found.push(...(await violationsOf(page)));
@@ -83,14 +83,21 @@ describe.skipIf(!rig)("axe-core finds nothing serious, light or dark", () => {
     expect(found).toEqual([]);
   });
 
-  test.runIf(LONG).each([
-    ["/silences", "New silence", "Silence"],
-    ["/tokens", "New token", "Create"],
-    ["/audit", "Export"],
-    ["/runs/wrong", "False alarm"],
-    ["/runs", "Keyboard shortcuts"],
-    ["/incidents", "Resolved"],
-  ])("on a phone at %s, after %s", async (path, ...buttons) => {
+  test
+    .runIf(LONG)
+    .each([
+      ["/silences", "New silence", "Silence"],
+      ["/tokens", "New token", "Create"],
+      ["/audit", "Export"],
+      ["/runs/wrong", "False alarm"],
+      ["/runs", "Keyboard shortcuts"],
+      ["/incidents", "Resolved"],
+      ["/incidents/2", "Confirm"],
+      ["/audit?entry=1"],
+      ["/tools"],
+      ["/rules"],
+      ["/"],
+    ])("on a phone at %s, after %s", async (path, ...buttons) => {
     const page = await rig.open(path, { as: "admin", viewport: { width: 375, height: 700 } });
     for (const name of buttons) await page.getByRole("button", { name }).last().click();
     expect(await violationsOf(page)).toEqual([]);

@@ -53,6 +53,18 @@ describe.skipIf(!rig)("incidents and silences, in Chromium", () => {
     await submit();
     const row = page.getByRole("row").filter({ hasText: "Matches nothing" });
     expect(await row.locator("time").innerText()).toContain("GMT+5:30");
+
+    // A refusal is still shown where the dialog was closed before it came.
+    await page.route("**/api/v1/silences", async (route) => {
+      await page.keyboard.press("Escape");
+      await page.locator("dialog").waitFor({ state: "detached" });
+      await route.abort();
+    });
+    await page.getByRole("button", { name: "New silence" }).click();
+    await page.getByLabel("Reason").fill("Rolling back");
+    await page.getByLabel("Agent").fill("billing");
+    await submit();
+    await page.getByText("Silence pages: that did not go through.").waitFor();
   });
 
   test("on a phone, an incident is silenced, pages when that ends, and says who resolved it", async () => {

@@ -57,6 +57,7 @@ test.each(TYPES)(
 test.each(TYPES)("%s: a page holds no redacted value, nor what one was compared with", async (type) => {
   const { raw } = await requestOf(type, [
     finding({ key: { email: "redacted:c0ffee" }, message: 'The row of "redacted:c0ffee" is wrong.' }),
+    finding({ count: 2, moreKeys: [{ email: "redacted:c0ffee" }] }),
     finding({ expected: "plain-secret", actual: { deep: ["redacted:c0ffee"] }, message: "It should be plain-secret." }),
   ]);
   expect(raw).not.toMatch(/c0ffee|plain-secret/);

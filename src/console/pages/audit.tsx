@@ -9,7 +9,7 @@ import { Dialog, FormDialog } from "../ui/controls.js";
 import { Field } from "../ui/form.js";
 import { Card, Page, Table } from "../ui/page.js";
 import { Empty, Failure, Loaded, Notice } from "../ui/states.js";
-import { LongText, When } from "../ui/values.js";
+import { LongText, TextPane, When } from "../ui/values.js";
 import { AuditSearch, FILTERS } from "./audit-search.js";
 
 function ExportDialog({ onClose }: { onClose(): void }): ReactNode {
@@ -49,12 +49,12 @@ function EntryDialog({ id, onClose }: { id: string; onClose(): void }): ReactNod
           {({ payload, payloadState, flaw }) => (
             <>
               {flaw && <Failure error={`This does not verify: ${flaw.message}`} />}
-              <pre>
+              <TextPane>
                 <LongText
                   limit={20_000}
                   text={payloadState === "kept" ? JSON.stringify(payload, null, 2) : `Its payload is ${payloadState}.`}
                 />
-              </pre>
+              </TextPane>
             </>
           )}
         </Loaded>

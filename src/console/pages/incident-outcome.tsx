@@ -34,7 +34,7 @@ export function Outcome({ incident }: { incident: Incident }): ReactNode {
       <Loaded source={outcomes}>
         {({ items }) =>
           items.length > 0 && (
-            <ul className="list history outcomes" aria-label="Its runs today">
+            <ul className="list history ruled" aria-label="Its runs today">
               {items.map((outcome) => {
                 const undecided = outcome.resolution === "reviewed" && !outcome.decision;
                 const text = undecided ? "Reviewed, and since opened again" : outcomeText(outcome, outcome.reviewer);

@@ -68,7 +68,7 @@ export function SilenceDialog({
         </select>
       </Field>
       {doubted && (
-        <label className="tick">
+        <label className="include">
           <input type="checkbox" name="anyway" /> The name is right, and is still to come
         </label>
       )}

@@ -8,7 +8,7 @@ import { keyText, plural } from "../lib/format.js";
 import { CopyButton, Segments } from "../ui/controls.js";
 import { Card } from "../ui/page.js";
 import { Loaded, Notice } from "../ui/states.js";
-import { Fields } from "../ui/values.js";
+import { Fields, TextPane } from "../ui/values.js";
 import { usePager } from "./pager.js";
 
 const LOOKUPS_PER_PAGE = 25;
@@ -104,7 +104,7 @@ export function Undo({ run }: { run: RunDetail }): ReactNode {
         {({ sql }) => (
           <div className="stack pad">
             <p className="muted">Writewatch never runs this. Read it, then run it yourself.</p>
-            <pre className="undo">{sql}</pre>
+            <TextPane className="undo">{sql}</TextPane>
           </div>
         )}
       </Loaded>

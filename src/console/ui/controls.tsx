@@ -1,8 +1,10 @@
 import { Check, ChevronDown, ChevronRight, Copy, Download } from "lucide-react";
 import { type ReactNode, useEffect, useId, useRef, useState } from "react";
 import { download, useAction } from "../lib/api.js";
+import { sentence } from "../lib/format.js";
 import { Form, FormFailure, Submit } from "./form.js";
 import { Failure } from "./states.js";
+import { toast } from "./toast.js";
 
 interface ChoiceProps {
   label: string;
@@ -119,9 +121,21 @@ interface FormDialogProps {
 }
 
 export function FormDialog({ title, submit, onSubmit, onClose, children }: FormDialogProps): ReactNode {
+  const shown = useRef(true);
+  useEffect(() => {
+    shown.current = true;
+    return () => {
+      shown.current = false;
+    };
+  }, []);
+  // The dialog can be closed while its request is in flight.
+  function refuse(error: Error): never {
+    if (!shown.current) toast(`${title}: that did not go through. ${sentence(error.message)}`);
+    throw error;
+  }
   return (
     <Dialog title={title} onClose={onClose}>
-      <Form onSubmit={(fields) => onSubmit(fields).then(onClose)}>
+      <Form onSubmit={(fields) => onSubmit(fields).then(() => shown.current && onClose(), refuse)}>
         {children}
         <FormFailure />
         <footer>

@@ -20,6 +20,16 @@ export function LongText({ text, limit = SHORT_LENGTH }: { text: string; limit?:
   );
 }
 
+/** Text in a box of bounded height, which the keyboard can scroll. */
+export function TextPane({ className, children }: { className?: string; children: ReactNode }): ReactNode {
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must take the focus
+    <pre className={className} tabIndex={0}>
+      {children}
+    </pre>
+  );
+}
+
 export function Value({ value }: { value: Json | undefined }): ReactNode {
   if (value === undefined) return <span className="value special">not known</span>;
   if (value === null) return <span className="value special">NULL</span>;
