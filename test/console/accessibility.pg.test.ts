@@ -93,11 +93,11 @@ describe.skipIf(!rig)("axe-core finds nothing serious, light or dark", () => {
       ["/runs", "Keyboard shortcuts"],
       ["/incidents", "Resolved"],
       ["/incidents/2", "Confirm"],
-      ["/audit?entry=1"],
+      ["/audit", "Open entry"],
       ["/tools"],
       ["/rules"],
       ["/"],
-    ])("on a phone at %s, after %s", async (path, ...buttons) => {
+    ])("on a phone at %s", async (path, ...buttons) => {
     const page = await rig.open(path, { as: "admin", viewport: { width: 375, height: 700 } });
     for (const name of buttons) await page.getByRole("button", { name }).last().click();
     expect(await violationsOf(page)).toEqual([]);

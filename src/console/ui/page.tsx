@@ -47,6 +47,16 @@ export function Card({
   );
 }
 
+/** Lets the keyboard into a box for as long as its content scrolls sideways. */
+function focusableWhileScrolling(box: HTMLDivElement): () => void {
+  const observer = new ResizeObserver(() => {
+    if (box.scrollWidth > box.clientWidth) box.tabIndex = 0;
+    else box.removeAttribute("tabindex");
+  });
+  for (const element of [box, ...box.children]) observer.observe(element);
+  return () => observer.disconnect();
+}
+
 interface TableProps {
   /** One that starts with ">" is a number's, and stands to the right. One that starts with "_" is only read out. */
   headings: string[];
@@ -57,7 +67,7 @@ interface TableProps {
 
 export function Table({ headings, stacked, children }: TableProps): ReactNode {
   return (
-    <div className="scroll">
+    <div className="scroll" ref={focusableWhileScrolling}>
       <table className={stacked ? "table stacked" : "table"}>
         <thead>
           <tr>
