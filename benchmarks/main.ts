@@ -17,6 +17,7 @@ import { twoNodesVsOne } from "./figures/two-nodes-vs-one.js";
 import { cleanUp, sweepAtExit } from "./support/clean-up.js";
 import { outcomeOf, rounded, spellEstimate } from "./support/estimate.js";
 import type { Figure, Measured } from "./support/figure.js";
+import { busyCores } from "./support/processes.js";
 
 const USUAL = [
   applicationSpeed,
@@ -34,6 +35,8 @@ const USUAL = [
 ];
 /** The last takes minutes and gigabytes of disk, so it is measured only when it is named. */
 const ALL = [...USUAL, millionRuns];
+
+const MAX_BUSY_CORES = 0.25;
 
 function parseScale(text: string): number {
   if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
@@ -62,6 +65,8 @@ function report({ name, target }: Figure, measured: Measured, seconds: number): 
 sweepAtExit();
 say(`${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${process.version}. Intervals are in brackets.`);
 for (const figure of only ? ALL.filter(({ name }) => only.includes(name)) : USUAL) {
+  const busy = await busyCores();
+  if (busy > MAX_BUSY_CORES) say(`\nOther work keeps ${busy.toFixed(1)} cores busy, and will distort ${figure.name}.`);
   const startMs = performance.now();
   try {
     report(figure, await figure.measure(scale), (performance.now() - startMs) / 1000);

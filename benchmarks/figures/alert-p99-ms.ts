@@ -8,7 +8,7 @@ import { prepareLoad } from "../support/load.js";
 import { Rig, rateOf } from "../support/rig.js";
 import { until } from "../support/time.js";
 
-const BACKLOG_RUNS = 5000;
+const BACKLOG_SECONDS = 5;
 const SECONDS = 20;
 const STRETCHES = 4;
 const REQUESTS_PER_SECOND = 40;
@@ -25,8 +25,7 @@ export const alertP99Ms: Figure = {
     later(receiver.stop);
     const receivers = [{ name: "benchmark", type: "webhook", url: receiver.url, perRun: true }];
     const rig = await Rig.start(startHelpDesk(), { settings: { alerts: { receivers } } });
-    await rig.drain(scaled(BACKLOG_RUNS, scale));
-    const top = rateOf(await rig.drain(scaled(BACKLOG_RUNS, scale)));
+    const top = rateOf(await rig.drain(await rig.runsFor(BACKLOG_SECONDS * scale)));
 
     const rate = top / 2;
     const runs = scaled(rate * SECONDS, scale);

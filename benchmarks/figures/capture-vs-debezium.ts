@@ -9,7 +9,7 @@ import { cleanUp, later } from "../support/clean-up.js";
 import { spell } from "../support/estimate.js";
 import { compare, type Figure, lineOf, scaled, takeTurns, withNotes } from "../support/figure.js";
 import { type HelpDesk, startHelpDesk } from "../support/help-desk.js";
-import { cpuMs } from "../support/processes.js";
+import { cpuMs, untilIdle } from "../support/processes.js";
 import { Rig } from "../support/rig.js";
 import { endOfWal, slotOf, startRawReader, untilAcknowledged, withCaptureHeld } from "../support/slot.js";
 import { CHANGES_PER_RUN } from "../support/ticket.js";
@@ -38,6 +38,8 @@ function startReader(program: string, args: string[]): WarmReader {
     child.stdin.write(`${slot}\n`);
     const { value, done } = await lines.next();
     if (done) throw new Error(`${program} has stopped`);
+    // Its compiler works on after the last change. That must not fall into another's turn, and a slow machine needs it.
+    await untilIdle(child.pid as number);
     used.push(cpuMs(child.pid as number) - before);
     return Number(value);
   };
@@ -51,7 +53,9 @@ function ownReader({ source }: HelpDesk, changes: number): WarmReader {
 
 async function debeziumReader({ source }: HelpDesk, changes: number): Promise<WarmReader> {
   const { java, jars } = await fromMaven("debezium-3.3", join(FOLDER, "pom.xml"));
-  const flags = ["-Xms2g", "-Xmx2g", "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=off"];
+  // On a virtual machine the first touch of each page of the heap is slow, so it is made before any round.
+  const heap = ["-Xms1g", "-Xmx1g", "-XX:+AlwaysPreTouch", "-XX:+UseParallelGC"];
+  const flags = [...heap, "-Dorg.slf4j.simpleLogger.defaultLogLevel=off"];
   const args = [new URL(source.url).port, ownName(source), String(changes)];
   return startReader(java, [...flags, "-cp", jars, join(FOLDER, "Drain.java"), ...args]);
 }

@@ -3,12 +3,12 @@ import { expireSome } from "../../dist/retention/expire.js";
 import { connectStore } from "../../dist/store/db.js";
 import { later } from "../support/clean-up.js";
 import { ratioOf } from "../support/estimate.js";
-import { type Figure, lineOf, scaled, takeTurns } from "../support/figure.js";
+import { type Figure, lineOf, takeTurns } from "../support/figure.js";
 import { startHelpDesk } from "../support/help-desk.js";
 import { Rig, rateOf } from "../support/rig.js";
 import { secondsOf } from "../support/time.js";
 
-const RUNS = 4000;
+const TURN_SECONDS = 3;
 const ROUNDS = 4;
 const { retention } = AuditSettings.parse({ retention: { runs: "30d" } });
 /** Late enough for the whole of today to be due. */
@@ -18,8 +18,8 @@ export const expiryVsIngest: Figure = {
   name: "expiry-vs-ingest",
   target: { atLeast: 10 },
   async measure(scale) {
-    const runs = scaled(RUNS, scale);
     const rig = await Rig.start(startHelpDesk());
+    const runs = await rig.runsFor(TURN_SECONDS * scale);
     const db = connectStore(rig.store.url);
     later(() => db.close());
 

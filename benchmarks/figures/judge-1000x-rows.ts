@@ -3,7 +3,7 @@ import { compare, type Figure, scaled, withNotes } from "../support/figure.js";
 import { startHelpDesk, USUAL_ROWS } from "../support/help-desk.js";
 import { Rig, rateOf } from "../support/rig.js";
 
-const RUNS = 1500;
+const TURN_SECONDS = 1.5;
 const ROUNDS = 6;
 
 export const judge1000xRows: Figure = {
@@ -13,9 +13,11 @@ export const judge1000xRows: Figure = {
     const rows = scaled(USUAL_ROWS, scale);
     const rigOf = (rows: number): Promise<Rig> => Rig.start(startHelpDesk({ rows, rules: "parcels.yaml" }));
     const [usual, large] = await Promise.all([rigOf(rows), rigOf(1000 * rows)]);
-    const turn = (rig: Rig) => async (): Promise<number> => 1000 / rateOf(await rig.drain(scaled(RUNS, scale)));
+    const [runs] = [await usual.runsFor(TURN_SECONDS * scale), await large.runsFor(TURN_SECONDS * scale)];
+    const turn = (rig: Rig) => async (): Promise<number> => 1000 / rateOf(await rig.drain(runs));
     const indexed = await compare({
       unit: "ms a verdict",
+      warmUps: 0,
       rounds: ROUNDS,
       subject: [`${spell(1000 * rows)} rows a table`, turn(large)],
       baseline: [`${spell(rows)} rows a table`, turn(usual)],

@@ -9,7 +9,7 @@ import { until } from "../support/time.js";
 /** With the warm-up, the rounds play every recorded run. */
 const RUNS_OF_EACH = 270;
 const ROUNDS = 3;
-const SIMPLE_RUNS = 4000;
+const SIMPLE_SECONDS = 3;
 
 const overall = (some: Drained[]): number =>
   sum(some.map(({ runs }) => runs)) / sum(some.map(({ seconds }) => seconds));
@@ -43,11 +43,12 @@ export const pipelineRealRules: Figure = {
       return overall(turns.slice(-businesses.length));
     }
 
+    const simpleRuns = await simple.runsFor(SIMPLE_SECONDS * scale);
     const measured = await compare({
       unit: "runs/s",
       rounds: ROUNDS,
       subject: ["ThinkingBox's runs and rules", round],
-      baseline: ["the simple pipeline", () => simple.drain(scaled(SIMPLE_RUNS, scale)).then(rateOf)],
+      baseline: ["the simple pipeline", () => simple.drain(simpleRuns).then(rateOf)],
     });
     const timed = turns.slice(businesses.length);
     const each = businesses.map(

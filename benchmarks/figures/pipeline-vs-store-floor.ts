@@ -3,19 +3,20 @@ import { prepareFloor } from "../support/floor.js";
 import { startHelpDesk } from "../support/help-desk.js";
 import { cpuLineOf, Rig, rateOf } from "../support/rig.js";
 
-const RUNS = 4000;
+const TURN_SECONDS = 3;
+const FLOOR_RUNS = 5000;
 const ROUNDS = 5;
 
 export const pipelineVsStoreFloor: Figure = {
   name: "pipeline-vs-store-floor",
   target: { atLeast: 0.25 },
   async measure(scale) {
-    const runs = scaled(RUNS, scale);
     const [rig, unchecked] = await Promise.all([
       Rig.start(startHelpDesk()),
       Rig.start(startHelpDesk(), { settings: { checks: { enabled: false } } }),
     ]);
-    const floor = await prepareFloor(rig.store.db, runs);
+    const floor = await prepareFloor(rig.store.db, scaled(FLOOR_RUNS, scale));
+    const runs = await rig.runsFor(TURN_SECONDS * scale);
     const measured = await compare({
       unit: "runs/s",
       rounds: ROUNDS,
@@ -26,6 +27,6 @@ export const pipelineVsStoreFloor: Figure = {
         ["pipeline, with stock and learned checks off", () => unchecked.drain(runs).then(rateOf)],
       ],
     });
-    return withNotes(measured, cpuLineOf(rig.drained.slice(-ROUNDS)));
+    return withNotes(measured, `backlogs of ${runs} runs`, cpuLineOf(rig.drained.slice(-ROUNDS)));
   },
 };

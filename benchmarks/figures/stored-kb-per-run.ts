@@ -4,7 +4,7 @@ import { type Figure, scaled } from "../support/figure.js";
 import { startHelpDesk } from "../support/help-desk.js";
 import { Rig } from "../support/rig.js";
 
-const RUNS = 3000;
+const RUNS = 2500;
 const ROUNDS = 4;
 /** Tables that take less of a run are listed together. */
 const SMALL_KB = 0.02;

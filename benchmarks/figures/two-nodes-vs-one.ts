@@ -1,9 +1,9 @@
 import { sum } from "../support/estimate.js";
-import { compare, type Figure, scaled } from "../support/figure.js";
+import { compare, type Figure } from "../support/figure.js";
 import { startHelpDesk } from "../support/help-desk.js";
 import { Rig } from "../support/rig.js";
 
-const RUNS = 2000;
+const TURN_SECONDS = 2;
 const ROUNDS = 6;
 
 export const twoNodesVsOne: Figure = {
@@ -11,12 +11,13 @@ export const twoNodesVsOne: Figure = {
   target: { atLeast: 0.9 },
   async measure(scale) {
     const [single, pair] = await Promise.all([Rig.start(startHelpDesk()), Rig.start(startHelpDesk(), { nodes: 2 })]);
+    const runs = await single.runsFor(TURN_SECONDS * scale);
     const turn = (rig: Rig) => async (): Promise<number> => {
-      const { runs, cpuMs } = await rig.drain(scaled(RUNS, scale));
+      const { cpuMs } = await rig.drain(runs);
       return (1000 * runs) / sum(Object.values(cpuMs));
     };
     // With this, each node gets the same warm-up, so that neither side pays more for compiling.
-    await turn(pair)();
+    await pair.drain(2 * sum(single.drained.map(({ runs }) => runs)) + runs);
     return compare({
       unit: "runs a CPU-second",
       rounds: ROUNDS,

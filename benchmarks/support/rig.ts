@@ -8,6 +8,7 @@ import { untilRead, withCaptureHeld } from "./slot.js";
 import { until } from "./time.js";
 
 const SENDERS = 4;
+const FIRST_RUNS = 200;
 
 /** Some runs, ready to send. */
 export interface Parcel {
@@ -82,6 +83,13 @@ export class Rig<Own extends Watched = Workload> {
   /** Builds a backlog while capture is held, and times the nodes from its release to the last verdict. */
   async drain(this: Rig<Workload>, runs: number): Promise<Drained> {
     return this.judge(await withCaptureHeld(this.watched.server, () => this.watched.commit(runs)));
+  }
+
+  /** Warms the nodes up, and gives the size of a backlog that takes them this long. So a slow machine takes no longer. */
+  async runsFor(this: Rig<Workload>, seconds: number): Promise<number> {
+    let runs = FIRST_RUNS;
+    for (const share of [0.5, 0.5]) runs = Math.ceil(share * seconds * rateOf(await this.drain(runs)));
+    return Math.ceil(seconds * rateOf(await this.drain(runs)));
   }
 
   /** Sends spans, from several senders at once and to all nodes in turn, and times them to the last verdict. */

@@ -150,10 +150,17 @@ export function markClient(client: Client): void {
     const [marker, call, caller] = [currentMarker(), ambient.getStore()?.call, new AsyncResource("writewatch.query")];
     const begins = beginsQueuedTransaction(config as object);
     const owners = inPrismaTransaction ? possibleOwners() : (ambient.getStore()?.possibleOwners ?? []);
-    const fresh = (skipMarker: boolean): Sending => {
-      const progress = { markerPlaces: [], insertions: [], seen: false, loneProcedure: false, pastMarkers: false };
-      return { ...progress, marker, skipMarker, possibleOwners: owners };
-    };
+    // One literal: made with a spread, this took 4% of a busy client's time.
+    const fresh = (skipMarker: boolean): Sending => ({
+      marker,
+      skipMarker,
+      possibleOwners: owners,
+      markerPlaces: [],
+      insertions: [],
+      seen: false,
+      loneProcedure: false,
+      pastMarkers: false,
+    });
     let own = fresh(false);
     item.submit = () => {
       sending = own;
@@ -162,17 +169,15 @@ export function markClient(client: Client): void {
         return submit.call(item, marking);
       } finally {
         sending = undefined;
+        // Most queries carry no marker, and their replies are left alone.
+        if (own.markerPlaces.length > 0) holdBack(item, () => own, onAnswer);
         if (own.skipMarker && call) call.missedMarker = true;
       }
     };
-    holdBack(
-      item,
-      () => own,
-      (whoMayEmit) => {
-        anyoneMayEmit ||= whoMayEmit === "all";
-        if (whoMayEmit === "none" && call) call.missedMarker = true;
-      },
-    );
+    const onAnswer = (whoMayEmit: string): void => {
+      anyoneMayEmit ||= whoMayEmit === "all";
+      if (whoMayEmit === "none" && call) call.missedMarker = true;
+    };
     item.handleReadyForQuery = (target) => {
       queue.ended(item);
       caller.runInAsyncScope(handleReadyForQuery, item, target);
