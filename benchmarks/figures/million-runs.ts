@@ -17,7 +17,7 @@ const WRONG_TICKET = 20;
 async function requestsOf({ rig, copies }: LargeStore): Promise<Record<string, (round: number) => string[]>> {
   const firstOf = async (path: string): Promise<string> =>
     (await rig.node.get<{ items: { id: string }[] }>(path)).items[0]?.id as string;
-  const run = (round: number): string => `ticket-${WRONG_TICKET}-${1 + Math.floor((round * (copies - 1)) / ROUNDS)}`;
+  const run = (round: number): string => `${1 + Math.floor((round * (copies - 1)) / ROUNDS)}-ticket-${WRONG_TICKET}`;
   const row = (round: number): string => encodeURIComponent(`{"id":${WRONG_TICKET + round}}`);
   const before = (round: number): string => new Date(Date.now() - (round * DAYS * 86_400_000) / ROUNDS).toISOString();
   const [incident, entry] = [await firstOf("incidents"), await firstOf("audit/entries?kind=verdict")];
@@ -41,13 +41,16 @@ async function requestsOf({ rig, copies }: LargeStore): Promise<Record<string, (
     rules: () => [...[1, 30, 365].map((days) => `rules?days=${days}`), `runs?rule=${rule}&review=any&limit=5`],
     checks: () => ["checks?days=30"],
     tools: () => ["tool-report?days=30", "tool-report?days=90"],
-    incidents: () => ["incidents", ...["", "/runs", "/deliveries"].map((part) => `incidents/${incident}${part}`)],
+    incidents: () => [
+      "incidents",
+      ...["", "/runs", "/deliveries", "/outcomes"].map((part) => `incidents/${incident}${part}`),
+    ],
     audit: (round) => [
       ...["", "?kind=verdict", `?run=${run(round)}`, `/${entry}`].map((rest) => `audit/entries${rest}`),
       "audit/status",
     ],
     canary: () => ["canary/runs?limit=1", "canary/trend?limit=60", "canary/grid"],
-    "approvals, silences and tokens": () => ["approvals", "silences", "tokens"],
+    "approvals, silences and tokens": () => ["approvals", "silences", "receivers", "tokens"],
   };
 }
 

@@ -24,13 +24,17 @@ const COPIED = {
   audit_unsealed: "SELECT id AS entry_id FROM audit_entries WHERE kind = 'verdict'",
 };
 
+const PAYLOAD = `replace(payload, '"id":"ticket-', '"id":"' || copy || '-ticket-')`;
+
 /** SQL for a column's value in the copy numbered `copy`. `earlier` is how far back its times go. */
 function valueIn(column: string, type: string, earlier: string): string {
   const own = pg.escapeIdentifier(column);
   if (type.startsWith("timestamp")) return `${own} - ${earlier}`;
   if (column === "trace_id") return "md5(trace_id || copy)";
+  if (column === "payload") return PAYLOAD;
+  if (column === "digest") return `encode(sha256(convert_to(salt || ${PAYLOAD}, 'UTF8')), 'hex')`;
   if (!["pk", "run_pk", "entry_id", "id", "name", "run_id"].includes(column)) return own;
-  return type === "text" ? `${own} || '-' || copy` : `${own} + copy * ${IDS_PER_COPY}`;
+  return type === "text" ? `copy || '-' || ${own}` : `${own} + copy * ${IDS_PER_COPY}`;
 }
 
 async function copySql(db: Db, table: string, copies: number): Promise<string> {
@@ -47,7 +51,7 @@ async function copySql(db: Db, table: string, copies: number): Promise<string> {
 
 export interface LargeStore {
   rig: Rig;
-  /** The copy numbered n of the run `ticket-20` is `ticket-20-n`. The first is the oldest. */
+  /** The copy numbered n of the run `ticket-20` is `n-ticket-20`. The first is the oldest. */
   copies: number;
   /** Makes the copies that are still missing, up to this one. */
   growTo(lastCopy: number): Promise<void>;
@@ -76,7 +80,9 @@ export async function startLargeStore(runs: number): Promise<LargeStore> {
       const range = [made + 1, Math.min(made + COPIES_AT_ONCE, lastCopy)];
       made = range[1] as number;
       await db.transaction(async (tx) => {
-        await tx.script("SET LOCAL synchronous_commit = off; SET LOCAL jit = off");
+        await tx.script(
+          "SET LOCAL synchronous_commit = off; SET LOCAL jit = off; SET LOCAL default_toast_compression = lz4",
+        );
         for (const statement of statements) await tx.query(statement, range);
       });
     }
