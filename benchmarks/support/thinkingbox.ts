@@ -1,4 +1,5 @@
 // ThinkingBox's five businesses in one watched database, a schema each, with their recorded runs.
+import { hash } from "node:crypto";
 import { readdirSync, renameSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
@@ -97,13 +98,15 @@ async function openBusiness(
   return { name, rules, schema: bench.schema, traffic, commit };
 }
 
-/** Each business has up to this many of its runs at hand. The runs of a task follow each other. */
+/** Each business has up to this many of its runs at hand. Tasks are shuffled, and the runs of one follow each other. */
 export async function startThinkingBox(runsOfEach: number): Promise<ThinkingBox> {
   const [server, suite] = await Promise.all([startServer("logical"), openSuite({ pack: PACK, rules: RULES })]);
   const db = connectPostgres(server.url, 4, "SET synchronous_commit = off");
   later(() => db.close());
   const files = readdirSync(join(PACK, "runs")).map((file) => readAllJsonLines(join(PACK, "runs", file), RecordedRun));
-  const recorded = (await Promise.all(files)).flat().sort((a, b) => a.task.localeCompare(b.task));
+  const recorded = (await Promise.all(files))
+    .flat()
+    .sort((a, b) => hash("sha1", a.task).localeCompare(hash("sha1", b.task)));
 
   const businesses = [];
   for (const name of suite.pack.domains.keys()) {
