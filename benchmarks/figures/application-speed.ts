@@ -16,8 +16,9 @@ export const applicationSpeed: Figure = {
   target: { atLeast: 0.9 },
   async measure(scale) {
     const [bare, watched] = await Promise.all([startBank("replica"), startBank("logical")]);
-    const [plain, marked, traced] = await Promise.all([
+    const [plain, unmarked, marked, traced] = await Promise.all([
       startApplication("plain", bare.url),
+      startApplication("plain", watched.url),
       startApplication("marked", watched.url),
       startApplication("traced", watched.url),
     ]);
@@ -33,7 +34,10 @@ export const applicationSpeed: Figure = {
       rounds: 2 + scaled(ROUNDS, scale),
       subject: ["every write marked, and the slot read", turn(marked)],
       baseline: ["no SDK and no capture", turn(plain)],
-      others: [["each transaction also a tool call with a span", turn(traced)]],
+      others: [
+        ["no SDK, with capture set up and the slot read", turn(unmarked)],
+        ["each transaction also a tool call with a span", turn(traced)],
+      ],
     });
     const crowd = { plain: turn(plain, MAX_CLIENTS), marked: turn(marked, MAX_CLIENTS) };
     await takeTurns(1, crowd);

@@ -53,8 +53,8 @@ export async function startHelpDesk({ rows = USUAL_ROWS, rules = "help-desk.yaml
     CREATE TABLE orders (id integer, customer_id integer, total numeric(10, 2), status text, ${COMMON_COLUMNS});
     CREATE TABLE tickets (id integer, customer_id integer, status text, priority text, ${COMMON_COLUMNS});
     CREATE TABLE refunds (id integer, order_id integer, amount numeric(10, 2), reason text, ${COMMON_COLUMNS});
-    CREATE TABLE parcels (id integer, customer_id integer, tracking_code text);
-    CREATE TABLE scans (id integer, tracking_code text, status text);
+    CREATE TABLE parcels (id integer, customer_id integer, tracking_code text, ${COMMON_COLUMNS});
+    CREATE TABLE scans (id integer, tracking_code text, status text, ${COMMON_COLUMNS});
     INSERT INTO customers SELECT id, CASE id % 4 WHEN 0 THEN 'gold' ELSE 'standard' END FROM ${ids};
     INSERT INTO orders SELECT id, id, 49.90, 'delivered' FROM ${ids};
     INSERT INTO tickets SELECT id, id, 'open', 'low' FROM ${ids};
