@@ -169,15 +169,17 @@ export function markClient(client: Client): void {
         return submit.call(item, marking);
       } finally {
         sending = undefined;
-        // Most queries carry no marker, and their replies are left alone.
-        if (own.markerPlaces.length > 0) holdBack(item, () => own, onAnswer);
         if (own.skipMarker && call) call.missedMarker = true;
       }
     };
-    const onAnswer = (whoMayEmit: string): void => {
-      anyoneMayEmit ||= whoMayEmit === "all";
-      if (whoMayEmit === "none" && call) call.missedMarker = true;
-    };
+    holdBack(
+      item,
+      () => own,
+      (whoMayEmit) => {
+        anyoneMayEmit ||= whoMayEmit === "all";
+        if (whoMayEmit === "none" && call) call.missedMarker = true;
+      },
+    );
     item.handleReadyForQuery = (target) => {
       queue.ended(item);
       caller.runInAsyncScope(handleReadyForQuery, item, target);
