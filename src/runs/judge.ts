@@ -1,7 +1,9 @@
 // Calls the judge, and fetches the rows that it asks for.
+
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { LookupAnswer, LookupQuery } from "../capture/lookup.js";
-import { firstLookups, type Judged, judge } from "../engine/judge/judge.js";
+import { type Judged, judge } from "../engine/judge/judge.js";
+import { type Scouted, scoutLookups } from "../engine/judge/scout.js";
 import type { RuleSet } from "../engine/rules/rule-set.js";
 import { messageOf } from "../lib/errors.js";
 import { SNAPSHOTS } from "../model/change.js";
@@ -13,6 +15,7 @@ import { addColumnTypes, SourceViews } from "./evidence.js";
 
 /** Each round follows one hop of a chain of lookups, or one branch that an earlier answer opened. */
 const MAX_ROUNDS = 32;
+const MAX_SCOUTED_ROUNDS = 8;
 const TURN_MS = 20;
 /** Synchronised clocks differ by less than this. */
 const CLOCK_TOLERANCE_MS = 250;
@@ -40,13 +43,16 @@ export async function judgeWithLookups(
 ): Promise<JudgeResult[]> {
   const results = new Map<JudgeInput, JudgeResult>();
   const interrupted = new Set<JudgeInput>();
+  const scouts = new Map<JudgeInput, Scouted | undefined>();
   let bytesLeft = context.settings.maxBytes;
   let open = inputs;
   for (let round = 1; open.length > 0; round++) {
     const asked: { input: JudgeInput; request: LookupRequest }[] = [];
     let turnStart = performance.now();
     for (const input of open) {
-      let needs = round === 1 ? likelyLookups(input) : [];
+      const scouted = results.has(input) || round > MAX_SCOUTED_ROUNDS ? undefined : scout(input, scouts.get(input));
+      let needs = scouted?.needs ?? [];
+      scouts.set(input, scouted);
       if (needs.length === 0) {
         const { needs: missing, ...judged } = judgeSafely(context, input);
         results.set(input, { ...judged, interrupted: interrupted.has(input) });
@@ -112,12 +118,12 @@ function skewOf({ calls, changes }: Evidence): number | undefined {
   return sinceEnd > CLOCK_TOLERANCE_MS ? most : beforeStart > CLOCK_TOLERANCE_MS ? least : undefined;
 }
 
-function likelyLookups({ evidence, rules }: JudgeInput): LookupRequest[] {
+function scout({ evidence, rules }: JudgeInput, earlier: Scouted | undefined): Scouted | undefined {
   try {
-    return rules.lookupTables.length > 0 ? firstLookups(evidence, rules) : [];
+    return rules.lookupTables.length > 0 ? scoutLookups(evidence, rules, earlier) : undefined;
   } catch {
     // Judging meets the same fault, and reports it.
-    return [];
+    return undefined;
   }
 }
 

@@ -39,14 +39,6 @@ export function judge(evidence: Evidence, rules: RuleSet, answer?: Answer): Judg
   return judgeRun(evaluationOf(evidence, rules, answer), rules);
 }
 
-/** The first lookups that a run's policies need. It costs less than a judging that would only have to be repeated. */
-export function firstLookups(evidence: Evidence, rules: RuleSet): LookupRequest[] {
-  if (evidence.run.ending === "open" || evidence.changeCounts) return [];
-  const evaluation = evaluationOf(evidence, rules);
-  if (!evaluation.tooLarge) judgePolicies(evaluation);
-  return evaluation.world.lookups.needs;
-}
-
 export function evaluationOf(evidence: Evidence, rules: RuleSet, answer?: Answer, trace?: Trace): Evaluation {
   if (evidence.changes.length <= MAX_CHANGES && evidence.calls.length <= MAX_CALLS)
     return new Evaluation(evidence, rules, answer, trace);
