@@ -31,7 +31,10 @@ export function startRetention(db: Db, log: Logger, retention: AuditSettings["re
   return startLoop("retention", log, EXPIRE_EVERY_MS, () => expireSome(db, retention, Date.now()));
 }
 
-/** Removes a bounded share of what is too old, and packs some of what stays. True while more is waiting. One node does so at a time. */
+/**
+ * Removes a bounded share of what is too old, or packs some of what stays. True while more is waiting.
+ * One node does so at a time.
+ */
 export async function expireSome(db: Db, retention: AuditSettings["retention"], nowMs: number): Promise<boolean> {
   const spansMs = Math.min(retention.spans, retention.runs);
   const jobs: [ageMs: number, job: (tx: Sql, before: Date) => Promise<boolean>][] = [
@@ -45,12 +48,12 @@ export async function expireSome(db: Db, retention: AuditSettings["retention"], 
     [spansMs, (tx, before) => sweepStrays(tx, "changes", before, ROWS_PER_STEP)],
     [REPACK_AFTER_MS, (tx, before) => repackRuns(tx, before, RUNS_PER_STEP)],
   ];
-  let more = false;
+  // Later jobs wait for earlier ones, or they would archive and pack runs that are about to leave.
   for (const [ageMs, job] of jobs.filter(([ageMs]) => ageMs < nowMs)) {
     if (await db.transaction(async (tx) => (await tryLockRetention(tx)) && job(tx, new Date(nowMs - ageMs))))
-      more = true;
+      return true;
   }
-  return more;
+  return false;
 }
 
 async function expireProduction(tx: Sql, before: Date): Promise<boolean> {
