@@ -12,6 +12,9 @@ const MARKER_SPAN = `substring(right(line, 120) FROM '"spanId":"(\\w*)"[^{]*$')`
 const BY_COMMENT = `right(line, 120) ~ '"via":"comment"[^{]*$'`;
 const TABLE_AND_OP = String.raw`substring(left(line, 2000) FROM '"table":"(?:[^"\\]|\\.)*","op":"\w+"')`;
 
+/** Writes mostly come before their spans. A trace with no span yet is not gathered for this long, unless one comes. */
+const SPAN_WAIT = "interval '1 s'";
+
 /** SQL for the change that a row of `changes` stands for, as JSON. Its pack is its own body, or that of an earlier row. */
 export const OWN_CHANGE = `(
   SELECT line FROM (
@@ -56,7 +59,9 @@ export async function insertChanges(tx: Sql, changes: MarkedChange[], kind: Scop
        WHERE NOT EXISTS (SELECT FROM changes WHERE (trace_id, source, position) = (c.trace, c.source, c.position) OFFSET 0)
        WINDOW own AS (PARTITION BY pack ORDER BY position COLLATE "C" ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
        ON CONFLICT DO NOTHING RETURNING trace_id)
-     INSERT INTO dirty_traces (trace_id) SELECT DISTINCT trace_id FROM inserted ORDER BY 1 ${IF_ALREADY_DIRTY}`,
+     INSERT INTO dirty_traces (trace_id, marked_at)
+     SELECT trace_id, now() + CASE WHEN EXISTS (SELECT FROM spans WHERE trace_id = t.trace_id OFFSET 0) THEN '0' ELSE ${SPAN_WAIT} END
+     FROM (SELECT DISTINCT trace_id FROM inserted) AS t ORDER BY 1 ${IF_ALREADY_DIRTY}`,
     [
       kind === "canary",
       changes.map(({ marker }) => marker.traceId),

@@ -4,7 +4,7 @@ import { NEXT_TRY } from "../store/lease.js";
 
 /** The update locks a row that is there already, so a writer waits for whoever is gathering that trace. */
 export const IF_ALREADY_DIRTY =
-  "ON CONFLICT (trace_id) DO UPDATE SET marked_at = now() WHERE dirty_traces.marked_at > now()";
+  "ON CONFLICT (trace_id) DO UPDATE SET marked_at = excluded.marked_at WHERE dirty_traces.marked_at > excluded.marked_at";
 
 /** Takes the oldest dirty traces for the length of the transaction: any, or only some of those named. */
 export async function takeDirty(tx: Sql, limit: number, among?: string[]): Promise<string[]> {

@@ -35,13 +35,16 @@ export class SourceViews {
 }
 
 export async function evidenceOf(context: RunsContext, ready: ReadyRun[], views: SourceViews): Promise<Evidence[]> {
-  const marked = await markedTools(context.db, ready);
   // A canary's scope lasts one night, in which an optional argument may never be given.
   const production = ready.filter(({ scope }) => scope === PRODUCTION);
-  const noted = await noteNames(
-    context.db,
-    production.map(({ assembled }) => assembled),
-  );
+  const [marked, noted] = await Promise.all([
+    markedTools(context.db, ready),
+    noteNames(
+      context.db,
+      production.map(({ assembled }) => assembled),
+    ),
+    views.of([...new Set(ready.flatMap(({ sources }) => sources))]),
+  ]);
   const argumentsOf = new Map(production.map((one, index) => [one, noted[index]]));
 
   const all: Evidence[] = [];
