@@ -1,10 +1,22 @@
 // YAML that parses, and still cannot be what its author meant, or would take too long to read.
-import { type Document, isAlias, isCollection, isMap, isNode, isPair, isScalar, type Node, type YAMLMap } from "yaml";
+import {
+  type Document,
+  isAlias,
+  isCollection,
+  isMap,
+  isNode,
+  isPair,
+  isScalar,
+  Lexer,
+  type Node,
+  Parser,
+  type YAMLMap,
+} from "yaml";
 
 const MAX_DEPTH = 100;
 const MAX_ALIASED_VALUES = 500_000;
 
-export const TOO_DEEP = `lists and maps nest more than ${MAX_DEPTH} deep`;
+const TOO_DEEP = `lists and maps nest more than ${MAX_DEPTH} deep`;
 const COMMA = "Inside { }, a comma ends a value: put quotes around one that holds a comma.";
 
 const ODD_SPACE = "[\\u00a0\\u2000-\\u200b\\u202f\\u2060\\u3000]";
@@ -111,4 +123,14 @@ function isPlain(node: unknown): boolean {
 
 function offsetOf(node: Node): number {
   return node.range?.[0] ?? 0;
+}
+
+/** Finds nesting that could exhaust the stack, before anything recurses into it. Less of it is left to `inspectYaml`. */
+export function runawayNestingIn(text: string): Flaw | undefined {
+  const parser = new Parser();
+  for (const lexeme of new Lexer().lex(text)) {
+    Array.from(parser.next(lexeme));
+    if (parser.stack.length > 2 * MAX_DEPTH) return { offset: parser.stack[MAX_DEPTH]?.offset ?? 0, message: TOO_DEEP };
+  }
+  return undefined;
 }

@@ -12,7 +12,7 @@ import {
 } from "yaml";
 import type { z } from "zod";
 import { InputError, messageOf } from "./errors.js";
-import { type Flaw, inspectYaml, lookalikesIn, TOO_DEEP } from "./yaml-flaws.js";
+import { type Flaw, inspectYaml, lookalikesIn, runawayNestingIn } from "./yaml-flaws.js";
 
 export type YamlPath = readonly PropertyKey[];
 
@@ -69,9 +69,7 @@ export class YamlFile {
       .map(({ pos }): Flaw => ({ offset: pos[0], message: QUOTE_IN_FLOW }));
     for (const { offset, message } of [...hints, ...inFlow, ...lookalikesIn(text)])
       this.hints.set(this.lines.linePos(offset).line, message);
-    const errors = this.document.errors
-      .filter(({ code }) => code !== "RESOURCE_EXHAUSTION" || flaws.length === 0)
-      .map(({ pos, message }): Flaw => ({ offset: pos[0], message }));
+    const errors = this.document.errors.map(({ pos, message }): Flaw => ({ offset: pos[0], message }));
     const all = errors.length > 0 ? errors : flaws;
     if (all.length > 0) throw new ProblemsError(all.map(({ offset, message }) => this.problemAt(offset, message)));
     try {
@@ -82,13 +80,14 @@ export class YamlFile {
   }
 
   private read(text: string): Document {
-    try {
-      // The library's own test for repeated keys takes quadratic time.
-      return parseDocument(text, { lineCounter: this.lines, prettyErrors: false, merge: true, uniqueKeys: false });
-    } catch (error) {
-      if (!(error instanceof RangeError)) throw error;
-      throw new ProblemsError([this.problemAt(this.lines.lineStarts.at(-1) ?? 0, TOO_DEEP)]);
-    }
+    const runaway = runawayNestingIn(text);
+    // Reading what comes before it counts the lines.
+    const readable = text.slice(0, runaway?.offset);
+    // The library's own test for repeated keys takes quadratic time.
+    const options = { lineCounter: this.lines, prettyErrors: false, merge: true, uniqueKeys: false };
+    const document = parseDocument(readable, options);
+    if (runaway) throw new ProblemsError([this.problemAt(runaway.offset, runaway.message)]);
+    return document;
   }
 
   problemAt(offset: number, message: string): Problem {

@@ -1,9 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { rulesOf } from "../../../test/support/judging.js";
-import { LONG } from "../../../test/support/tools.js";
 
-/** At 5,000 the parser runs out of stack, at a place that varies from run to run. */
-const DEPTH = LONG ? 5000 : 200;
+const DEPTH = 5000;
 const lines = (count, line) => Array.from({ length: count }, (_, at) => line(at)).join("\n");
 
 describe("a flawed file is refused with its line and cause", () => {
