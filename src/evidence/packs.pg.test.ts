@@ -82,6 +82,20 @@ describe.skipIf(!(await needPostgres("packs")))("packs", () => {
     await fc.assert(property, { seed: 1, numRuns: 25 });
   });
 
+  test("hold each span once when senders overlap in time too", async () => {
+    const traceId = `t${++traces}`;
+    const [a, b, c] = [0, 1, 2].map((place) => spanOf(traceId, place, "hello"));
+    const waiting = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    let second: Promise<void>;
+    await db.transaction(async (tx) => {
+      await insertSpans(tx, "production", [a, b]);
+      second = insertSpans(db, "production", [b, c]);
+      await expect.poll(() => db.query(waiting)).toHaveLength(1);
+    });
+    await second;
+    expect(sortedBy((await readTraces(db, [traceId]))[0].spans, "spanId")).toEqual([a, b, c]);
+  });
+
   test("hold each change once, and every row of the table finds its own", async () => {
     const property = fc.asyncProperty(deliveries, async ({ texts, steps }) => {
       const traceId = `t${++traces}`;

@@ -23,8 +23,7 @@ export const SPAN_COUNT = "(count(*) + coalesce(sum(cardinality(span_ids) - 1), 
 /** The columns that make a row of `spans` a pack, and SQL for their values in a group of `id`, `line` and `line_items`. */
 export const SPAN_PACK = {
   columns: "span_id, span_ids, body, items, items_each",
-  values: `CASE count(*) WHEN 1 THEN min(id) ELSE '+' || to_hex(hashtextextended(string_agg(id, ''), 0)) END,
-    CASE WHEN count(*) > 1 THEN array_agg(id) END, string_agg(line, ${SEPARATOR}),
+  values: `min(id), CASE WHEN count(*) > 1 THEN array_agg(id) END, string_agg(line, ${SEPARATOR}),
     sum(line_items), CASE WHEN count(*) > 1 THEN array_agg(line_items) END`,
 };
 

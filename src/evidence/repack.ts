@@ -19,7 +19,7 @@ export async function repackTraces(tx: Sql, traceIds: string[]): Promise<void> {
      INSERT INTO spans (trace_id, scope, stored_at, ${SPAN_PACK.columns})
      SELECT trace_id, scope, max(stored_at), ${SPAN_PACK.values}
      FROM taken, ROWS FROM (unnest(${SPAN_IDS}), ${LINES}, unnest(${ITEMS_EACH})) AS own(id, line, line_items)
-     GROUP BY trace_id, scope ON CONFLICT DO NOTHING`,
+     GROUP BY trace_id, scope`,
     [traceIds],
   );
   await tx.query(

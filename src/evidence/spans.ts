@@ -17,28 +17,26 @@ export async function insertSpans(sql: Sql, scope: Scope, spans: Span[]): Promis
     spans.map(({ traceId, link }) => (link ? undefined : traceId)),
   );
   // Bodies travel as lines of one text: JSON has no raw line break, and nothing needs escaping twice.
+  // Marking locks the traces, and only then are their stored spans read, so two senders of one span take turns.
   // A sort tells new spans from stored ones. A join could be planned as a loop, which a large trace would not survive.
   await sql.query(
-    `WITH first_seen AS (
+    `WITH marked AS (
+       INSERT INTO dirty_traces (trace_id)
+       SELECT unnest($2::text[]) COLLATE "C"
+       UNION SELECT trace_id FROM spans
+         WHERE link = ANY (ARRAY(SELECT link FROM unnest($4::text[]) AS link WHERE link IS NOT NULL))
+           AND stored_at > now() - ${LINK_WINDOW} AND scope = $1
+       ORDER BY 1 ${IF_ALREADY_DIRTY} RETURNING 1),
+     first_seen AS (
        SELECT DISTINCT ON (trace_id, id) * FROM (
          SELECT trace_id COLLATE "C", id COLLATE "C", link, line, line_items, pack
          FROM unnest($2::text[], $3::text[], $4::text[], string_to_array($5 COLLATE "C", chr(10)), $6::int[], $7::int[])
            AS given(trace_id, id, link, line, line_items, pack)
-         UNION ALL SELECT trace_id, unnest(ids), NULL, NULL, NULL, -1
-         FROM (SELECT DISTINCT unnest($2::text[]) AS trace_id) AS t,
-           LATERAL (SELECT ${SPAN_IDS} AS ids FROM spans WHERE trace_id = t.trace_id AND scope = $1 OFFSET 0) AS stored
-       ) AS seen ORDER BY trace_id, id, pack),
-     inserted AS (
-       INSERT INTO spans (trace_id, ${SPAN_PACK.columns}, scope, link)
-       SELECT trace_id, ${SPAN_PACK.values}, $1, min(link)
-       FROM first_seen WHERE pack >= 0 GROUP BY trace_id, pack ORDER BY 1, 2
-       ON CONFLICT DO NOTHING RETURNING trace_id, link)
-     INSERT INTO dirty_traces (trace_id)
-     SELECT trace_id FROM inserted
-     UNION SELECT trace_id FROM spans
-       WHERE link = ANY (ARRAY(SELECT link FROM inserted WHERE link IS NOT NULL))
-         AND stored_at > now() - ${LINK_WINDOW} AND scope = $1
-     ORDER BY 1 ${IF_ALREADY_DIRTY}`,
+         UNION ALL SELECT trace_id, id, NULL, NULL, NULL, -1
+         FROM stored_span_ids(CASE WHEN (SELECT count(*) FROM marked) >= 0 THEN $2::text[] END, $1)
+       ) AS seen ORDER BY trace_id, id, pack)
+     INSERT INTO spans (trace_id, ${SPAN_PACK.columns}, scope, link)
+     SELECT trace_id, ${SPAN_PACK.values}, $1, min(link) FROM first_seen WHERE pack >= 0 GROUP BY trace_id, pack`,
     [
       scope,
       spans.map((span) => span.traceId),

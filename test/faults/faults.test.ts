@@ -1,8 +1,10 @@
 // Short by default. docs/operations.md has the long form.
+
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFailed, onTestFinished, test } from "vitest";
 import { stringify } from "yaml";
+import { SPAN_IDS } from "../../src/evidence/packs.js";
 import { openProducer } from "../../src/kafka/producer.js";
 import { connectPeer } from "../kafka/support.js";
 import { folderWith, writewatch } from "../support/cli.js";
@@ -108,7 +110,7 @@ describe.skipIf(!(await needPostgres("faults")) || !(await needKafka("faults")))
     await expect.poll(exporter.isIdle, patiently).toBe(true);
     expect(exporter.refusals).toEqual([]);
     await expect
-      .poll(() => storeCounts(store.url, { spans: "spans" }), patiently)
+      .poll(() => storeCounts(store.url, { spans: `spans, unnest(${SPAN_IDS})` }), patiently)
       .toEqual({ spans: exporter.counts.spans });
     const queues = {
       gathering: "dirty_traces",

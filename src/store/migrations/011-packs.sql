@@ -3,8 +3,15 @@
 -- A body is now a pack: one or more spans or changes of one trace, a line each. Postgres compresses a pack, where one
 -- line is too small for that. Rows of earlier releases are packs of one.
 
--- The ids of a pack's spans. Null for a pack of one, whose `span_id` is its span's.
+-- The ids of a pack's spans. Null for a pack of one. `span_id` is the least of them.
 ALTER TABLE spans ADD COLUMN span_ids text[] COLLATE "C";
+
+-- As it is volatile, it also sees what was committed while its caller waited for a lock.
+CREATE FUNCTION stored_span_ids(trace_ids text[], in_scope text) RETURNS TABLE (trace_id text, id text)
+LANGUAGE sql VOLATILE AS $$
+  SELECT t.id, unnest(ids) FROM (SELECT DISTINCT unnest(trace_ids) AS id) AS t, LATERAL (
+    SELECT coalesce(span_ids, ARRAY[span_id]) AS ids FROM spans WHERE spans.trace_id = t.id AND scope = in_scope OFFSET 0) AS own
+$$;
 
 -- Each change keeps its row. A pack is the body of its first change, and the bodies of the others are empty.
 
