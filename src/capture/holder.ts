@@ -30,7 +30,7 @@ import { saveTableGaps } from "./sql/surveys.js";
 const RETRY_MS = 2000;
 const RENEW_MS = 2500;
 /** Heartbeats move the slot and the watermark while the watched tables are idle. */
-const HEARTBEAT_MS = 5000;
+export const HEARTBEAT_MS = 5000;
 const PRUNE_MS = 60_000;
 
 export function gapBeforeCapture(source: string, toMs: number): Gap {

@@ -5,6 +5,7 @@ import type { AlertsContext } from "../alerts/context.js";
 import { clearNotice, NOTICE_PREFIX, type Notice, raiseNotice } from "../alerts/record.js";
 import { openIncidents } from "../alerts/sql/incidents.js";
 import type { LiveRules } from "../authoring/live-rules.js";
+import { HEARTBEAT_MS } from "../capture/holder.js";
 import type { SourceHealth, Sources } from "../capture/sources.js";
 import { type Loop, startLoop } from "../lib/loop.js";
 import { formatProblem } from "../lib/yaml.js";
@@ -53,7 +54,8 @@ export function startSelfCheck({ alerts, sources, rules, kafka, onQueued }: Self
   function stalledCapture({ name, problem, lagMs = 0, retainedWalBytes }: SourceHealth): Symptom[] {
     const key = `stalled:${name}`;
     const stalledMs = Math.max(lagMs, brokenForMs(key, problem));
-    if (!problem && lagMs < stalledAfter) return [];
+    // An idle source is up to one heartbeat behind, however well it is captured.
+    if (!problem && lagMs < Math.max(stalledAfter, 2 * HEARTBEAT_MS)) return [];
     const wal = retainedWalBytes ? ` Its slot holds ${Math.ceil(retainedWalBytes / 1e6)} MB of WAL.` : "";
     const message = `Capture of source "${name}" is ${ms(Math.round(stalledMs))} behind.${wal} ${problem ?? "Run `writewatch doctor`."}`;
     return [{ key, rule: "capture-stalled", message, lasting: stalledMs >= stalledAfter }];
