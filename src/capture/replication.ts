@@ -1,5 +1,4 @@
 // One replication connection, as a queue of raw messages with back-pressure.
-import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { LogicalReplicationService } from "pg-logical-replication";
 import { TEXT_SETTINGS } from "../engine/postgres/values.js";
@@ -7,13 +6,6 @@ import { messageOf } from "../lib/errors.js";
 import { tryWays, waysToConnect } from "../store/tls.js";
 
 const MAX_QUEUED_BYTES = 1024 * 1024;
-/**
- * The server sends each message by itself, and pays for waking a reader that waits for it. So the socket is read only
- * when messages are asked for, and a stream that has had no lull for so many is left to gather an ample piece.
- */
-const BUSY_MESSAGES = 100;
-const LINGER_MS = 2;
-const AMPLE_BYTES = 256 * 1024;
 const STATUS_EVERY_MS = 5000;
 /** Longer than the server takes to answer while it decodes a large transaction. */
 const MAX_SILENCE_MS = 90_000;
@@ -82,9 +74,6 @@ export function openReplication({
   );
   let queue: (Buffer | bigint)[] = [];
   let queuedBytes = 0;
-  /** How many messages have come with no lull between them. */
-  let unbroken = 0;
-  let isBusy = false;
   let socket: pg.Connection["stream"] | undefined;
   let closed = false;
   let acknowledged = from;
@@ -139,20 +128,14 @@ export function openReplication({
 
   return {
     async next() {
-      if (isBusy) await sleep(LINGER_MS);
-      socket?.resume();
-      await nextTurn();
-      const waitsFromMs = performance.now();
       while (queue.length === 0 && !failure) await new Promise<void>((resolve) => (wake = resolve));
       // What came before the failure shows which transaction the server failed in.
       if (failure && (queue.length === 0 || signal.aborted)) throw explain(failure);
       const messages = queue;
-      unbroken = messages.length + (performance.now() - waitsFromMs < LINGER_MS ? unbroken : 0);
-      isBusy = unbroken > BUSY_MESSAGES && queuedBytes < AMPLE_BYTES;
       queue = [];
       queuedBytes = 0;
       heardAtMs = Date.now();
-      socket?.pause();
+      socket?.resume();
       return messages;
     },
     acknowledge(lsn) {
