@@ -5,8 +5,8 @@ import { endOfWal, skipBacklog, slotOf, startRawReader, untilAcknowledged, until
 const UNIT = "transactions/s";
 const TURN_MS = 200;
 const WARM_UPS = 8;
-const ROUNDS = 50;
-const CROWDED_ROUNDS = 20;
+const ROUNDS = 38;
+const CROWDED_ROUNDS = 12;
 /** Long enough for the monitor's work to fall inside the turn. */
 const MONITORED_TURN_MS = 1500;
 const MONITORED_ROUNDS = 3;

@@ -16,10 +16,10 @@ import { CHANGES_PER_RUN } from "../support/ticket.js";
 import { secondsOf } from "../support/time.js";
 
 const UNIT = "changes/s";
-const RUNS = 20_000;
+const RUNS = 15_000;
 const WARM_UPS = 4;
 const ROUNDS = 6;
-const DURABLE_RUNS = 4000;
+const DURABLE_RUNS = 3000;
 const DURABLE_ROUNDS = 3;
 const FOLDER = join(ROOT, "benchmarks/debezium");
 

@@ -9,7 +9,7 @@ import { Rig, rateOf } from "../support/rig.js";
 import { secondsOf } from "../support/time.js";
 
 const TURN_SECONDS = 3;
-const ROUNDS = 4;
+const ROUNDS = 3;
 const { retention } = AuditSettings.parse({ retention: { runs: "30d" } });
 /** Late enough for the whole of today to be due. */
 const LATER_MS = 32 * 86_400_000;

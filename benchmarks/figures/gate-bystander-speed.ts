@@ -5,7 +5,7 @@ import { compare, type Figure, scaled } from "../support/figure.js";
 const SETTLE_MS = 50;
 const TURN_MS = 200;
 const WARM_UPS = 4;
-const ROUNDS = 40;
+const ROUNDS = 34;
 
 export const gateBystanderSpeed: Figure = {
   name: "gate-bystander-speed",

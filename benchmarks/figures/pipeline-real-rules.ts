@@ -9,7 +9,7 @@ import { until } from "../support/time.js";
 /** No business has more recorded runs. */
 const RUNS_AT_HAND = 1100;
 const WARM_UP_RUNS = 80;
-const TURN_SECONDS = 3;
+const TURN_SECONDS = 2;
 const ROUNDS = 3;
 const SIMPLE_SECONDS = 3;
 
