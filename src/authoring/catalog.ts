@@ -1,6 +1,6 @@
 // The tables and tools that really exist, as a database, a monitor's traffic or a pack tells them.
 import { z } from "zod";
-import { type CatalogReader, catalogReader } from "../capture/catalog.js";
+import { type CatalogReader, catalogReader, withCatalogSettings } from "../capture/catalog.js";
 import { readColumnTypes } from "../capture/column-types.js";
 import type { SourceSettings } from "../capture/settings.js";
 import { SNAPSHOTS } from "../model/change.js";
@@ -52,9 +52,10 @@ export async function readTables(
 ): Promise<CatalogTable[] | undefined> {
   if (databases.length === 0) return undefined;
   const each = databases.map(async ({ catalog, database }) => {
-    const tables = [...(await catalog()).tables.values()];
+    const { encoding, tables: byName } = await catalog();
+    const tables = [...byName.values()];
     const oids = tables.filter(({ name }) => needsTypes(name)).map(({ root }) => root.oid);
-    const types = await readColumnTypes(database, oids);
+    const types = await withCatalogSettings(database, encoding, (sql) => readColumnTypes(sql, oids));
     return tables.map(({ name, root, selected }) => ({
       name,
       key: root.key ?? [],

@@ -106,15 +106,18 @@ export function fieldsOf(catalog: Catalog, columns: Column[]): Field[] {
   }));
 }
 
-/** In SQL_ASCII, a name or an enum's label may hold a byte that the server would refuse to send as UTF-8. */
-export async function withAnyBytes<T>(
+/**
+ * For queries on the catalog. Postgres takes them for large ones, and would spend seconds compiling what runs in
+ * milliseconds. In SQL_ASCII, a name or an enum's label may hold a byte that it would refuse to send as UTF-8.
+ */
+export function withCatalogSettings<T>(
   database: Sql | Db,
   encoding: string,
   read: (sql: Sql) => Promise<T>,
 ): Promise<T> {
-  if (encoding !== "SQL_ASCII") return read(database);
-  const unchecked = (tx: Sql): Promise<T> => tx.script("SET LOCAL client_encoding = 'SQL_ASCII'").then(() => read(tx));
-  return "transaction" in database ? database.transaction(unchecked) : unchecked(database);
+  const settings = `SET LOCAL jit = off;${encoding === "SQL_ASCII" ? "SET LOCAL client_encoding = 'SQL_ASCII'" : ""}`;
+  const set = (tx: Sql): Promise<T> => tx.script(settings).then(() => read(tx));
+  return "transaction" in database ? database.transaction(set) : set(database);
 }
 
 export async function readCatalog(database: Sql, watch: Watch): Promise<Catalog> {
@@ -125,12 +128,12 @@ export async function readCatalog(database: Sql, watch: Watch): Promise<Catalog>
     `SELECT *, ${NOW_MS} AS "checkedAtMs" FROM (${overviewSql(own)}) overview`,
   );
   const { databaseOid, serverVersion, encoding, checkedAtMs, whole, ...has } = overview as Overview;
-  const relations = await withAnyBytes(database, encoding, (sql) =>
-    sql.query<Relation>(relationsSql(watch, serverVersion)),
-  );
-  const notes = has.schema ? await database.query<Note & { oid: number }>(notesSql(own)) : [];
-  const typeOids = new Set(relations.flatMap(({ columns }) => columns.map(({ typeOid }) => typeOid)));
-  const types = await database.query<ValueType & { start: number }>(TYPES, [[...typeOids]]);
+  const { relations, notes, types } = await withCatalogSettings(database, encoding, async (sql) => {
+    const relations = await sql.query<Relation>(relationsSql(watch, serverVersion));
+    const notes = has.schema ? await sql.query<Note & { oid: number }>(notesSql(own)) : [];
+    const typeOids = new Set(relations.flatMap(({ columns }) => columns.map(({ typeOid }) => typeOid)));
+    return { relations, notes, types: await sql.query<ValueType & { start: number }>(TYPES, [[...typeOids]]) };
+  });
 
   const catalog: Catalog = {
     databaseOid,

@@ -18,7 +18,7 @@ export interface Typed {
 
 export function readOnly<T>(database: Db, work: (tx: Sql) => Promise<T>): Promise<T> {
   // With row security off, a policy that would hide rows gives an error instead.
-  const settings = [...TEXT_SETTINGS, "row_security = off", "transaction_read_only = on"];
+  const settings = [...TEXT_SETTINGS, "jit = off", "row_security = off", "transaction_read_only = on"];
   if (!database.embedded) settings.push(`statement_timeout = '${STATEMENT_TIMEOUT}'`);
   return database.transaction(async (tx) => {
     await tx.script(settings.map((setting) => `SET LOCAL ${setting}`).join(";"));

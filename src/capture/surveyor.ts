@@ -4,7 +4,7 @@ import { coalesce } from "../lib/concurrency.js";
 import { canonicalJson } from "../lib/json.js";
 import type { ColumnTypes } from "../model/column-type.js";
 import type { Db, Sql } from "../store/db.js";
-import { type Catalog, type CatalogReader, withAnyBytes } from "./catalog.js";
+import { type Catalog, type CatalogReader, withCatalogSettings } from "./catalog.js";
 import { readColumnTypes } from "./column-types.js";
 import { NOW_MS } from "./feed.js";
 import type { Watch } from "./settings.js";
@@ -74,6 +74,6 @@ async function clockOf(database: Sql): Promise<number> {
 async function columnsOf(database: Sql, catalog: Catalog): Promise<ColumnTypes> {
   const tables = [...catalog.tables.values()].filter(({ selected }) => selected);
   const oids = tables.map(({ root }) => root.oid);
-  const types = await withAnyBytes(database, catalog.encoding, (sql) => readColumnTypes(sql, oids));
+  const types = await withCatalogSettings(database, catalog.encoding, (sql) => readColumnTypes(sql, oids));
   return Object.fromEntries(tables.map(({ name, root }) => [name, types.get(root.oid) ?? {}]));
 }
