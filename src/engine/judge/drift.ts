@@ -60,11 +60,12 @@ export class Drift {
   /** Of the first name that is gone. A column that was only free to change is not missed. */
   of(mentions: Mention[]): string | undefined {
     if (!this.isVisible || this.answers.has(mentions)) return this.answers.get(mentions);
-    const [first] = mentions.flatMap((mention) => {
-      if (!("table" in mention) || mention.free) return [];
+    let first: string | undefined;
+    for (const mention of mentions) {
+      if (!("table" in mention) || mention.free) continue;
       const { table, column } = mention;
-      return (column === undefined ? this.ofTable(table) : this.ofColumn(table, column)) ?? [];
-    });
+      first ??= column === undefined ? this.ofTable(table) : this.ofColumn(table, column);
+    }
     this.answers.set(mentions, first);
     return first;
   }

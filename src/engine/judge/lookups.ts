@@ -23,10 +23,11 @@ export class Lookups {
   }
 
   rows({ table, where, at }: LookupRequest): Row[] {
-    const distinct = (values: Json[]): Json[] => [
-      ...new Map(values.map(castable).map((value) => [this.spell(table, value), value])).values(),
-    ];
-    const wanted = Object.fromEntries(Object.entries(where).map(([column, values]) => [column, distinct(values)]));
+    const distinct = (values: Json[]): Json[] =>
+      values.length > 1 ? [...new Map(values.map((value) => [this.spell(table, value), value])).values()] : values;
+    const wanted = Object.fromEntries(
+      Object.entries(where).map(([column, values]) => [column, distinct(values.map(castable))]),
+    );
     const request = { table, where: wanted, at };
     const id = this.identify(request);
     if (!this.known.has(id)) {
