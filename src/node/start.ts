@@ -24,6 +24,7 @@ import { startCountingRules } from "../runs/applied-rules.js";
 import type { RunsContext } from "../runs/context.js";
 import { knownTables, knownTools } from "../runs/known-tools.js";
 import { startPipeline } from "../runs/pipeline.js";
+import { startRollups } from "../runs/rollups/roll-up.js";
 import { adoptRules } from "../runs/rules-in-force.js";
 import { scopeOf } from "../runs/scopes.js";
 import { namesInUse } from "../runs/sql/lists.js";
@@ -210,6 +211,7 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
 
   parts.add(await startAudit(db, log, keys));
   parts.add(startExpiringApprovals(approvals));
+  parts.add(startRollups(db, log));
   parts.add(startRetention(db, log, settings.audit.retention));
   // Alerts link to this address, so it is known before any verdict is reached.
   url = parts.add(await listen(createApp(listRoutes(served), access), settings.host, settings.port)).url;

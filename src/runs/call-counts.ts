@@ -64,23 +64,3 @@ export async function replaceCallCounts(
     }),
   );
 }
-
-export interface ToolOutcomes {
-  tool: string;
-  recoverable: number;
-  recovered: number;
-  blocked: number;
-  wouldBlock: number;
-}
-
-/** Over the runs that started in a time, the tools with the most errors that stayed so first. */
-export function sumCallCounts(sql: Sql, scope: string, from: Date, limit: number): Promise<ToolOutcomes[]> {
-  return sql.query(
-    `SELECT tool, sum(recoverable) AS recoverable, sum(recovered) AS recovered,
-       coalesce(sum((gate->>'blocked')::int), 0) AS blocked, coalesce(sum((gate->>'would_block')::int), 0) AS "wouldBlock"
-     FROM call_counts JOIN runs ON pk = run_pk WHERE scope = $1 AND started_at >= $2 AND merged_into IS NULL
-     GROUP BY tool HAVING sum(recoverable) > 0 OR bool_or(gate ? 'would_block')
-     ORDER BY sum(recoverable - recovered) DESC, sum(recoverable) DESC, tool LIMIT $3`,
-    [scope, from, limit],
-  );
-}

@@ -38,6 +38,7 @@ import { runRoutes } from "./routes/runs.js";
 import { sessionRoutes } from "./routes/session.js";
 import { silenceRoutes } from "./routes/silences.js";
 import { snapshotRoutes } from "./routes/snapshots.js";
+import { sourceRoutes } from "./routes/sources.js";
 import { testCaseRoutes } from "./routes/test-cases.js";
 import { tokenRoutes } from "./routes/tokens.js";
 import { toolRoutes } from "./routes/tools.js";
@@ -81,7 +82,8 @@ export function listRoutes(parts: RouteParts): Route[] {
     ...pipelineRoutes(runs),
     ...runRoutes(db, runs),
     ...rowRoutes(db),
-    ...overviewRoutes(db, parts.sources),
+    ...overviewRoutes(db),
+    ...sourceRoutes(parts.sources),
     ...ruleRoutes(db, parts.rules),
     ...testCaseRoutes(db),
     ...workbenchRoutes(storedRuns, parts.rules),

@@ -1,6 +1,6 @@
 import { DatabaseZap } from "lucide-react";
 import type { ReactNode } from "react";
-import type { SourceStatus } from "../../server/routes/overview.js";
+import type { SourceStatus } from "../../server/routes/sources.js";
 import { apiUrl, useApi } from "../lib/api.js";
 import { bytes, duration, plural, sentence } from "../lib/format.js";
 import { Badge } from "../ui/badges.js";

@@ -1,14 +1,16 @@
 import { z } from "zod";
-import type { Sources } from "../../capture/sources.js";
+import { groupBy } from "../../lib/group.js";
 import { Outcome } from "../../model/verdict.js";
 import { readSpotChecks, SpotChecks } from "../../reviews/spot-checks.js";
-import { sumCallCounts } from "../../runs/call-counts.js";
-import { type BucketCount, countRuns, countSuspects, countToReview } from "../../runs/sql/statistics.js";
+import { countRuns, type RunCount } from "../../runs/rollups/count.js";
+import type { Facet } from "../../runs/rollups/facets.js";
+import { countToReview } from "../../runs/sql/statistics.js";
 import type { Db } from "../../store/db.js";
 import { ScopeQuery } from "../paging.js";
 import { type Route, route } from "../route.js";
 
 const MINUTE_MS = 60_000;
+/** Each bucket is as wide as a rollup. */
 const RANGES = {
   "1h": { buckets: 30, bucketMs: 2 * MINUTE_MS },
   "24h": { buckets: 48, bucketMs: 30 * MINUTE_MS },
@@ -16,13 +18,15 @@ const RANGES = {
   "30d": { buckets: 30, bucketMs: 1440 * MINUTE_MS },
 };
 const MAX_SERIES = 50;
+const ENDINGS = ["recoverable", "unrecovered", "blocked", "would_block"] as const;
+const FACETS: Facet[] = ["verdict", "suspect", "silent", "called", "silentByRule", "silentByTool", ...ENDINGS];
 
 export const Series = z.object({
   name: z.string(),
   runs: z.array(z.number()).describe("Judged runs in each bucket: of this agent, or that called this tool, or all"),
   silent: z
     .array(z.number())
-    .describe("Silent fails in each bucket: of this agent, or found in this tool or by this rule"),
+    .describe("Silent fails in each bucket, less false alarms: of this agent, or that this tool or this rule failed"),
 });
 export type Series = z.infer<typeof Series>;
 
@@ -33,12 +37,16 @@ const Recovery = z.object({
   rate: z.number().nullable(),
   blocked: z.number(),
   wouldBlock: z.number().describe("Calls that committed, and that a rule or a tool on trial would have blocked"),
+  runs: z.record(z.enum(ENDINGS), z.number()).describe("The runs that have such calls"),
 });
+type Recovery = z.infer<typeof Recovery>;
 
 export const Overview = z.object({
   fromMs: z.number(),
+  toMs: z.number().describe("The end of the last bucket, which is still to come"),
   bucketMs: z.number(),
   verdicts: z.record(Outcome, z.number()),
+  falseAlarms: z.number().describe("Silent fails that were reviewed as false alarms, and so are in no series"),
   toReview: z.number().describe("Failed, inconclusive and suspect runs of any age that nobody has reviewed"),
   suspects: z.object({ runs: z.number(), confirmed: z.number(), falseAlarms: z.number() }),
   unflagged: z.number().describe("Runs that passed or were unchecked, and are no suspects"),
@@ -48,45 +56,91 @@ export const Overview = z.object({
   tools: z.array(Series),
   rules: z.array(Series),
   recovery: z.array(Recovery),
+  omitted: z
+    .record(z.enum(["agents", "tools", "rules", "recovery"]), z.number())
+    .describe(`How many items each list leaves out, beyond its first ${MAX_SERIES}`),
 });
 export type Overview = z.infer<typeof Overview>;
 
-export const SourceStatus = z.object({
-  name: z.string(),
-  mode: z.enum(["wal", "triggers"]),
-  canary: z.boolean(),
-  problem: z.string().optional(),
-  unwatchedTables: z
-    .array(z.object({ table: z.string(), problem: z.string() }))
-    .optional()
-    .describe("Tables whose writes should be seen and are not, each with the cause and the fix"),
-  lagMs: z.number().optional(),
-  retainedWalBytes: z.number().optional(),
-  lastGap: z.object({ fromMs: z.number(), toMs: z.number(), reason: z.string() }).optional(),
-});
-export type SourceStatus = z.infer<typeof SourceStatus>;
+type Buckets = { fromMs: number; bucketMs: number; buckets: number };
 
 const sum = (numbers: number[]): number => numbers.reduce((total, number) => total + number, 0);
+const totalOf = (counts: RunCount[], measure: "runs" | "reviewed" | "falseAlarms" | "calls" = "runs"): number =>
+  sum(counts.map((count) => count[measure]));
 
-/** One series for each name, the most silent fails first. */
-function seriesOf(counts: BucketCount[], buckets: number): Series[] {
-  const byName = new Map<string, Series>();
-  for (const { name, bucket, runs, silent } of counts) {
-    const series = byName.get(name) ?? emptySeries(name, buckets);
-    series.runs[bucket] = (series.runs[bucket] ?? 0) + runs;
-    series.silent[bucket] = (series.silent[bucket] ?? 0) + silent;
-    byName.set(name, series);
+function seriesOf(name: string, counts: RunCount[], { fromMs, bucketMs, buckets }: Buckets): Series {
+  const series: Series = { name, runs: Array(buckets).fill(0), silent: Array(buckets).fill(0) };
+  for (const { facet, atMs, runs, falseAlarms } of counts) {
+    const [line, added] = facet.startsWith("silent") ? [series.silent, runs - falseAlarms] : [series.runs, runs];
+    const bucket = (atMs - fromMs) / bucketMs;
+    line[bucket] = (line[bucket] ?? 0) + added;
   }
-  return [...byName.values()]
-    .sort((a, b) => sum(b.silent) - sum(a.silent) || sum(b.runs) - sum(a.runs) || a.name.localeCompare(b.name))
-    .slice(0, MAX_SERIES);
+  return series;
 }
 
-function emptySeries(name: string, buckets: number): Series {
-  return { name, runs: Array(buckets).fill(0), silent: Array(buckets).fill(0) };
+/** One series for each agent or name, the most silent fails first. */
+function breakDown(counts: RunCount[], by: "agent" | "name", buckets: Buckets): Series[] {
+  return [...groupBy(counts, (count) => count[by])]
+    .map(([name, own]) => seriesOf(name, own, buckets))
+    .filter(({ runs, silent }) => sum(runs) + sum(silent) > 0)
+    .sort((a, b) => sum(b.silent) - sum(a.silent) || sum(b.runs) - sum(a.runs) || a.name.localeCompare(b.name));
 }
 
-export const overviewRoutes = (db: Db, sources: Pick<Sources, "health">): Route[] => [
+/** The tools with the most errors that stayed so first. */
+function recoveryOf(counts: RunCount[]): Recovery[] {
+  const unrecovered = (tool: Recovery): number => tool.recoverable - tool.recovered;
+  return [...groupBy(counts, ({ name }) => name)]
+    .map(([tool, own]): Recovery => {
+      const of = (ending: Facet): RunCount[] => own.filter(({ facet }) => facet === ending);
+      const calls = (ending: Facet): number => totalOf(of(ending), "calls");
+      const recoverable = calls("recoverable");
+      const recovered = recoverable - calls("unrecovered");
+      return {
+        tool,
+        recoverable,
+        recovered,
+        rate: recoverable > 0 ? recovered / recoverable : null,
+        blocked: calls("blocked"),
+        wouldBlock: calls("would_block"),
+        runs: Object.fromEntries(ENDINGS.map((ending) => [ending, totalOf(of(ending))])) as Recovery["runs"],
+      };
+    })
+    .sort((a, b) => unrecovered(b) - unrecovered(a) || b.recoverable - a.recoverable || a.tool.localeCompare(b.tool));
+}
+
+function figuresOf(counts: RunCount[], buckets: Buckets): Omit<Overview, keyof Buckets | "toMs" | "toReview" | "spotChecks"> {
+  const of = (...facets: Facet[]): RunCount[] => counts.filter(({ facet }) => facets.includes(facet));
+  const withVerdict = (facet: Facet, ...verdicts: string[]): number =>
+    totalOf(of(facet).filter(({ name }) => verdicts.includes(name)));
+  const judged = of("verdict", "silent").filter(({ name }) => name !== "pending");
+  const total = seriesOf("all", judged, buckets);
+  const agents = breakDown(judged, "agent", buckets);
+  const tools = breakDown(of("called", "silentByTool"), "name", buckets);
+  const rules = breakDown(of("silentByRule"), "name", buckets);
+  const recovery = recoveryOf(of(...ENDINGS));
+  const omitted = ({ length }: unknown[]): number => Math.max(0, length - MAX_SERIES);
+  const suspects = of("suspect");
+  return {
+    verdicts: Object.fromEntries(
+      Outcome.options.map((verdict) => [verdict, withVerdict("verdict", verdict)]),
+    ) as Overview["verdicts"],
+    falseAlarms: totalOf(of("silent"), "falseAlarms"),
+    suspects: {
+      runs: totalOf(suspects),
+      confirmed: totalOf(suspects, "reviewed") - totalOf(suspects, "falseAlarms"),
+      falseAlarms: totalOf(suspects, "falseAlarms"),
+    },
+    unflagged: withVerdict("verdict", "pass", "unchecked") - withVerdict("suspect", "pass", "unchecked"),
+    total,
+    agents: agents.slice(0, MAX_SERIES),
+    tools: tools.slice(0, MAX_SERIES),
+    rules: rules.slice(0, MAX_SERIES).map((series) => ({ ...series, runs: total.runs })),
+    recovery: recovery.slice(0, MAX_SERIES),
+    omitted: { agents: omitted(agents), tools: omitted(tools), rules: omitted(rules), recovery: omitted(recovery) },
+  };
+}
+
+export const overviewRoutes = (db: Db): Route[] => [
   route({
     method: "get",
     path: "/api/v1/overview",
@@ -96,40 +150,14 @@ export const overviewRoutes = (db: Db, sources: Pick<Sources, "health">): Route[
     reply: Overview,
     async handle({ query: { scope, range } }) {
       const { buckets, bucketMs } = RANGES[range];
-      const fromMs = (Math.floor(Date.now() / bucketMs) + 1 - buckets) * bucketMs;
-      const period = { scope, fromMs, bucketMs, buckets };
-      const { alone, ...suspects } = await countSuspects(db, period);
-      const counts = await countRuns(db, period);
-      const by = (...kinds: BucketCount["by"][]): BucketCount[] => counts.filter((count) => kinds.includes(count.by));
-      const runsWith = (verdict: Outcome): number =>
-        sum(by("all").map(({ name, runs }) => (name === verdict ? runs : 0)));
-      const judged = by("all").flatMap((count) => (count.name === "pending" ? [] : { ...count, name: "all" }));
-      const total = seriesOf(judged, buckets)[0] ?? emptySeries("all", buckets);
-      return {
-        fromMs,
-        bucketMs,
-        verdicts: Object.fromEntries(Outcome.options.map((name) => [name, runsWith(name)])) as Overview["verdicts"],
-        toReview: await countToReview(db, scope),
-        suspects,
-        unflagged: Math.max(0, runsWith("pass") + runsWith("unchecked") - alone),
-        spotChecks: await readSpotChecks(db, scope),
-        total,
-        agents: seriesOf(by("agent"), buckets),
-        tools: seriesOf(by("tool", "blamed"), buckets),
-        rules: seriesOf(by("rule"), buckets).map((series) => ({ ...series, runs: total.runs })),
-        recovery: (await sumCallCounts(db, scope, new Date(fromMs), MAX_SERIES)).map((tool) => ({
-          ...tool,
-          rate: tool.recoverable > 0 ? tool.recovered / tool.recoverable : null,
-        })),
-      };
+      const toMs = (Math.floor(Date.now() / bucketMs) + 1) * bucketMs;
+      const period = { fromMs: toMs - buckets * bucketMs, toMs, bucketMs };
+      const [counts, toReview, spotChecks] = await Promise.all([
+        countRuns(db, { scope, ...period, facets: FACETS, byAgent: ["verdict", "silent"] }),
+        countToReview(db, scope),
+        readSpotChecks(db, scope),
+      ]);
+      return { ...period, ...figuresOf(counts, { ...period, buckets }), toReview, spotChecks };
     },
-  }),
-  route({
-    method: "get",
-    path: "/api/v1/sources",
-    summary: "The health of capture from each watched database",
-    role: "viewer",
-    reply: z.object({ items: z.array(SourceStatus) }),
-    handle: async () => ({ items: await sources.health() }),
   }),
 ];
