@@ -2,38 +2,44 @@
 import type { ReactNode } from "react";
 import type { Overview } from "../../server/routes/overview.js";
 import { count, percent } from "../lib/format.js";
-import { withQuery } from "../lib/location.js";
 import { Card, Table } from "../ui/page.js";
+import { RunsLink } from "../ui/runs-link.js";
+import { during } from "./overview-filters.js";
 
-export function ToolErrors({ overview: { recovery, fromMs } }: { overview: Overview }): ReactNode {
+export function ToolErrors({ overview }: { overview: Overview }): ReactNode {
+  const { recovery, omitted } = overview;
   if (recovery.length === 0) return null;
-  const from = new Date(fromMs).toISOString();
+  const cut = omitted.recovery > 0 ? `. The worst ${recovery.length} of ${count(recovery.length + omitted.recovery)}` : "";
   return (
     <Card
       title="Recovery, by tool"
-      aside="Recoverable errors that a success of the same tool followed, in the same run"
+      aside={`Recoverable errors that a success of the same tool followed, in the same run${cut}`}
     >
       <Table
         headings={["Tool", ">Recovery rate", ">Recoverable errors", ">Not recovered", ">Blocked", ">Would be blocked"]}
       >
-        {recovery.map(({ tool, rate, recoverable, recovered, blocked, wouldBlock }) => (
-          <tr key={tool}>
-            <td className="fill">{tool}</td>
-            <td className="number">{percent(rate)}</td>
-            <td className="number">{count(recoverable)}</td>
-            {Object.entries({ unrecovered: recoverable - recovered, blocked, would_block: wouldBlock }).map(
-              ([calls, number]) => (
-                <td key={calls} className="number">
-                  {number > 0 ? (
-                    <a href={withQuery("/runs", { view: "all", from, tool, calls })}>{count(number)}</a>
-                  ) : (
-                    <span className="muted">0</span>
-                  )}
-                </td>
-              ),
-            )}
-          </tr>
-        ))}
+        {recovery.map(({ tool, rate, recoverable, recovered, blocked, wouldBlock, runs }) => {
+          const cell = (calls: keyof typeof runs, number: number): ReactNode => (
+            <td className="number">
+              {number !== runs[calls] && `${count(number)} in `}
+              <RunsLink
+                runs={runs[calls]}
+                filter={{ tool, calls, ...during(overview) }}
+                noun={number === runs[calls] ? undefined : "run"}
+              />
+            </td>
+          );
+          return (
+            <tr key={tool}>
+              <td className="fill">{tool}</td>
+              <td className="number">{percent(rate)}</td>
+              {cell("recoverable", recoverable)}
+              {cell("unrecovered", recoverable - recovered)}
+              {cell("blocked", blocked)}
+              {cell("would_block", wouldBlock)}
+            </tr>
+          );
+        })}
       </Table>
     </Card>
   );
