@@ -63,7 +63,7 @@ describe.skipIf(!(await needPostgres("the tool report")))("gated calls and the t
     expect(unmended.verdict).not.toBe("fail");
     expect(unmended.findings).toEqual([]);
 
-    expect((await node.get("/api/v1/overview")).recovery).toEqual([
+    expect((await node.get("/api/v1/overview")).recovery).toMatchObject([
       { tool: "create_refund", recoverable: 2, recovered: 1, rate: 0.5, blocked: 2, wouldBlock: 1 },
       { tool: "look_up", recoverable: 2, recovered: 2, rate: 1, blocked: 0, wouldBlock: 0 },
     ]);

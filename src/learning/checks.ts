@@ -4,11 +4,12 @@ import { isOff, STOCK_CHECKS } from "../engine/stock/suspicions.js";
 import { HttpError } from "../lib/errors.js";
 import { groupBy } from "../lib/group.js";
 import { PRODUCTION } from "../model/scope.js";
+import { countRuns } from "../runs/rollups/count.js";
 import { label } from "../store/db.js";
 import type { LearningContext } from "./context.js";
 import type { Check, ChecksReply, LearnedCheck, Switch } from "./schemas.js";
 import { progressOfAgents } from "./sql/agents.js";
-import { countCheckHits, setSwitch, switchedOff } from "./sql/checks.js";
+import { setSwitch, switchedOff } from "./sql/checks.js";
 
 /** A learned contract is offered as a written rule with this many confirmed hits, and so many for each false alarm. */
 const CONFIRMED_TO_OFFER = 3;
@@ -18,13 +19,15 @@ const CONFIRMED_PER_FALSE_ALARM = 5;
 export async function listChecks(context: LearningContext, from: Date, agent?: string): Promise<ChecksReply> {
   const { db, settings, rules } = context;
   const switched = await switchedOff(db);
-  const hitsOf = groupBy(await countCheckHits(db, from), ({ rule }) => rule);
+  const hits = await countRuns(db, { scope: PRODUCTION, facets: ["hit"], byAgent: ["hit"], fromMs: from.getTime() });
+  const hitsOf = groupBy(hits, ({ name }) => name);
   const checkOf = (id: string, ofAgent: string | undefined): Check => {
     const rows = (hitsOf.get(label(id)) ?? []).filter((row) => ofAgent === undefined || row.agent === ofAgent);
-    const total = (count: "hits" | "confirmed" | "falseAlarms"): number =>
+    const total = (count: "runs" | "reviewed" | "falseAlarms"): number =>
       rows.reduce((sum, row) => sum + row[count], 0);
     const off = !settings.enabled || isOff(id, settings.disabled) ? "settings" : isOff(id, switched) ? "switch" : null;
-    return { id, off, hits: total("hits"), confirmed: total("confirmed"), falseAlarms: total("falseAlarms") };
+    const falseAlarms = total("falseAlarms");
+    return { id, off, hits: total("runs"), confirmed: total("reviewed") - falseAlarms, falseAlarms };
   };
   const learned = (await progressOfAgents(db, agent)).flatMap(({ agent, tools }) =>
     tools.map((progress): LearnedCheck => {
@@ -41,7 +44,7 @@ export async function listChecks(context: LearningContext, from: Date, agent?: s
     }),
   );
   const stock = STOCK_CHECKS.map(({ id, text }) => ({ ...checkOf(id, agent), text }));
-  return { enabled: settings.enabled, stock, learned };
+  return { enabled: settings.enabled, from: from.toISOString(), stock, learned };
 }
 
 /** Turns a check off or on, for every agent and node. The switch and its audit entry are one commit. */

@@ -37,6 +37,7 @@ export type LearnedCheck = z.infer<typeof LearnedCheck>;
 
 export const ChecksReply = z.object({
   enabled: z.boolean(),
+  from: Time.describe("Hits are those of runs that started at or after this time"),
   stock: z.array(StockCheck),
   learned: z.array(LearnedCheck),
 });

@@ -2,8 +2,11 @@
 import { z } from "zod";
 import type { RuleSet } from "../engine/rules/rule-set.js";
 import { groupBy } from "../lib/group.js";
-import type { Sql } from "../store/db.js";
-import { countRunsByTool, seenTools } from "./sql/tools.js";
+import { PRODUCTION } from "../model/scope.js";
+import { countRuns } from "../runs/rollups/count.js";
+import type { Facet } from "../runs/rollups/facets.js";
+import type { Db } from "../store/db.js";
+import { seenTools } from "./sql/tools.js";
 
 const DAY_MS = 86_400_000;
 
@@ -30,14 +33,21 @@ const AgentTools = z.object({
 });
 export type AgentTools = z.infer<typeof AgentTools>;
 
-export const ToolReport = z.object({ days: z.int(), agents: z.array(AgentTools) });
+export const ToolReport = z.object({
+  days: z.int(),
+  from: z.iso.datetime().describe("The judged runs that started at or after this time are counted"),
+  agents: z.array(AgentTools),
+});
 export type ToolReport = z.infer<typeof ToolReport>;
 
-export async function reportTools(sql: Sql, rules: RuleSet, days: number, only?: string): Promise<ToolReport> {
+export async function reportTools(db: Db, rules: RuleSet, days: number, only?: string): Promise<ToolReport> {
   const since = new Date(Date.now() - days * DAY_MS);
-  const counts = groupBy(await countRunsByTool(sql, since, only), ({ agent }) => agent);
-  const agents = [...groupBy(await seenTools(sql, since, only), ({ agent }) => agent)].map(([agent, seen]) => {
-    const runs = new Map(counts.get(agent)?.map(({ tool, runs }) => [tool, runs]));
+  const facets: Facet[] = ["verdict", "called"];
+  const counted = await countRuns(db, { scope: PRODUCTION, facets, byAgent: facets, fromMs: since.getTime() });
+  const counts = groupBy(counted, ({ agent }) => agent);
+  const agents = [...groupBy(await seenTools(db, since, only), ({ agent }) => agent)].map(([agent, seen]) => {
+    const of = (wanted: Facet) => (counts.get(agent) ?? []).filter(({ facet }) => facet === wanted);
+    const runs = new Map(of("called").map(({ name, runs }) => [name, runs]));
     const { contracts } = rules.program.forAgent(agent);
     const tools = seen.map(({ tool, firstSeenAt, calledAt, offered, writes, gated, lastingWhy }): ReportedTool => {
       const own = contracts.get(tool) ?? [];
@@ -58,12 +68,12 @@ export async function reportTools(sql: Sql, rules: RuleSet, days: number, only?:
     const unused = seen.filter(({ tool, called }) => !called && !runs.has(tool)).map(({ tool }) => tool);
     return {
       agent,
-      runs: runs.get(null) ?? 0,
+      runs: of("verdict").reduce((sum, { name, runs }) => sum + (name === "pending" ? 0 : runs), 0),
       tools,
       neverCalled: tools.some(({ offered }) => offered) ? unused : null,
       withoutContract: namesOf(({ writes, contract }) => writes && contract !== "written"),
       unprotected: namesOf(({ writes, gated, notUndoable }) => writes && !gated && notUndoable !== null),
     };
   });
-  return { days, agents };
+  return { days, from: since.toISOString(), agents };
 }

@@ -3,14 +3,13 @@ import type { Logger } from "pino";
 import { coalesce } from "../lib/concurrency.js";
 import { groupBy } from "../lib/group.js";
 import { type Part, startLoop } from "../lib/loop.js";
-import { type RunChange, SNAPSHOTS } from "../model/change.js";
+import { SNAPSHOTS } from "../model/change.js";
 import type { Evidence } from "../model/evidence.js";
 import { PRODUCTION } from "../model/scope.js";
-import { nameInSource } from "../model/table-names.js";
 import type { VerdictEvent } from "../model/verdict.js";
 import type { Redactor } from "../redaction/redact.js";
-import { refusalOf, rowsOf } from "../reviews/undo-rows.js";
 import { label, type Sql } from "../store/db.js";
+import { LastingWrites } from "./lasting-writes.js";
 import { storeSightings, type ToolSighting } from "./sql/tools.js";
 
 const STORE_EVERY_MS = 5000;
@@ -31,44 +30,50 @@ type Times = Exclude<keyof ToolSighting, "agent" | "tool" | "firstSeenMs" | "las
  */
 export function startNotingTools(sql: Sql, log: Logger, redactor: Redactor): ToolUse {
   const unstored = new Map<string, ToolSighting>();
+  /** Those that a run has touched since the last store began. */
+  const touched = new Set<ToolSighting>();
+  const lasting = new LastingWrites(redactor);
 
   function noteRun(agent: string, evidence: Evidence, offers: string[]): void {
     const { calls, changes, changeCounts = [], run } = evidence;
     // A sender's clock may be ahead, and a time in the future would never be replaced.
     const nowMs = Date.now();
-    function see(name: string, role: Times, seenMs: number, lastingWhy?: string): void {
-      const [tool, atMs] = [label(name), Math.min(seenMs, nowMs)];
+    function sightingOf(name: string, seenMs: number): ToolSighting {
+      const tool = label(name);
       const key = `${agent}\n${tool}`;
-      const known = unstored.get(key) ?? { agent, tool, firstSeenMs: atMs };
-      if (atMs < (known[role] ?? 0) || (!unstored.has(key) && unstored.size >= MAX_UNSTORED)) return;
-      unstored.set(key, { ...known, [role]: atMs, ...(lastingWhy && { lastingWhy: label(lastingWhy) }) });
+      const sighting = unstored.get(key) ?? { agent, tool, firstSeenMs: Math.min(seenMs, nowMs) };
+      if (unstored.size < MAX_UNSTORED) unstored.set(key, sighting);
+      if (unstored.has(key)) touched.add(sighting);
+      return sighting;
     }
-    for (const tool of offers) see(tool, "offeredMs", run.endMs);
+    function see(sighting: ToolSighting, role: Times, seenMs: number): void {
+      sighting[role] = Math.max(sighting[role] ?? 0, Math.min(seenMs, nowMs));
+    }
+    for (const tool of offers) see(sightingOf(tool, run.endMs), "offeredMs", run.endMs);
     const changesOf = groupBy(changes, ({ call }) => call);
     const uncounted = new Set(changeCounts.map(({ call }) => call));
     for (const { id, tool, gate, endMs } of calls) {
-      see(tool, "calledMs", endMs);
+      const sighting = sightingOf(tool, endMs);
+      see(sighting, "calledMs", endMs);
       const own = changesOf.get(id);
       // A tool that the gate stops has shown that it writes, even if it never gets to.
       if (!own && !uncounted.has(id) && !(gate && gate.outcome !== "allowed")) continue;
       // The gate rolls back no other system's records.
       const isGated = gate && !gate.shadow && !own?.some(({ source }) => source === SNAPSHOTS);
-      see(tool, isGated ? "gatedWriteMs" : "ungatedWriteMs", endMs);
-      const why = uncounted.has(id)
-        ? "its run had too many changes to keep"
-        : own && whyLasting(own, evidence, redactor);
-      if (why) see(tool, "lastingWriteMs", endMs, why);
+      see(sighting, isGated ? "gatedWriteMs" : "ungatedWriteMs", endMs);
+      if (endMs < (sighting.lastingWriteMs ?? Number.NEGATIVE_INFINITY) + STORE_EVERY_MS) continue;
+      const why = uncounted.has(id) ? "its run had too many changes to keep" : own && lasting.why(own, evidence);
+      if (!why) continue;
+      see(sighting, "lastingWriteMs", endMs);
+      sighting.lastingWhy = label(why);
     }
   }
 
   const flush = coalesce(async () => {
-    const noted = [...unstored];
-    if (noted.length === 0) return;
-    await storeSightings(
-      sql,
-      noted.map(([, sighting]) => sighting),
-    );
-    for (const [key, sighting] of noted) if (unstored.get(key) === sighting) unstored.delete(key);
+    if (unstored.size === 0) return;
+    touched.clear();
+    await storeSightings(sql, [...unstored.values()]);
+    for (const [key, sighting] of unstored) if (!touched.has(sighting)) unstored.delete(key);
   });
   const loop = startLoop("noting the tools in use", log, STORE_EVERY_MS, flush);
 
@@ -81,21 +86,4 @@ export function startNotingTools(sql: Sql, log: Logger, redactor: Redactor): Too
     flush,
     stop: () => loop.stop().then(flush),
   };
-}
-
-/** Why undo could not put one call's changes back. It names tables and columns, and no value. */
-function whyLasting(changes: RunChange[], { columns = {}, run }: Evidence, redactor: Redactor): string | undefined {
-  const foreign = changes.find(({ source }) => source === SNAPSHOTS);
-  if (foreign) return `${foreign.table}: it is another system's record`;
-  for (const table of new Set(changes.map(({ table }) => table))) {
-    const names = Object.keys(columns[table] ?? {});
-    const kept = redactor.row(nameInSource(table, run.schema), Object.fromEntries(names.map((name) => [name, null])));
-    const dropped = names.find((name) => !Object.hasOwn(kept, name));
-    if (dropped) return `${table}: ${JSON.stringify(dropped)} is dropped by redaction`;
-  }
-  for (const row of rowsOf(changes)) {
-    const refusal = refusalOf(row);
-    if (refusal) return `${row.table}: ${refusal}`;
-  }
-  return undefined;
 }

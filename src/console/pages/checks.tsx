@@ -3,16 +3,16 @@ import { GraduationCap } from "lucide-react";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 import type { Check, ChecksReply, LearnedCheck } from "../../learning/schemas.js";
 import { apiUrl, send, useAction, useApi, useCan } from "../lib/api.js";
-import { count, plural } from "../lib/format.js";
-import { type Query, useQuery, withQuery } from "../lib/location.js";
+import { plural } from "../lib/format.js";
+import { type Query, useQuery } from "../lib/location.js";
 import { Badge } from "../ui/badges.js";
 import { DownloadButton, Expander, FormDialog } from "../ui/controls.js";
 import { Card, Table } from "../ui/page.js";
+import { RunsLink } from "../ui/runs-link.js";
 import { Empty, Failure, Loaded, Notice } from "../ui/states.js";
 import { When } from "../ui/values.js";
 
 const REFRESH_MS = 5000;
-const DAY_MS = 86_400_000;
 const COUNTS = [">Hits", ">Confirmed", ">False alarms", "_Switch"];
 const LEARNED = ["Contract", "Agent", "State", ...COUNTS];
 
@@ -59,11 +59,7 @@ function Switch({ check: { id, off } }: { check: Check }): ReactNode {
 function CountCells({ check, filter }: { check: Check; filter: Query }): ReactNode {
   const cell = (number: number, query: Query): ReactNode => (
     <td className="number">
-      {number === 0 ? (
-        <span className="muted">0</span>
-      ) : (
-        <a href={withQuery("/runs", { view: "all", rule: check.id, ...filter, ...query })}>{count(number)}</a>
-      )}
+      <RunsLink runs={number} filter={{ rule: check.id, ...filter, ...query }} />
     </td>
   );
   return (
@@ -78,10 +74,11 @@ function CountCells({ check, filter }: { check: Check; filter: Query }): ReactNo
   );
 }
 
-function Progress({ check: { state, callsSeen, callsNeeded, written, offered } }: { check: LearnedCheck }): ReactNode {
+function Progress({ check }: { check: LearnedCheck }): ReactNode {
+  const { state, callsSeen, callsNeeded, written, offered, off } = check;
   if (written) return <Badge>Has a written contract</Badge>;
-  if (state === "learned")
-    return <Badge tone={offered ? "info" : "good"}>{offered ? "Worth adopting" : "Learned"}</Badge>;
+  if (state === "learned" && offered) return <Badge tone="info">Worth adopting</Badge>;
+  if (state === "learned") return <Badge tone={off ? "plain" : "good"}>Learned</Badge>;
   return (
     <>
       {state === "changed" && <Badge tone="warn">Changed</Badge>}{" "}
@@ -158,7 +155,7 @@ function LearnedRows({ check, from }: { check: LearnedCheck; from: string }): Re
   );
 }
 
-function Checks({ checks: { stock, learned }, from }: { checks: ChecksReply; from: string }): ReactNode {
+function Checks({ stock, learned, from }: ChecksReply): ReactNode {
   const [query] = useQuery();
   const done = learned.filter(({ state }) => state === "learned").length;
   return (
@@ -215,7 +212,7 @@ export function ChecksWithoutRules({ days }: { days: string }): ReactNode {
     <Loaded source={checks}>
       {(data) =>
         data.enabled ? (
-          <Checks checks={data} from={new Date(Date.now() - Number(days) * DAY_MS).toISOString()} />
+          <Checks {...data} />
         ) : (
           <Notice tone="info">
             Stock and learned checks are turned off by <code>checks.enabled</code> in the settings.

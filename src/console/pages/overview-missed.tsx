@@ -2,10 +2,14 @@ import type { ReactNode } from "react";
 import type { Overview } from "../../server/routes/overview.js";
 import { count, percent, plural } from "../lib/format.js";
 import { Card } from "../ui/page.js";
+import { RunsLink } from "../ui/runs-link.js";
+
+const DAY_MS = 86_400_000;
 
 /** What the spot checks say of the runs that nothing flagged. */
 export function Missed({ overview: { spotChecks, unflagged } }: { overview: Overview }): ReactNode {
   const { missed, reviewed, wrong, waiting, reviewsNeeded, days } = spotChecks;
+  const drawn = { spotCheck: true, from: new Date(Date.now() - days * DAY_MS).toISOString() };
   return (
     <Card
       title="Wrong runs that nothing flagged"
@@ -28,9 +32,15 @@ export function Missed({ overview: { spotChecks, unflagged } }: { overview: Over
           </p>
         )}
         <small>
-          {reviewed > 0
-            ? `Reviewers found ${count(wrong)} of ${plural(reviewed, "spot check")} wrong in the last ${days} days.`
-            : "A spot check is a run that nothing flagged, drawn at random for a review."}
+          {reviewed > 0 ? (
+            <>
+              Reviewers found <RunsLink runs={wrong} filter={{ ...drawn, review: "wrong" }} /> of{" "}
+              <RunsLink runs={reviewed} filter={{ ...drawn, review: "any" }} noun="spot check" /> wrong in the last{" "}
+              {days} days.
+            </>
+          ) : (
+            "A spot check is a run that nothing flagged, drawn at random for a review."
+          )}
         </small>
       </div>
     </Card>

@@ -2,8 +2,8 @@
 import type { ReactNode } from "react";
 import type { Incident, Refusal } from "../../alerts/schemas.js";
 import type { ChecksReply } from "../../learning/schemas.js";
-import type { SourceStatus } from "../../server/routes/sources.js";
 import type { PipelineReply } from "../../server/routes/pipeline.js";
+import type { SourceStatus } from "../../server/routes/sources.js";
 import { apiUrl, useApi } from "../lib/api.js";
 import { plural } from "../lib/format.js";
 import { withQuery } from "../lib/location.js";

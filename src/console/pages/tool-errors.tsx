@@ -9,7 +9,8 @@ import { during } from "./overview-filters.js";
 export function ToolErrors({ overview }: { overview: Overview }): ReactNode {
   const { recovery, omitted } = overview;
   if (recovery.length === 0) return null;
-  const cut = omitted.recovery > 0 ? `. The worst ${recovery.length} of ${count(recovery.length + omitted.recovery)}` : "";
+  const cut =
+    omitted.recovery > 0 ? `. The worst ${recovery.length} of ${count(recovery.length + omitted.recovery)}` : "";
   return (
     <Card
       title="Recovery, by tool"

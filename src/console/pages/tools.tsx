@@ -2,11 +2,12 @@ import { Wrench } from "lucide-react";
 import type { ReactNode } from "react";
 import type { AgentTools, ReportedTool, ToolReport } from "../../learning/tool-report.js";
 import { apiUrl, useApi } from "../lib/api.js";
-import { count, plural } from "../lib/format.js";
+import { plural } from "../lib/format.js";
 import { useQuery } from "../lib/location.js";
 import { Badge } from "../ui/badges.js";
 import { Segments } from "../ui/controls.js";
 import { Card, Page, Table } from "../ui/page.js";
+import { RunsLink } from "../ui/runs-link.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { When } from "../ui/values.js";
 
@@ -19,8 +20,9 @@ function writingOf({ writes, gated, notUndoable, contract, runs }: ReportedTool)
   return `${checked} · ${gated ? "gated" : "not gated"} · ${notUndoable ? `not undoable (${notUndoable})` : "undoable"}`;
 }
 
-function Agent({ report }: { report: AgentTools }): ReactNode {
+function Agent({ report, from }: { report: AgentTools; from: string }): ReactNode {
   const { agent, runs, tools, neverCalled, withoutContract, unprotected } = report;
+  const filter = { verdict: "judged", agent, from };
   const remarks = [
     { names: unprotected, tone: "bad", text: "Neither gated nor undoable" },
     { names: withoutContract, tone: "warn", text: "No contract" },
@@ -29,7 +31,14 @@ function Agent({ report }: { report: AgentTools }): ReactNode {
   const rankOf = ({ name }: ReportedTool): number =>
     [...remarks.map(({ names }) => names.includes(name)), true].indexOf(true);
   return (
-    <Card title={<bdi>{agent}</bdi>} aside={`${plural(tools.length, "tool")} · ${plural(runs, "run")}`}>
+    <Card
+      title={<bdi>{agent}</bdi>}
+      aside={
+        <span>
+          {plural(tools.length, "tool")} · <RunsLink runs={runs} filter={filter} noun="run" />
+        </span>
+      }
+    >
       {!neverCalled && (
         <p className="pad muted">No span lists the tools on offer, so those that were never called are not known.</p>
       )}
@@ -51,7 +60,9 @@ function Agent({ report }: { report: AgentTools }): ReactNode {
                 </div>
               </td>
               <td className="prose muted">{writingOf(tool)}</td>
-              <td className="number">{count(tool.runs)}</td>
+              <td className="number">
+                <RunsLink runs={tool.runs} filter={{ ...filter, called: tool.name }} />
+              </td>
               <td className="number">
                 <When time={tool.lastCalledAt} />
               </td>
@@ -72,9 +83,9 @@ export function ToolsPage(): ReactNode {
       actions={<Segments label="Period" value={days} options={PERIODS} onChange={(to) => setQuery({ days: to })} />}
     >
       <Loaded source={report}>
-        {({ agents }) =>
+        {({ agents, from }) =>
           agents.length > 0 ? (
-            agents.map((one) => <Agent key={one.agent} report={one} />)
+            agents.map((one) => <Agent key={one.agent} report={one} from={from} />)
           ) : (
             <Card>
               <Empty icon={Wrench} title="No tool was seen in this time">

@@ -88,21 +88,18 @@ export function Stat({
   label,
   value,
   note,
-  href,
   bad,
 }: {
   label: string;
-  value: string;
+  value: ReactNode;
   note: ReactNode;
-  href?: string;
   bad?: boolean;
 }): ReactNode {
-  const Tag = href ? "a" : "div";
   return (
-    <Tag className="card stat" href={href}>
+    <div className="card stat">
       <span className="muted">{label}</span>
       <strong className={bad ? "bad" : undefined}>{value}</strong>
       <small>{note}</small>
-    </Tag>
+    </div>
   );
 }

@@ -1,5 +1,4 @@
 // When each agent's tools were last seen.
-import { PRODUCTION } from "../../model/scope.js";
 import type { Sql } from "../../store/db.js";
 
 export interface ToolSighting {
@@ -53,22 +52,5 @@ export function seenTools(sql: Sql, since: Date, agent: string | undefined): Pro
      FROM agent_tools WHERE greatest(offered_at, called_at) >= $1 AND ($2::text IS NULL OR agent = $2)
      ORDER BY agent, tool LIMIT 20000`,
     [since, agent ?? null],
-  );
-}
-
-/** Judged runs that started since a time: of each agent, with a null tool, and those that called each tool. */
-export function countRunsByTool(
-  sql: Sql,
-  since: Date,
-  agent: string | undefined,
-): Promise<{ agent: string; tool: string | null; runs: number }[]> {
-  return sql.query(
-    `WITH grouped AS (
-       SELECT agent, tools, count(*) AS runs FROM runs
-       WHERE scope = $1 AND started_at >= $2 AND ($3::text IS NULL OR agent = $3) AND revision > 0 AND merged_into IS NULL
-       GROUP BY 1, 2)
-     SELECT agent, NULL AS tool, sum(runs)::bigint AS runs FROM grouped GROUP BY 1
-     UNION ALL SELECT agent, tool, sum(runs)::bigint FROM grouped, unnest(tools) AS tool GROUP BY 1, 2`,
-    [PRODUCTION, since, agent ?? null],
   );
 }

@@ -108,7 +108,10 @@ function recoveryOf(counts: RunCount[]): Recovery[] {
     .sort((a, b) => unrecovered(b) - unrecovered(a) || b.recoverable - a.recoverable || a.tool.localeCompare(b.tool));
 }
 
-function figuresOf(counts: RunCount[], buckets: Buckets): Omit<Overview, keyof Buckets | "toMs" | "toReview" | "spotChecks"> {
+function figuresOf(
+  counts: RunCount[],
+  buckets: Buckets,
+): Omit<Overview, keyof Buckets | "toMs" | "toReview" | "spotChecks"> {
   const of = (...facets: Facet[]): RunCount[] => counts.filter(({ facet }) => facets.includes(facet));
   const withVerdict = (facet: Facet, ...verdicts: string[]): number =>
     totalOf(of(facet).filter(({ name }) => verdicts.includes(name)));
