@@ -1,6 +1,6 @@
 import pg from "pg";
 import { afterAll, describe, expect, test } from "vitest";
-import { seededRandom } from "../../../test/faults/random.js";
+import { pick as pickBy, seeded } from "../../../test/faults/random.js";
 import { freshDatabase, needPostgres } from "../../../test/support/postgres.js";
 import { deleteRuns } from "../../retention/sql/expiry.js";
 import { openStore } from "../../store/open.js";
@@ -50,7 +50,7 @@ const forgetRollups = () =>
     UPDATE rollup_horizon SET marked_before = '-infinity', closed_before = '-infinity'`);
 
 function changesBy(random) {
-  const pick = (list) => list[Math.floor(random() * list.length)];
+  const pick = (list) => pickBy(random, list);
   const some = (list) => list.filter(() => random() < 0.5);
   const nowMs = Date.now();
   /** Many start on a rollup's edge, or a millisecond short of it. A few start in the future. */
@@ -125,7 +125,7 @@ function countDirectly(counting) {
 }
 
 describe.skipIf(!db)("rollups", () => {
-  const { arrive, change, time, pick } = changesBy(seededRandom(1));
+  const { arrive, change, time, pick } = changesBy(seeded("rollups"));
 
   test("counts stay those of the runs, while two nodes change runs and roll them up", async () => {
     await db.transaction(async (tx) => {
