@@ -1,18 +1,19 @@
 // One watched database, as this node sees it.
 
 import { coalesce } from "../lib/concurrency.js";
-import { messageOf } from "../lib/errors.js";
 import { type Loop, startLoop } from "../lib/loop.js";
 import type { Db } from "../store/db.js";
 import { type CatalogReader, catalogReader } from "./catalog.js";
 import { EVERY_TABLE } from "./feed.js";
 import { Fence } from "./fence.js";
+import { asGap, healthOf, type SourceHealth } from "./health.js";
 import { gapBeforeCapture, type Holder, startHolder } from "./holder.js";
+import { inTime } from "./in-time.js";
 import { ownName, slotName } from "./names.js";
 import type { SourceSettings, Watch } from "./settings.js";
 import { applySetUp } from "./setup.js";
 import { readSlot } from "./slot.js";
-import type { CaptureOptions, SourceHealth, SourceView } from "./sources.js";
+import type { CaptureOptions, SourceView } from "./sources.js";
 import { type Gap, readSource, type SourceState } from "./sql/sources.js";
 import { reasonOf } from "./survey.js";
 import { type Look, surveyor } from "./surveyor.js";
@@ -22,8 +23,6 @@ import { walFeed } from "./wal.js";
 const WATCH_TIMEOUT_MS = 60_000;
 /** A table's gap is known to within this time, and the guard runs this soon after a migration. */
 const SURVEY_MS = 1000;
-/** Nobody waits longer for a source that hangs. */
-const ANSWER_MS = 3000;
 
 export class Source {
   readonly catalog: CatalogReader;
@@ -117,24 +116,12 @@ export class Source {
   }
 
   async health(): Promise<SourceHealth> {
-    const { name, mode, canary } = this.settings;
-    const { catalog, tables = [], state, error } = await this.#latest();
-    const health: SourceHealth = { name, mode, canary, problem: state?.problem ?? undefined };
-    if (error)
-      health.problem = `cannot read the database: ${messageOf(error)}. Check its URL, or run \`writewatch doctor\``;
-    else if (catalog && mode === "wal") {
-      const slot = inTime(readSlot(this.database, slotName(this.settings, catalog.databaseOid)));
+    const look = await this.#latest();
+    const health = healthOf(this.settings, look);
+    if (look.catalog && !look.error && this.settings.mode === "wal") {
+      const slot = inTime(readSlot(this.database, slotName(this.settings, look.catalog.databaseOid)));
       health.retainedWalBytes = (await slot.catch(() => undefined))?.retainedBytes;
     }
-    if (catalog) {
-      health.unwatchedTables = tables.flatMap(({ name, lapse }) =>
-        lapse ? [{ table: name, problem: `${reasonOf(name, lapse)} ${lapse.fix}` }] : [],
-      );
-      health.unwatched = health.unwatchedTables.map(({ table }) => table);
-    }
-    const nowMs = error || !catalog ? Date.now() : catalog.checkedAtMs;
-    if (state?.progress) health.lagMs = Math.max(0, nowMs - state.progress.atMs);
-    health.lastGap = state && lastLoss(state);
     return health;
   }
 
@@ -142,22 +129,6 @@ export class Source {
     this.fence.stop();
     await Promise.all([this.holder.stop(), this.#surveying.stop()]);
   }
-}
-
-function inTime<T>(work: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => reject(new Error(`no answer in ${ANSWER_MS / 1000} s`)), ANSWER_MS);
-    work.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
-}
-
-const asGap = ({ fromMs, toMs, reason }: Gap): Gap => ({ fromMs, toMs, reason });
-
-/** A loss of the whole source stands for the tables' losses of the same time. */
-function lastLoss({ gaps, tableGaps }: SourceState): Gap | undefined {
-  const whole = gaps.findLast((gap) => gap.fromMs > 0);
-  const own = tableGaps.findLast(({ lost, fromMs }) => lost && fromMs > (whole?.toMs ?? 0));
-  return own ? asGap(own) : whole;
 }
 
 /** The times in which changes of any table may have been lost. */

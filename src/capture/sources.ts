@@ -4,6 +4,7 @@ import type { ColumnTypes } from "../model/column-type.js";
 import type { ScopeKind } from "../model/scope.js";
 import type { Redactor } from "../redaction/redact.js";
 import { connectPostgres, type Db, type Sql } from "../store/db.js";
+import type { SourceHealth } from "./health.js";
 import { type LookupAnswer, type LookupQuery, lookUp } from "./lookup.js";
 import { SourceSettings, type Watch } from "./settings.js";
 import { applySetUp } from "./setup.js";
@@ -28,23 +29,6 @@ export interface SourceView {
   lostTables: string[];
   /** The types of every table that the settings select. */
   columns: ColumnTypes;
-}
-
-export interface SourceHealth {
-  name: string;
-  mode: "wal" | "triggers";
-  canary: boolean;
-  /** What is wrong, with its fix. */
-  problem?: string;
-  /** Tables that the settings name and that set-up has not covered, such as new ones. */
-  unwatched?: string[];
-  /** The same tables, each with a sentence or two that give the cause and the fix. */
-  unwatchedTables?: { table: string; problem: string }[];
-  /** How far the stored watermark is behind. An idle source's moves every 5 seconds. */
-  lagMs?: number;
-  retainedWalBytes?: number;
-  /** The latest loss. The time before capture began is none. */
-  lastGap?: { fromMs: number; toMs: number; reason: string };
 }
 
 /** The watched databases, as any node sees them, whichever node is capturing. */

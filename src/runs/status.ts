@@ -3,6 +3,9 @@ import { z } from "zod";
 import { PRODUCTION } from "../model/scope.js";
 import type { Sql } from "../store/db.js";
 
+/** Sooner than it pages: whoever is looking should know that the figures are behind. */
+export const LATE_MS = 30_000;
+
 export const PipelineStatus = z.object({
   waitingTraces: z.number().describe("Traces whose new evidence is in no run yet"),
   dueRuns: z.number().describe("Production runs that are due to be judged"),

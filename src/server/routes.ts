@@ -81,7 +81,7 @@ export function listRoutes(parts: RouteParts): Route[] {
     ...approvalRoutes(parts.approvals, parts.access.auth),
     ...pipelineRoutes(runs),
     ...runRoutes(db, runs),
-    ...rowRoutes(db),
+    ...rowRoutes({ db, sources: parts.sources, redactor }),
     ...overviewRoutes(db),
     ...sourceRoutes(parts.sources),
     ...ruleRoutes(db, parts.rules),

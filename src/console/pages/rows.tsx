@@ -1,21 +1,39 @@
-import { Rows3, SearchX } from "lucide-react";
+import { CircleHelp, Rows3, SearchX } from "lucide-react";
 import type { ReactNode } from "react";
-import type { RowEvent } from "../../server/routes/rows.js";
+import type { RowEvent, RowFound } from "../../server/routes/rows.js";
 import { apiUrl, usePages } from "../lib/api.js";
+import { keyText } from "../lib/format.js";
 import { navigate, runPath, useQuery, withQuery } from "../lib/location.js";
 import { ChangeDiff } from "../run/change.js";
 import { ReviewBadge, VerdictBadge } from "../ui/badges.js";
-import { fieldsOf } from "../ui/controls.js";
+import { Field, Form, Submit } from "../ui/form.js";
 import { Card, Page } from "../ui/page.js";
 import { Empty, Paged } from "../ui/states.js";
 import { When } from "../ui/values.js";
 
-/** `order_id=7, line=2` as JSON. A bare value is an `id`, and JSON stays as it is. */
+const unquoted = (text: string): string => text.trim().replace(/^(["'])(.*)\1$/s, "$2");
+
+/** `order_id=7, line=2` as JSON. A bare value is the whole key, and JSON stays as it is. */
 function keyJson(text: string): string {
   if (text.startsWith("{")) return text;
-  if (!text.includes("=")) return JSON.stringify({ id: text });
-  const pairs = text.split(/,(?=[^,=]+=)/).map((pair) => pair.split(/=(.*)/s, 2).map((part) => part.trim()));
+  if (!/^[^='"]+=[^=]|^"[^"]+"\s*=/.test(text)) return JSON.stringify({ id: unquoted(text) });
+  const pairs = text.split(/,(?=[^,=]+=)/).map((pair) => pair.split(/=(.*)/s, 2).map(unquoted));
   return JSON.stringify(Object.fromEntries(pairs));
+}
+
+function NoHistory({ found: { table, key, problem } }: { found: RowFound }): ReactNode {
+  if (problem) {
+    return (
+      <Empty icon={CircleHelp} title="This row's history is not known">
+        {problem}
+      </Empty>
+    );
+  }
+  return (
+    <Empty icon={SearchX} title="No run on record changed this row">
+      <code>{`${table} ${keyText(key)}`}</code> may have been changed by other people, or by runs that have expired.
+    </Empty>
+  );
 }
 
 function Event({ run, tool, change, findings }: RowEvent): ReactNode {
@@ -46,38 +64,27 @@ function Event({ run, tool, change, findings }: RowEvent): ReactNode {
 
 export function RowsPage(): ReactNode {
   const [{ table, key }] = useQuery();
-  const pages = usePages<RowEvent>(table && key ? apiUrl("/row-history", { table, key }) : null);
+  const pages = usePages<RowEvent, RowFound>(
+    table && key ? apiUrl("/row-history", { table, key: keyJson(key) }) : null,
+  );
   return (
     <Page title="Row history" lead="Which runs changed a row, newest first. Other people's writes are not kept.">
-      <form
+      <Form
         key={`${table} ${key}`}
         className="cluster inline-form"
-        onSubmit={(event) => {
-          event.preventDefault();
-          const fields = fieldsOf(event.currentTarget);
-          navigate(withQuery("/rows", { table: fields.table, key: keyJson(fields.key ?? "") }));
-        }}
+        onSubmit={(fields) => navigate(withQuery("/rows", fields))}
       >
-        <label>
-          Table <input name="table" className="mono" required defaultValue={table} placeholder="orders" />
-        </label>
-        <label>
-          Primary key <input name="key" className="mono" size={36} required defaultValue={key} placeholder="id=7" />
-        </label>
-        <button type="submit" className="primary">
-          Look up
-        </button>
-      </form>
+        <Field label="Table">
+          <input name="table" className="mono" required defaultValue={table} placeholder="orders" />
+        </Field>
+        <Field label="Primary key">
+          <input name="key" className="mono" size={36} required defaultValue={key} placeholder="id=7" />
+        </Field>
+        <Submit>Look up</Submit>
+      </Form>
       <Card>
         {table && key ? (
-          <Paged
-            pages={pages}
-            empty={
-              <Empty icon={SearchX} title="No run on record changed this row">
-                Name every column of its key. Outside of schema public, write the table as <code>schema.table</code>.
-              </Empty>
-            }
-          >
+          <Paged pages={pages} empty={pages.first && <NoHistory found={pages.first} />}>
             {(events) => (
               <ol className="list">
                 {events.map((event) => (

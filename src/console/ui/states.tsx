@@ -35,6 +35,15 @@ export function Failure({ error }: { error: string | undefined }): ReactNode {
   return error && <Notice tone="bad">{sentence(error)}</Notice>;
 }
 
+/** While one is shown, nothing on the page is green. One for the `whole` page hides the others. */
+export function Outdated({ whole, children }: { whole?: boolean; children: ReactNode }): ReactNode {
+  return (
+    <div className={whole ? "outdated whole" : "outdated"}>
+      <Notice tone={whole ? "bad" : "warn"}>{children}</Notice>
+    </div>
+  );
+}
+
 interface Source<Data> {
   data: Data | undefined;
   error: ApiError | undefined;
@@ -53,7 +62,7 @@ export function Loaded<Data>({
   if (data !== undefined) {
     return (
       <>
-        {error && <Notice tone="warn">This may be out of date. {sentence(error.message)}</Notice>}
+        {error && <Outdated>This may be out of date. {sentence(error.message)}</Outdated>}
         {children(data)}
       </>
     );

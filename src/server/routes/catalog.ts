@@ -1,5 +1,6 @@
 import { Catalog } from "../../authoring/catalog.js";
 import type { LiveRules } from "../../authoring/live-rules.js";
+import { inTime } from "../../capture/in-time.js";
 import { HttpError, messageOf } from "../../lib/errors.js";
 import { type Route, route } from "../route.js";
 
@@ -11,7 +12,7 @@ export const catalogRoutes = (rules: LiveRules): Route[] => [
     role: "viewer",
     reply: Catalog,
     handle: () =>
-      rules.readCatalog().catch((error) => {
+      inTime(rules.readCatalog()).catch((error) => {
         throw new HttpError(503, `the tables cannot be read: ${messageOf(error)}`);
       }),
   }),

@@ -4,13 +4,10 @@ import { Lookup, LookupRequest } from "../../model/evidence.js";
 import type { RunsContext } from "../../runs/context.js";
 import { knownTools } from "../../runs/known-tools.js";
 import { lookUpFor } from "../../runs/rejudge.js";
-import { PipelineStatus, readPipelineStatus, stallOf } from "../../runs/status.js";
+import { LATE_MS, PipelineStatus, readPipelineStatus, stallOf } from "../../runs/status.js";
 import { requireJudgement, requireRun } from "../../runs/stored.js";
 import { ScopeQuery } from "../paging.js";
 import { type Route, route } from "../route.js";
-
-/** Sooner than it pages: whoever is looking should know that the figures are behind. */
-const LATE_MS = 30_000;
 
 export const PipelineReply = PipelineStatus.extend({
   stall: z.string().nullable().describe("What is wrong, where work is stuck or has waited for 30 seconds"),

@@ -8,9 +8,9 @@ import { RunSummary } from "../../runs/replies.js";
 import type { ListedRun } from "../../runs/sql/lists.js";
 import { runsByPk, writesToRow } from "../../runs/sql/reads.js";
 import { judgementsAtHand, summaryOf } from "../../runs/stored.js";
-import type { Db } from "../../store/db.js";
 import { cutPage, Limit, pageOf } from "../paging.js";
 import { type Route, route } from "../route.js";
+import { findRow, type RowSearchParts } from "../row-search.js";
 
 const Key = z
   .string()
@@ -33,7 +33,14 @@ export const RowEvent = z.object({
 });
 export type RowEvent = z.infer<typeof RowEvent>;
 
-export const rowRoutes = (db: Db): Route[] => [
+const RowFound = z.object({
+  table: z.string().describe("As changes name it, where it was typed differently"),
+  key: Row,
+  problem: z.string().nullable().describe("Why an empty list does not show that no run changed the row"),
+});
+export type RowFound = z.infer<typeof RowFound>;
+
+export const rowRoutes = ({ db, ...parts }: RowSearchParts): Route[] => [
   route({
     method: "get",
     path: "/api/v1/row-history",
@@ -48,9 +55,10 @@ export const rowRoutes = (db: Db): Route[] => [
         .regex(/^\d{1,17}_/, "expected the `next` of an earlier page")
         .optional(),
     }),
-    reply: pageOf(RowEvent),
+    reply: pageOf(RowEvent).extend(RowFound.shape),
     async handle({ query }) {
-      const ref = rowRef(query.table, query.key);
+      const { table, key, problem = null } = await findRow({ db, ...parts }, query);
+      const ref = rowRef(table, key);
       const { rows, next } = cutPage(await writesToRow(db, ref, query.cursor, query.limit + 1), query.limit);
       const runs = await runsByPk(db, [...new Set(rows.flatMap((row) => row.runPks))]);
       const judgements = await judgementsAtHand(db, runs);
@@ -73,7 +81,7 @@ export const rowRoutes = (db: Db): Route[] => [
           findings: [...places.keys()].filter((finding) => places.get(finding) === judged),
         };
       });
-      return { items, next };
+      return { items, next, table, key, problem };
     },
   }),
 ];
