@@ -110,6 +110,6 @@ test.skipIf(!postgres)("health and the view answer while the source hangs", asyn
   const [[health], view] = await Promise.all([sources.health(), sources.view("main")]);
   relay.close();
   for (const socket of sockets) socket.destroy();
-  expect(health.problem).toContain("no answer in 3 s");
+  expect(health).toMatchObject({ state: "no_answer", problem: expect.stringContaining("no answer in 3 s") });
   expect(view.tables).toEqual(["t"]);
 });

@@ -41,7 +41,12 @@ function StepItem({ step, isNext, outdated }: { step: Step; isNext: boolean; out
         )}
       </div>
       <p>
-        <Prose text={step.found} /> {step.runId && <a href={runPath(step.runId)}>Open the run</a>}
+        <Prose text={step.found} />{" "}
+        {step.runId && (
+          <a className="figure" href={runPath(step.runId)}>
+            Open the run
+          </a>
+        )}
       </p>
       {step.next &&
         (isNext ? (
