@@ -25,7 +25,8 @@ export interface RunCount {
   reviewed: number;
   falseAlarms: number;
   calls: number;
-  lastAt: Date;
+  /** When the latest of the runs started. */
+  lastAtMs: number;
 }
 
 export function countRuns(db: Db, counting: Counting): Promise<RunCount[]> {
@@ -39,7 +40,7 @@ export function countRuns(db: Db, counting: Counting): Promise<RunCount[]> {
         : { direct: [{ fromMs, toMs }], rolledUp: [] };
     return tx.query(
       `SELECT facet, ${msOf("at")} AS "atMs", agent, name, version, runs, reviewed, false_alarms AS "falseAlarms",
-         calls, last_at AS "lastAt"
+         calls, ${msOf("last_at")} AS "lastAtMs"
        FROM (
          SELECT at, facet, CASE WHEN facet = ANY ($8::text[]) THEN agent ELSE '' END AS agent, name, version, ${TOTALS}
          FROM (

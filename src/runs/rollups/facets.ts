@@ -43,7 +43,7 @@ export const ALL_FACETS = Object.keys(FACETS) as Facet[];
 
 /** SQL for the time that a number of milliseconds since the epoch stands for, and the reverse. */
 export const timeAt = (ms: string): string => `to_timestamp(${ms} / 1000)`;
-export const msOf = (time: string): string => `(extract(epoch FROM ${time}) * 1000)::float8`;
+export const msOf = (time: string): string => `round(date_part('epoch', ${time}) * 1000)`;
 
 /** SQL for the start of the bucket that holds a time. With no width, there is one bucket. */
 export const bucketOf = (time: string, widthMs: number | undefined): string =>

@@ -173,7 +173,7 @@ describe.skipIf(!db)("rollups", () => {
         listed.filter(({ review }) => review).length,
         listed.filter(({ review }) => review === "false_alarm").length,
       ]);
-      expect(Math.max(...own.map(({ lastAt }) => +lastAt))).toBe(+listed[0].startedAt);
+      expect(Math.max(...own.map(({ lastAtMs }) => lastAtMs))).toBe(+listed[0].startedAt);
     }
   });
 

@@ -21,12 +21,12 @@ export interface RuleHits {
 /** Counts runs, not findings. */
 export async function countRuleHits(db: Db, scope: Scope, from: Date): Promise<RuleHits[]> {
   const counts = await countRuns(db, { scope, facets: ["hit"], fromMs: from.getTime() });
-  return counts.map(({ name, version, runs, reviewed, falseAlarms, lastAt }) => ({
+  return counts.map(({ name, version, runs, reviewed, falseAlarms, lastAtMs }) => ({
     rule: name,
     rulesVersion: version,
     hits: runs,
     reviewed,
     falseAlarms,
-    lastHitAt: lastAt,
+    lastHitAt: new Date(lastAtMs),
   }));
 }

@@ -1,7 +1,7 @@
 -- Counts of production runs, by the time at which they started. They follow from runs, findings and call_counts, and
 -- are made in the background.
 CREATE TYPE run_count AS (
-  agent text, name text, version text,
+  agent text COLLATE "C", name text COLLATE "C", version text COLLATE "C",
   runs bigint, reviewed bigint, false_alarms bigint, calls bigint, last_at timestamptz);
 
 -- The narrowest rollup is of a slice of two minutes. Each wider one is the sum of those in it. An empty one has no row.
