@@ -2,11 +2,13 @@ import { FileQuestionMark } from "lucide-react";
 import { type ReactNode, useEffect } from "react";
 import { followLink, useAddress } from "./lib/location.js";
 import { useOwnSession } from "./lib/session.js";
+import { MonitorNotices } from "./monitor-notices.js";
 import { ApprovalPage } from "./pages/approval.js";
 import { ApprovalsPage } from "./pages/approvals.js";
 import { AuditPage } from "./pages/audit.js";
 import { CanaryPage } from "./pages/canary.js";
 import { CanaryRunPage } from "./pages/canary-run.js";
+import { FirstRunPage } from "./pages/first-run.js";
 import { IncidentPage } from "./pages/incident.js";
 import { IncidentsPage } from "./pages/incidents.js";
 import { OverviewPage } from "./pages/overview.js";
@@ -41,6 +43,7 @@ const PAGES: Record<string, (props: { id: string }) => ReactNode> = {
   "/canary/:id": CanaryRunPage,
   "/audit": AuditPage,
   "/tokens": TokensPage,
+  "/start": FirstRunPage,
 };
 
 function CurrentPage({ path }: { path: string }): ReactNode {
@@ -72,6 +75,7 @@ export function App(): ReactNode {
             </a>
             <Sidebar principal={principal} canSignOut={login !== "none"} />
             <main id="page" tabIndex={-1}>
+              <MonitorNotices />
               <Boundary key={pathname}>
                 <CurrentPage path={pathname} />
               </Boundary>

@@ -5,6 +5,7 @@ import {
   Inbox,
   Keyboard,
   KeyRound,
+  ListChecks,
   LogOut,
   type LucideIcon,
   Rows3,
@@ -41,6 +42,7 @@ const LINKS: [string, string, LucideIcon][] = [
   ["/canary", "Canary", Bird],
   ["/audit", "Audit trail", ScrollText],
   ["/tokens", "API tokens", KeyRound],
+  ["/start", "Get started", ListChecks],
 ];
 
 const SHORTCUTS = [

@@ -40,7 +40,7 @@ export const RuleFigures = Figures.extend({
 });
 export type RuleFigures = z.infer<typeof RuleFigures>;
 
-type Count = Partial<RuleHits & Applied> & { rule: string };
+type Count = Partial<RuleHits & Pick<Applied, "runs">> & { rule: string };
 
 /** The rules in force and those that have hits, the most hits first. Only production is told apart by version. */
 export async function figuresOfRules(db: Db, rules: RuleSet, scope: Scope, from: Date): Promise<RuleFigures[]> {

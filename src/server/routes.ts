@@ -24,6 +24,7 @@ import { auditRoutes } from "./routes/audit.js";
 import { canaryRoutes } from "./routes/canary.js";
 import { catalogRoutes } from "./routes/catalog.js";
 import { checkRoutes } from "./routes/checks.js";
+import { firstRunRoutes } from "./routes/first-run.js";
 import { gateRoutes } from "./routes/gate.js";
 import { healthRoutes, type NodeHealth } from "./routes/health.js";
 import { incidentRoutes } from "./routes/incidents.js";
@@ -84,6 +85,7 @@ export function listRoutes(parts: RouteParts): Route[] {
     ...rowRoutes({ db, sources: parts.sources, redactor }),
     ...overviewRoutes(db),
     ...sourceRoutes(parts.sources),
+    ...firstRunRoutes(parts.alerts, parts.sources, parts.rules),
     ...ruleRoutes(db, parts.rules),
     ...testCaseRoutes(db),
     ...workbenchRoutes(storedRuns, parts.rules),
