@@ -67,7 +67,8 @@ function capture({ sources }: Observed): Outcome {
     };
   }
   for (const source of sources) {
-    const next = troubleOf(source) ?? source.unwatchedTables?.[0]?.problem;
+    const [unwatched] = source.unwatchedTables ?? [];
+    const next = troubleOf(source) ?? (unwatched && `Table ${unwatched.problem}`);
     if (!next) continue;
     const state = source.state === "starting" ? "untried" : "failing";
     return { state, found: `Not all changes of source "${source.name}" are arriving.`, next };

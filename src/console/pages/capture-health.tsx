@@ -34,7 +34,7 @@ export function UnwatchedTables({ source: { unwatchedTables = [] } }: { source: 
     <ul>
       {unwatchedTables.slice(0, MAX_EXPLAINED).map(({ table, problem }) => (
         <li key={table}>
-          <Prose text={problem} />
+          <Prose text={`Table ${problem}`} />
         </li>
       ))}
       {rest.length > 0 && <li>Also {rest.join(", ")}.</li>}

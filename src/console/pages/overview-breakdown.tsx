@@ -19,7 +19,7 @@ export function Breakdown({ group, overview }: { group: Group; overview: Overvie
       {all.length === 0 && <p className="pad muted">{NONE[group]}</p>}
       {all.length > 0 && (
         <div className="breakdown">
-          <Table headings={["Name", "_Trend", ">Silent", ">Of", ">Rate"]}>
+          <Table headings={["Name", "_Trend", ">Silent", ">Rate"]}>
             {all.map(({ name, runs, silent }) => {
               const chosen = query.by === group && query.name === name;
               return (
@@ -40,9 +40,10 @@ export function Breakdown({ group, overview }: { group: Group; overview: Overvie
                   </td>
                   <td className="number">
                     <RunsLink runs={sum(silent)} filter={{ ...silentOf(group, name), ...period }} />
-                  </td>
-                  <td className="number">
-                    <RunsLink runs={sum(runs)} filter={{ ...judgedOf(group, name), ...period }} />
+                    <br />
+                    <small>
+                      of <RunsLink runs={sum(runs)} filter={{ ...judgedOf(group, name), ...period }} />
+                    </small>
                   </td>
                   <td className="number">{percent(sum(silent) / sum(runs))}</td>
                 </tr>
