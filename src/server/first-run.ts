@@ -8,6 +8,8 @@ import { plural } from "../engine/judge/wording.js";
 import { Time } from "../lib/time.js";
 import type { RecentRuns } from "../runs/recent.js";
 
+const QUIET_MS = 86_400_000;
+
 export const Step = z.object({
   id: z.enum(["spans", "capture", "markers", "rules", "receivers"]),
   state: z
@@ -43,6 +45,8 @@ export interface Observed {
 
 type Outcome = Omit<Step, "id">;
 
+const isDemo = (sources: SourceHealth[]): boolean => sources.some(({ embedded }) => embedded);
+
 const shownBy = ({ id, startedAt }: { id: string; startedAt: Date }): Partial<Step> => ({
   runId: id,
   at: startedAt.toISOString(),
@@ -50,6 +54,10 @@ const shownBy = ({ id, startedAt }: { id: string; startedAt: Date }): Partial<St
 
 function spans({ url, recent: { latest, withCalls }, stall }: Observed): Outcome {
   if (stall) return { state: "failing", found: stall, next: "Run `writewatch doctor`." };
+  if (withCalls && withCalls.endedAt.getTime() < Date.now() - QUIET_MS) {
+    const next = "Check that the agent is running, and that its spans reach this monitor.";
+    return { state: "untried", found: "No tool call has been reported for over a day.", next, ...shownBy(withCalls) };
+  }
   if (withCalls) {
     return { state: "works", found: `Agent "${withCalls.agent}" has reported its tool calls.`, ...shownBy(withCalls) };
   }
@@ -102,12 +110,14 @@ function rules({ rules: { current, reloadError } }: Observed): Outcome {
   };
 }
 
-function receivers({ receivers: all }: Observed): Outcome {
+function receivers({ receivers: all, sources }: Observed): Outcome {
   if (all.length === 0) {
     return {
       state: "missing",
       found: "Alerts go only to the log.",
-      next: "Start the monitor with `--webhook-url URL`, or list Slack, PagerDuty or Alertmanager under `alerts.receivers`.",
+      next: isDemo(sources)
+        ? "Run the demo again with `--webhook-url URL`."
+        : "Start the monitor with `--webhook-url URL`, or list Slack, PagerDuty or another under `alerts.receivers`.",
     };
   }
   const test = ({ name }: ReceiverHealth): string => `\`writewatch alerts test ${name}\``;
@@ -133,6 +143,5 @@ export function firstRunOf(observed: Observed): FirstRun {
     ([id, outcomeOf]): Step => ({ id: id as Step["id"], ...outcomeOf(observed) }),
   );
   const next = steps.find(({ state }) => state === "failing") ?? steps.find(({ state }) => state !== "works");
-  const demo = observed.sources.some(({ embedded }) => embedded);
-  return { steps, next: next?.id ?? null, demo, embeddedStore: observed.embeddedStore };
+  return { steps, next: next?.id ?? null, demo: isDemo(observed.sources), embeddedStore: observed.embeddedStore };
 }

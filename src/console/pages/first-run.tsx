@@ -20,7 +20,7 @@ const STEPS: Record<Step["id"], { title: string; purpose: string; manual: string
 
 const STATES: Record<Step["state"], [Tone, string]> = {
   works: ["good", "Works"],
-  untried: ["plain", "Not seen yet"],
+  untried: ["plain", "Not seen"],
   missing: ["warn", "Not set up"],
   failing: ["bad", "Failing"],
 };
