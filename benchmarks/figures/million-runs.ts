@@ -24,10 +24,15 @@ async function requestsOf({ rig, copies }: LargeStore): Promise<Record<string, (
   const { version } = await rig.node.get<{ version: string }>("rules?days=1");
   const rule = "priority-follows-tier";
   return {
-    "every page": () => ["session", "overview?range=1h", "approvals?limit=1"],
+    "every page": () => ["session", "overview?range=1h", "approvals?limit=1", "pipeline", "sources"],
+    "get started": () => ["first-run"],
     overview: () => [
       ...["24h", "7d", "30d"].map((range) => `overview?range=${range}`),
-      ...["incidents?state=open", "pipeline", "sources", "refused-alerts", "checks?days=1"],
+      ...["incidents?state=open", "receivers", "checks?days=1"],
+      ...["called=update_ticket", "called=a_rare_tool"].map((filter) => `runs?verdict=judged&${filter}`),
+      ...["verdict=unjudged", `silent=true&review=standing&failing=true&rule=${rule}`].map(
+        (filter) => `runs?${filter}`,
+      ),
     ],
     queue: (round) => [
       ...["run-filters", "runs", "runs?review=any", "runs?review=open&spotCheck=true"],
@@ -76,6 +81,8 @@ async function verify({ store, dataDir }: Rig, runs: number): Promise<string> {
 /** Waits for what a node does in the background with runs that it did not store itself. */
 async function settle(rig: Rig): Promise<void> {
   await rig.untilSealed();
+  const stale = "SELECT FROM stale_slices WHERE from_at < (SELECT closed_before FROM rollup_horizon) LIMIT 1";
+  while ((await rig.store.db.query(stale)).length > 0) await sleep(500);
   await rig.store.db.script("VACUUM ANALYZE");
 }
 
@@ -92,7 +99,7 @@ export const millionRuns: Figure = {
     building += await secondsOf(() => store.growTo(copies));
     const settling = await secondsOf(() => settle(rig));
 
-    const details = [`copied in ${spell(building)} s; sealed and vacuumed ${spell(settling)} s later`];
+    const details = [`copied in ${spell(building)} s; sealed, rolled up and vacuumed ${spell(settling)} s later`];
     const rounds: number[][] = Array.from({ length: ROUNDS }, () => []);
     for (const [page, pathsIn] of Object.entries(await requestsOf(store))) {
       const answers: { path: string; ms: number }[] = [];

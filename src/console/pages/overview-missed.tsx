@@ -4,12 +4,10 @@ import { count, percent, plural } from "../lib/format.js";
 import { Card } from "../ui/page.js";
 import { RunsLink } from "../ui/runs-link.js";
 
-const DAY_MS = 86_400_000;
-
 /** What the spot checks say of the runs that nothing flagged. */
 export function Missed({ overview: { spotChecks, unflagged } }: { overview: Overview }): ReactNode {
   const { missed, reviewed, wrong, waiting, reviewsNeeded, days } = spotChecks;
-  const drawn = { spotCheck: true, from: new Date(Date.now() - days * DAY_MS).toISOString() };
+  const drawn = { spotCheck: true, from: spotChecks.from };
   return (
     <Card
       title="Wrong runs that nothing flagged"

@@ -7,6 +7,8 @@ import { bucketOf, countingSql, type Facet, msOf, TOTALS, timeAt } from "./facet
 export interface Counting extends Partial<Interval> {
   scope: Scope;
   facets: Facet[];
+  /** Counts only this verdict, tool or rule. */
+  name?: string;
   /** Those of the facets that are counted for each agent apart. */
   byAgent?: Facet[];
   /** One of the rollups' widths. */
@@ -30,7 +32,7 @@ export interface RunCount {
 }
 
 export function countRuns(db: Db, counting: Counting): Promise<RunCount[]> {
-  const { scope, facets, byAgent = [], bucketMs, fromMs = -Infinity, toMs = Infinity } = counting;
+  const { scope, facets, name = null, byAgent = [], bucketMs, fromMs = -Infinity, toMs = Infinity } = counting;
   return db.transaction(async (tx) => {
     // The marks, the rollups and the runs must be those of one moment.
     await tx.script("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
@@ -50,8 +52,8 @@ export function countRuns(db: Db, counting: Counting): Promise<RunCount[]> {
            FROM unnest($4::float8[], $5::float8[], $6::int[]) AS part(from_ms, to_ms, width), LATERAL (
              SELECT * FROM rollups WHERE width_ms = width AND from_at >= ${timeAt("from_ms")}
                AND from_at < ${timeAt("to_ms")} AND facet = ANY ($7::text[]) OFFSET 0) AS kept, unnest(counts) AS counted
-         ) AS parts GROUP BY 1, 2, 3, 4, 5) AS totals`,
-      [scope, ...endsOf(direct), ...endsOf(rolledUp), rolledUp.map(({ widthMs }) => widthMs), facets, byAgent],
+         ) AS parts WHERE $9::text IS NULL OR name = $9 GROUP BY 1, 2, 3, 4, 5) AS totals`,
+      [scope, ...endsOf(direct), ...endsOf(rolledUp), rolledUp.map(({ widthMs }) => widthMs), facets, byAgent, name],
     );
   });
 }

@@ -3,8 +3,9 @@
 const MINUTE_MS = 60_000;
 /** The trigger on `runs` has the same width. */
 export const SLICE_MS = 2 * MINUTE_MS;
+export const HALF_HOUR_MS = 30 * MINUTE_MS;
 /** Narrowest first. Each divides the next, and all begin at the epoch. */
-export const WIDTHS_MS = [SLICE_MS, 30 * MINUTE_MS, 240 * MINUTE_MS, 1440 * MINUTE_MS];
+export const WIDTHS_MS = [SLICE_MS, HALF_HOUR_MS, 240 * MINUTE_MS, 1440 * MINUTE_MS];
 
 /** It holds its start, and not its end. Either may be infinite. */
 export interface Interval {

@@ -5,6 +5,7 @@ import { freshDatabase, needPostgres } from "../../../test/support/postgres.js";
 import { deleteRuns } from "../../retention/sql/expiry.js";
 import { openStore } from "../../store/open.js";
 import { listRuns } from "../sql/lists.js";
+import { listCallers } from "./called.js";
 import { countRuns } from "./count.js";
 import { WIDTHS_MS } from "./cover.js";
 import { ALL_FACETS } from "./facets.js";
@@ -174,6 +175,16 @@ describe.skipIf(!db)("rollups", () => {
         listed.filter(({ review }) => review === "false_alarm").length,
       ]);
       expect(Math.max(...own.map(({ lastAtMs }) => lastAtMs))).toBe(+listed[0].startedAt);
+    }
+  });
+
+  test("the rollups lead to just the runs that called a tool, page by page", async () => {
+    for (const more of [{}, { agent: "x", from: new Date(Date.now() - DAY_MS), to: new Date() }]) {
+      const filter = { scope, verdict: "judged", called: "b", ...more };
+      const all = await listRuns(db, filter, 1000);
+      expect(all.length).toBeGreaterThan(8);
+      expect(await listCallers(db, filter, 1000)).toEqual(all);
+      expect(await listCallers(db, { ...filter, cursor: all[2].cursor }, 5)).toEqual(all.slice(3, 8));
     }
   });
 
