@@ -3,7 +3,8 @@ import { Time } from "../../lib/time.js";
 import { Judgement, Outcome } from "../../model/verdict.js";
 import type { RunsContext } from "../../runs/context.js";
 import { Decision, RunDetail, RunSummary, RunsPage } from "../../runs/replies.js";
-import { listRuns, namesInUse } from "../../runs/sql/lists.js";
+import { listCallers } from "../../runs/rollups/called.js";
+import { namesInUse } from "../../runs/sql/lists.js";
 import { requireJudgement, requireRun, summarise } from "../../runs/stored.js";
 import { searchValue } from "../../runs/value-search.js";
 import type { Db } from "../../store/db.js";
@@ -77,7 +78,7 @@ export const runRoutes = (db: Db, runs: RunsContext): Route[] => [
     async handle({ principal, query: { value, limit, assigned, ...given } }) {
       const filter = { ...given, assignee: assigned && (assigned === "me" ? principal.name : null) };
       if (!value) {
-        const { rows, next } = cutPage(await listRuns(db, filter, limit + 1), limit);
+        const { rows, next } = cutPage(await listCallers(db, filter, limit + 1), limit);
         return { items: await summarise(db, rows), next };
       }
       const { found, through, runsRead, more } = await searchValue(db, filter, value, limit);
