@@ -4,7 +4,7 @@ import { PRODUCTION } from "../model/scope.js";
 import type { Sql } from "../store/db.js";
 import type { ListedRun } from "./sql/lists.js";
 import { runsByPk } from "./sql/reads.js";
-import { judgementsAtHand } from "./stored.js";
+import { judgementsOf } from "./stored.js";
 
 const RECENT_RUNS = 5000;
 /** Of those that have changes, as many as this are read. */
@@ -34,8 +34,10 @@ export async function readRecentRuns(sql: Sql): Promise<RecentRuns> {
     picked.map(({ pk }) => String(pk)),
   );
   runs.sort((a, b) => b.startedAt.getTime() - a.startedAt.getTime());
-  const judgements = await judgementsAtHand(sql, runs);
-  const hasMarker = ({ pk }: ListedRun): boolean =>
-    judgements.get(pk)?.evidence.changes.some(({ source, call }) => call && source !== SNAPSHOTS) ?? false;
-  return { latest: runs[0], withCalls: runs.find(({ callCount }) => callCount > 0), withMarker: runs.find(hasMarker) };
+  const recent = { latest: runs[0], withCalls: runs.find(({ callCount }) => callCount > 0) };
+  for await (const [run, { evidence }] of judgementsOf(sql, runs)) {
+    if (evidence.changes.some(({ source, call }) => call && source !== SNAPSHOTS))
+      return { ...recent, withMarker: run };
+  }
+  return recent;
 }

@@ -23,14 +23,6 @@ export async function requireRun(sql: Sql, scope: Scope, id: string | undefined)
   return run;
 }
 
-/** The latest judgement of each run, by pk, where its evidence is still there and small enough to read for a list. */
-export async function judgementsAtHand(sql: Sql, runs: ListedRun[]): Promise<Map<number, Judgement | undefined>> {
-  if (runs.length === 0) return new Map();
-  const entryIds = runs.flatMap((run) => run.entryId ?? []);
-  const payloads = await payloadsOf(sql, entryIds, LIST_MAX_BYTES);
-  return new Map(runs.map((run) => [run.pk, parsed<Judgement>(payloads.get(run.entryId ?? 0))]));
-}
-
 /** The latest judgement of each run whose evidence is still there, in order, however large. */
 export async function* judgementsOf(sql: Sql, runs: ListedRun[]): AsyncGenerator<[ListedRun, Judgement]> {
   if (runs.length === 0) return;

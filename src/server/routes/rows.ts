@@ -5,9 +5,9 @@ import { Change } from "../../model/change.js";
 import { placeFindings } from "../../model/finding-places.js";
 import { Finding } from "../../model/verdict.js";
 import { RunSummary } from "../../runs/replies.js";
-import type { ListedRun } from "../../runs/sql/lists.js";
-import { runsByPk, writesToRow } from "../../runs/sql/reads.js";
-import { judgementsAtHand, summaryOf } from "../../runs/stored.js";
+import { type RowWrite, runsByPk, writesToRow } from "../../runs/sql/reads.js";
+import { judgementsOf, summaryOf } from "../../runs/stored.js";
+import type { Sql } from "../../store/db.js";
 import { cutPage, Limit, pageOf } from "../paging.js";
 import { type Route, route } from "../route.js";
 import { findRow, type RowSearchParts } from "../row-search.js";
@@ -40,6 +40,32 @@ const RowFound = z.object({
 });
 export type RowFound = z.infer<typeof RowFound>;
 
+/** A write is told with the run that was judged with it, else with the first run of its trace. */
+async function eventsOf(sql: Sql, rows: RowWrite[]): Promise<RowEvent[]> {
+  const runs = await runsByPk(sql, [...new Set(rows.flatMap((row) => row.runPks))]);
+  const writes = rows.map(({ body, runPks }) => {
+    const { marker: _marker, ...change }: Change = JSON.parse(body);
+    const owner = runs.find(({ pk }) => runPks.includes(String(pk)));
+    const event: RowEvent | undefined = owner && { run: summaryOf(owner, undefined), tool: null, change, findings: [] };
+    return { change, runPks, event };
+  });
+  for await (const [run, { verdict, evidence }] of judgementsOf(sql, runs)) {
+    const places = placeFindings(verdict.findings, evidence.changes);
+    for (const write of writes.filter(({ runPks }) => runPks.includes(String(run.pk)))) {
+      const { change } = write;
+      const judged = evidence.changes.find((c) => c.source === change.source && c.position === change.position);
+      if (!judged) continue;
+      write.event = {
+        run: summaryOf(run, verdict),
+        tool: evidence.calls.find(({ id }) => id === judged.call)?.tool ?? null,
+        change,
+        findings: [...places.keys()].filter((finding) => places.get(finding) === judged),
+      };
+    }
+  }
+  return writes.flatMap(({ event }) => event ?? []);
+}
+
 export const rowRoutes = ({ db, ...parts }: RowSearchParts): Route[] => [
   route({
     method: "get",
@@ -60,28 +86,7 @@ export const rowRoutes = ({ db, ...parts }: RowSearchParts): Route[] => [
       const { table, key, problem = null } = await findRow({ db, ...parts }, query);
       const ref = rowRef(table, key);
       const { rows, next } = cutPage(await writesToRow(db, ref, query.cursor, query.limit + 1), query.limit);
-      const runs = await runsByPk(db, [...new Set(rows.flatMap((row) => row.runPks))]);
-      const judgements = await judgementsAtHand(db, runs);
-      const items = rows.flatMap(({ body, runPks }) => {
-        const { marker: _marker, ...change }: Change = JSON.parse(body);
-        const asJudged = ({ pk }: ListedRun) =>
-          judgements
-            .get(pk)
-            ?.evidence.changes.find((c) => c.source === change.source && c.position === change.position);
-        const owners = runs.filter(({ pk }) => runPks.includes(String(pk)));
-        const run = owners.find(asJudged) ?? owners[0];
-        if (!run) return [];
-        const { verdict, evidence } = judgements.get(run.pk) ?? {};
-        const judged = asJudged(run);
-        const places = placeFindings(verdict?.findings ?? [], evidence?.changes ?? []);
-        return {
-          run: summaryOf(run, verdict),
-          tool: evidence?.calls.find(({ id }) => id === judged?.call)?.tool ?? null,
-          change,
-          findings: [...places.keys()].filter((finding) => places.get(finding) === judged),
-        };
-      });
-      return { items, next, table, key, problem };
+      return { items: await eventsOf(db, rows), next, table, key, problem };
     },
   }),
 ];
