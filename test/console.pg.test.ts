@@ -91,7 +91,7 @@ describe.skipIf(!browser)("the console, in Chromium", () => {
     expect(items.map(({ review }) => review)).toEqual(["false_alarm", "fixed", "false_alarm", "fixed"]);
 
     for (const [link, text] of [
-      ["Overview", "of 4 judged runs, without"],
+      ["Overview", "2 of 4 judged runs, without 2 false alarms"],
       ["Review queue", "Nothing to review"],
       ["Incidents", "No open incident"],
       ["Silences", "No active silence"],

@@ -72,16 +72,14 @@ describe.skipIf(!rig)("figures and states, in Chromium", () => {
     await page.getByRole("link", { name: "See what works so far" }).click();
     const next = page.locator("[aria-current=step]");
     await expect.poll(() => next.textContent()).toContain(`${rig.url}/v1/traces`);
-    await expect
-      .poll(steps)
-      .toEqual({
-        spans: "missing",
-        capture: "works",
-        markers: "untried",
-        rules: "works",
-        receivers: "untried",
-        next: "spans",
-      });
+    await expect.poll(steps).toEqual({
+      spans: "missing",
+      capture: "works",
+      markers: "untried",
+      rules: "works",
+      receivers: "untried",
+      next: "spans",
+    });
 
     await rig.play([{ id: "talk", calls: [] }]);
     expect(await steps()).toMatchObject({ spans: "untried" });
