@@ -40,12 +40,11 @@ export async function* judgementsOf(sql: Sql, runs: ListedRun[]): AsyncGenerator
 /** A payload has its verdict before its evidence. Cut at a user's own field of that name, it would not parse. */
 function verdictIn(start: string): Verdict | undefined {
   for (let at = start.indexOf(EVIDENCE_KEY); at !== -1; at = start.indexOf(EVIDENCE_KEY, at + 1)) {
-    if (!start.slice(Math.max(0, at - 200), at).includes('"judgeVersion":')) continue;
-    try {
-      return JSON.parse(`${start.slice(0, at)}}`).verdict;
-    } catch {}
+    const endsVerdict = start.slice(Math.max(0, at - 200), at).includes('"judgeVersion":');
+    const verdict = endsVerdict && parsed<Judgement>(`${start.slice(0, at)}}`)?.verdict;
+    if (verdict) return verdict;
   }
-  return undefined;
+  return parsed<Judgement>(start)?.verdict;
 }
 
 /** The verdicts of these entries without their evidence, by entry id. Those longer than `maxLength` are left out. */
@@ -60,7 +59,6 @@ export async function verdictsOf(sql: Sql, entryIds: number[], maxLength = 2 ** 
         const verdict = verdictIn(start);
         if (verdict) verdicts.set(id, verdict);
         else if (start.length >= length) unread.push(id);
-        else verdicts.set(id, JSON.parse(start).verdict);
       }
     }
   }

@@ -21,8 +21,8 @@ function NoRuns({ list }: { list: RunList }): ReactNode {
     return (
       <Empty icon={SearchX} title="No run matches">
         <p>{list.isQueue ? "Only runs that wait for a review were searched. Try All runs." : "Try fewer filters."}</p>
-        {q && (
-          <button type="button" onClick={() => setQuery({ view: "all", q: null, value: q })}>
+        {(q || (query.value && view !== "all")) && (
+          <button type="button" onClick={() => setQuery({ view: "all", q: null, value: q ?? query.value })}>
             Look for it in all runs' arguments and rows
           </button>
         )}

@@ -54,9 +54,9 @@ export function Actions({ run, seen }: { run: RunDetail; seen: SeenRun }): React
   const { previous, next } = useSteps(list, run, isLatest(run));
   const [takingBack, setTakingBack] = useState<SeenRun[]>();
   const refusal = useHold(scope, id, canReview && isReviewable(run) && !run.review);
-  const isSomebodys = Boolean(refusal || run.review);
+  const [cameDecided] = useState(run.review !== null);
   useEffect(() => {
-    if (isSomebodys && list?.isQueue && justSteppedTo(id)) next?.({ replace: true });
+    if ((refusal || cameDecided) && list?.isQueue && justSteppedTo(id)) next?.({ replace: true });
   });
   return (
     <>
