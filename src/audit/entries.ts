@@ -53,8 +53,3 @@ export async function appendAudit(tx: Sql, entries: NewAuditEntry[]): Promise<nu
   );
   return inserted.map(({ id }) => id);
 }
-
-/** A run's entries, oldest first. */
-export function entriesOfRun(sql: Sql, runPk: number): Promise<AuditEntry[]> {
-  return sql.query("SELECT id, at, kind, actor, payload FROM audit_entries WHERE run_pk = $1 ORDER BY id", [runPk]);
-}

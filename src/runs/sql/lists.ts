@@ -58,10 +58,9 @@ const VERDICTS: Record<string, string> = {
   judged: "verdict <> 'pending'",
   unjudged: "verdict IN ('inconclusive', 'unchecked')",
 };
-const REVIEWS: Record<string, string> = {
-  any: "review IS NOT NULL",
-  wrong: "review IN ('confirmed', 'fixed')",
-  standing: "(review IS NULL OR review <> 'false_alarm')",
+const REVIEWS: Record<string, string[]> = {
+  any: ["confirmed", "fixed", "false_alarm"],
+  wrong: ["confirmed", "fixed"],
 };
 
 export interface RunFilter {
@@ -70,7 +69,7 @@ export interface RunFilter {
   silent?: boolean;
   suspect?: boolean;
   spotCheck?: boolean;
-  /** `open`: the queue or, with `spotCheck`, the spot checks that wait. Else a decision, or one of `REVIEWS`. */
+  /** `open`: the queue or, with `spotCheck`, the spot checks that wait. `standing`: no false alarm. Else a decision, or one of `REVIEWS`. */
   review?: string;
   agent?: string;
   rule?: string;
@@ -110,8 +109,10 @@ export async function listRuns(sql: Sql, filter: RunFilter, limit: number): Prom
   const always = conditionsOf(filter, bind);
   const matches = filter.q ? matchesOf(filter.q, await namesInUse(sql, filter.scope), bind) : [{}];
   const size = bind(limit);
-  const alternatives = matches.map(({ own = [], findings = [] }: Partial<Conditions>) =>
-    newest({ own: [...always.own, ...own], findings: [...always.findings, ...findings] }, size),
+  const alternatives = decisionsOf(filter, bind).flatMap((decided) =>
+    matches.map(({ own = [], findings = [] }: Partial<Conditions>) =>
+      newest({ own: [...always.own, ...decided, ...own], findings: [...always.findings, ...findings] }, size),
+    ),
   );
   return sql.query(
     `SELECT ${COLUMNS} FROM runs WHERE pk = ANY (ARRAY(
@@ -127,7 +128,7 @@ function conditionsOf(filter: RunFilter, bind: Bind): Conditions {
   if (filter.suspect !== undefined) own.push(filter.suspect ? "suspect" : "NOT suspect");
   if (filter.spotCheck !== undefined) own.push(filter.spotCheck ? SPOT_CHECK : `NOT ${SPOT_CHECK}`);
   if (filter.review === "open") own.push(filter.spotCheck ? "review IS NULL" : TO_REVIEW);
-  else if (filter.review) own.push(REVIEWS[filter.review] ?? `review = ${bind(filter.review)}`);
+  else if (filter.review === "standing") own.push("(review IS NULL OR review <> 'false_alarm')");
   if (filter.agent) own.push(`agent = ${bind(filter.agent)}`);
   if (filter.called) own.push(`${bind(filter.called)} = ANY (tools)`);
   if (filter.assignee === null) own.push(`${ASSIGNEE} IS NULL`);
@@ -151,6 +152,11 @@ function conditionsOf(filter: RunFilter, bind: Bind): Conditions {
     findings.push(`SELECT run_pk FROM call_counts WHERE ${CALLS[filter.calls]}${ofTool}`);
   } else if (filter.tool) findings.push(foundWith("tool", bind([filter.tool])) + failing);
   return { own, findings };
+}
+
+function decisionsOf({ review }: RunFilter, bind: Bind): string[][] {
+  if (!review || review === "open" || review === "standing") return [[]];
+  return (REVIEWS[review] ?? [review]).map((decision) => [`review = ${bind(decision)}`]);
 }
 
 function matchesOf(q: string, names: NamesInUse, bind: Bind): Partial<Conditions>[] {
