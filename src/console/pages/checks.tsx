@@ -7,6 +7,7 @@ import { plural } from "../lib/format.js";
 import { type Query, useQuery } from "../lib/location.js";
 import { Badge } from "../ui/badges.js";
 import { DownloadButton, Expander, FormDialog } from "../ui/controls.js";
+import { Field } from "../ui/form.js";
 import { Card, Table } from "../ui/page.js";
 import { RunsLink } from "../ui/runs-link.js";
 import { Empty, Failure, Loaded, Notice } from "../ui/states.js";
@@ -42,14 +43,13 @@ function Switch({ check: { id, off } }: { check: Check }): ReactNode {
           onSubmit={({ reason }) => turn({ off: true, reason })}
         >
           <p>It stops flagging the runs of every agent. Those that it has flagged stay in the queue.</p>
-          <label>
-            Reason
+          <Field label="Reason">
             <input
               name="reason"
               maxLength={1000}
               placeholder="Optional. It goes into the audit trail with your name."
             />
-          </label>
+          </Field>
         </FormDialog>
       )}
     </>
