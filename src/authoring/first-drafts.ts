@@ -15,6 +15,7 @@ import type { Finding, Judgement } from "../model/verdict.js";
 
 const MAX_DRAFTS = 40;
 const MAX_LITERAL_LENGTH = 60;
+const NARROW = "Narrow it to what is wrong, and add a `message`.";
 const ON_TRIAL = "To put it on trial first, add `shadow: true`.";
 
 export interface FirstDraft {
@@ -78,7 +79,7 @@ class Sketcher {
       };
       return {
         title: `Rows like the ${op} of ${nameRow(table, key)}`,
-        advice: "It flags each row that is like this run's. Narrow it to what makes that wrong, and add a `message`.",
+        advice: `It flags each row that is like this run's.\n ${NARROW}`,
         document: policyOf({ for: table, on: op }, check),
         weight: flagged ? 6 : 3,
       };
@@ -93,7 +94,7 @@ class Sketcher {
     const test = likeness("args", args, Object.keys(args), []);
     const ofArguments = test && {
       title: `Calls of ${tool} with ${test.field} like this one's`,
-      advice: "It flags each call that is like this run's. Narrow it to what makes that wrong, and add a `message`.",
+      advice: `It flags each call that is like this run's.\n ${NARROW}`,
       document: policyOf({ forCalls: tool }, { id: this.freeId(tool, test.field), forbid: test.text }),
       weight: writes.length > 0 ? 2 : 0,
     };
@@ -109,7 +110,7 @@ class Sketcher {
     const check = { id: this.freeId("run", "writes"), require: "size(changes) > 0", message: "The run wrote nothing" };
     return {
       title: "The run as a whole",
-      advice: 'It is applied once to each run. Say what a run must leave behind, as with written("table").exists(...).',
+      advice: 'Say what each run must leave behind, as with\n written("table").exists(row, ...).',
       document: { agents: [this.agent], ...policyOf({}, check) },
       weight: 0.5,
     };
@@ -119,7 +120,7 @@ class Sketcher {
     const check: Check = { id: this.freeId(tool, "writes"), require: "size(call.changes) > 0", kind: "missing_effect" };
     return {
       title: `${tool} must write something`,
-      advice: "This call said OK and wrote nothing. For a full contract, start from a run in which it wrote.",
+      advice: "This call said OK and wrote nothing. For a contract,\n start from a run in which it wrote.",
       document: policyOf({ forCalls: tool }, { ...check, message: "It said OK, and wrote nothing" }),
       weight: isLikely ? 4 : 1,
     };
@@ -132,7 +133,7 @@ class Sketcher {
     const writes = groups.map((rows) => this.writeOf(rows, values));
     return {
       title: `A contract for ${tool}${hasOne ? ", beside the one in force" : ""}`,
-      advice: "It is drafted from one call, which may have been wrong. Check which column must follow which argument.",
+      advice: "It is drafted from one call, which may be wrong.\n Check which column must follow which argument.",
       document: { contracts: { [tool]: { id: isTaken ? this.freeId(tool, "contract") : undefined, writes } } },
       weight: hasOne ? 1 : 4,
     };

@@ -81,7 +81,7 @@ describe.skipIf(!rig)("saved test cases", () => {
 });
 
 describe.skipIf(!rig)("the rules page, in Chromium", () => {
-  test.skip("figures and a broken rule's notice follow each rule's own text, and a figure opens its runs", async () => {
+  test("figures and a broken rule's notice follow each rule's own text, and a figure opens its runs", async () => {
     const old = { ...rightRun("edited-old", "edited"), atMs: Date.now() - 2 * 86_400_000 };
     await rig.play([
       old,
