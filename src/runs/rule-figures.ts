@@ -47,7 +47,7 @@ export async function figuresOfRules(db: Db, rules: RuleSet, scope: Scope, from:
   const inProduction = scope === PRODUCTION;
   const hits: Count[] = (await countRuleHits(db, scope, from)).filter((count) => !isSuspicion(count));
   const counts: Count[] = [...hits, ...(inProduction ? await countApplied(db, from) : [])];
-  const setOf = ({ rulesVersion }: Count): string => rulesVersion ?? rules.version;
+  const setOf = ({ rulesVersion }: Count): string => rulesVersion ?? "";
   const sets = [...new Set([rules.version, ...counts.map(setOf)])];
   const versionsOf = groupBy(inProduction ? await versionsInSets(db, sets) : [], ({ rule }) => rule);
   const countsOf = groupBy(counts, ({ rule }) => rule);

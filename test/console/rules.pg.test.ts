@@ -102,7 +102,8 @@ describe.skipIf(!rig)("the rules page, in Chromium", () => {
       .filter({ hasText: /^breaks broken.yaml:6 broke/ })
       .waitFor();
     expect((await rig.api("GET /metrics")).body).toMatch(/^writewatch_broken_rules 1$/m);
-    const [current, earlier] = [page.getByRole("row", { name: /no-hold/ }), page.getByRole("row", { name: /Earlier/ })];
+    const rowOf = (name) => page.getByRole("row").filter({ has: page.getByRole("button", { name }) });
+    const [current, earlier] = [rowOf("no-hold"), rowOf("Earlier version")];
     expect(await current.getByRole("link").allTextContents()).toEqual(["1"]);
     expect(await earlier.getByRole("link").allTextContents()).toEqual(["2", "1", "1"]);
     await earlier.getByRole("button").click();
