@@ -20,7 +20,7 @@ const ORDERS = `
   CREATE TABLE parcels (order_id int REFERENCES orders ON DELETE CASCADE ON UPDATE CASCADE, n int, PRIMARY KEY (order_id, n));
   CREATE TABLE events (id int, zone int, body json, PRIMARY KEY (id, zone)) PARTITION BY LIST (zone);
   CREATE TABLE events_0 PARTITION OF events FOR VALUES IN (0); CREATE TABLE events_1 PARTITION OF events DEFAULT;
-  CREATE TABLE notes (body jsonb);
+  CREATE TABLE notes (body jsonb); CREATE TABLE flags (id serial PRIMARY KEY, gone bool);
   CREATE TABLE history (id bigserial PRIMARY KEY, what text, at timestamptz DEFAULT clock_timestamp());
   ${trigger(
     "keep_total",
@@ -34,7 +34,10 @@ const ORDERS = `
 const TOUCH = trigger("touch", "BEFORE INSERT OR UPDATE ON orders", "NEW.updated_at := clock_timestamp()");
 const logTo = (log, table) =>
   trigger(`log_${table}`, `AFTER INSERT OR UPDATE OR DELETE ON ${table}`, `INSERT INTO ${log} (what) VALUES (TG_OP)`);
-const TABLES = ["orders", "lines", "parcels", "events", "notes", "history"];
+const SOFT_DELETE = `CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS $$
+  BEGIN UPDATE flags SET gone = true WHERE id = OLD.id; RETURN NULL; END $$;
+  CREATE TRIGGER keep BEFORE DELETE ON flags FOR EACH ROW EXECUTE FUNCTION keep();`;
+const TABLES = ["orders", "lines", "parcels", "events", "notes", "flags", "history"];
 
 async function stateOf(database, tables = TABLES) {
   const rows = tables.map((table) => `SELECT '${table} ' || x::text AS row FROM ${table} x`);
@@ -88,6 +91,8 @@ function statementOf(random) {
      BEGIN UPDATE orders SET code = 'x' WHERE code = a; UPDATE orders SET code = a WHERE code = b;
        UPDATE orders SET code = b WHERE code = 'x'; END $$`,
     `UPDATE events SET zone = 1 - zone, body = ${pick(random, JSONS)} WHERE id IN ${any("events")}`,
+    "INSERT INTO flags DEFAULT VALUES",
+    `DELETE FROM flags WHERE id IN ${any("flags")}`,
     `INSERT INTO notes VALUES (${pick(random, JSONS)}), ('${number()}')`,
     "DELETE FROM notes WHERE body = (SELECT body FROM notes ORDER BY 1 LIMIT 1)",
   ]);
@@ -95,7 +100,7 @@ function statementOf(random) {
 
 describe.skipIf(!(await needPostgres("exact undo")))("undo", () => {
   test.each([
-    ["wal", TOUCH + logTo("history", "lines") + logTo("history", "events")],
+    ["wal", TOUCH + logTo("history", "lines") + logTo("history", "events") + SOFT_DELETE],
     ["triggers", ""],
   ])("of a random run, captured by %s, gives the very same rows or changes nothing", async (mode, more) => {
     const { database, changes } = await watchedDatabase(ORDERS + more, { source: { mode } });
@@ -166,7 +171,7 @@ describe.skipIf(!(await needPostgres("exact undo")))("undo", () => {
   });
 
   test("changes nothing where a cascade, a trigger or a guard reaches beyond the run's known rows", async () => {
-    const { database, call, sources } = await watchedDatabase(`${ORDERS} ${TOUCH}
+    const { database, call, sources } = await watchedDatabase(`${ORDERS} ${TOUCH} ${SOFT_DELETE}
       CREATE SCHEMA unseen; CREATE TABLE unseen.log (what text);
       CREATE TABLE unseen.tags (event int, zone int, FOREIGN KEY (event, zone) REFERENCES events ON DELETE CASCADE);
       ${trigger("log_notes", "AFTER INSERT ON notes", "INSERT INTO unseen.log VALUES ('note')")}
@@ -179,7 +184,11 @@ describe.skipIf(!(await needPostgres("exact undo")))("undo", () => {
       expect(await stateOf(database)).toEqual(state);
       return draft;
     }
-    await refuses("INSERT INTO orders (id) VALUES (20)", "INSERT INTO parcels VALUES (20, 1)", "other rows of parcels");
+    await refuses(
+      "INSERT INTO orders (id) VALUES (20)",
+      "INSERT INTO parcels VALUES (20, 1)",
+      "other changes to parcels",
+    );
     await refuses(
       "UPDATE orders SET code = 'new' WHERE id = 1",
       "UPDATE orders SET code = 'c1' WHERE id = 2",
@@ -190,6 +199,8 @@ describe.skipIf(!(await needPostgres("exact undo")))("undo", () => {
     const draft = await refuses("INSERT INTO notes VALUES ('1')", "", "unseen.log, which is not watched");
     await database.script(draft.replace("leave_alone regclass[] := '{}'", "leave_alone regclass[] := '{unseen.log}'"));
     expect(await database.query("SELECT FROM notes")).toEqual([]);
+    await database.script(undoSql(await call("INSERT INTO flags DEFAULT VALUES")));
+    expect(await database.query("SELECT FROM flags")).toEqual([]);
     // Switching the application's triggers off and on is no gap in capture.
     await database.script(undoSql(await call("UPDATE orders SET code = 'other' WHERE id = 3")));
     expect((await sources.view("main")).unwatched).toEqual([]);

@@ -9,9 +9,10 @@ const VARIABLES = `  -- The rest is the same in every undo.
   -- By table: how to name it in a statement, and how many writes to it are accounted for.
   targets text[]; accounted bigint[];
   place_sql CONSTANT text := $$format('t.tableoid = %s AND t.ctid = %L', t.tableoid, t.ctid)$$;
-  counts_sql CONSTANT text := $$SELECT jsonb_object_agg(root, writes) FROM (
+  counts_sql CONSTANT text := $$SELECT jsonb_object_agg(root, counted) FROM (
     SELECT coalesce(pg_partition_root(c.oid)::oid, c.oid) AS root, sum(pg_stat_get_xact_tuples_inserted(c.oid)
-      + pg_stat_get_xact_tuples_updated(c.oid) + pg_stat_get_xact_tuples_deleted(c.oid)) AS writes
+      + pg_stat_get_xact_tuples_updated(c.oid) + pg_stat_get_xact_tuples_deleted(c.oid)) AS writes,
+      sum(pg_stat_get_xact_tuples_inserted(c.oid) - pg_stat_get_xact_tuples_deleted(c.oid)) AS growth
     FROM pg_class c JOIN pg_namespace s ON s.oid = relnamespace
     WHERE relkind = 'r' AND nspname !~ '^(pg_|writewatch_)' GROUP BY 1) counted$$;
   triggers_on boolean := true; replaying boolean := false; failed boolean; progress boolean; retry boolean;
@@ -182,7 +183,7 @@ const WRITE_ROWS = `      -- A step that a constraint refuses waits for the othe
         RAISE SQLSTATE 'WW001';
       END IF;`;
 
-const CHECK = `      -- The check: every row is as it was, and nothing else has been written.
+const CHECK = `      -- The check: every row is as it was, each table has as many rows as it should, and nothing else was written.
       problem := NULL;
       BEGIN
         SET CONSTRAINTS ALL IMMEDIATE;
@@ -197,10 +198,12 @@ const CHECK = `      -- The check: every row is as it was, and nothing else has 
         IF exact IS NOT TRUE THEN problem := coalesce(obstacle, names[r] || ' would not be as it was'); EXIT; END IF;
       END LOOP;
       EXECUTE counts_sql INTO counts_now;
-      strays := ARRAY(SELECT id FROM jsonb_each_text(counts_now), CAST(key::oid AS regclass) AS id
-        WHERE id <> ALL (leave_alone)
-          AND value::bigint - coalesce((counts ->> key)::bigint, 0) <> coalesce(accounted[array_position(tables, id)], 0));
-      problem := coalesce(problem, 'a trigger or a cascade would also change other rows of ' || strays[1]);`;
+      strays := ARRAY(SELECT id FROM jsonb_each(counts_now), CAST(key::oid AS regclass) AS id, array_position(tables, id) AS home
+        WHERE id <> ALL (leave_alone) AND (
+          (value ->> 'writes')::bigint - coalesce((counts -> key ->> 'writes')::bigint, 0) <> coalesce(accounted[home], 0)
+          OR (value ->> 'growth')::bigint - coalesce((counts -> key ->> 'growth')::bigint, 0) <> (
+            SELECT count(finds[lasts[n]]) - count(finds[firsts[n]]) FROM unnest(array_positions(homes, home)) n WHERE wanted[n])));
+      problem := coalesce(problem, 'a trigger or a cascade would make other changes to ' || strays[1]);`;
 
 // What a trigger writes on the way back shows in the counts. What it wrote only on the way there shows in its source.
 const CHECK_REACH = `      IF triggers_on THEN
