@@ -58,7 +58,7 @@ describe.skipIf(!(await needPostgres("checks that need no rules")))("checks that
     await decide(node, wrong, "confirmed");
     await expect.poll(paged.types).toEqual(["incident.opened", "incident.resolved"]);
     expect(paged.accepted[0].data.summary).toContain(`librarian is suspected by ${CONTRADICTED} in a run`);
-    expect((await node.get(`/api/v1/runs/${wrong}/undo?rows=findings`)).sql).toContain('DELETE FROM "loans"');
+    expect((await node.get(`/api/v1/runs/${wrong}/undo?rows=findings`)).sql).toMatch(/"row":"loans .*,null\]/);
     expect(await textOf(node, `/api/v1/runs/${wrong}/test-case`)).toContain("verdict: fail");
     const check = async () => (await node.get("/api/v1/checks")).stock.find(({ id }) => id === CONTRADICTED);
     expect(await check()).toMatchObject({ off: null, hits: 1, confirmed: 1, falseAlarms: 0 });

@@ -9,7 +9,7 @@ import { type Candidate, candidates, entryBefore, idsHolding } from "./sql/searc
 
 const BUDGET_MS = 150;
 const IDS_PER_STEP = 10_000;
-const PAYLOADS_PER_STEP = 1000;
+const PAYLOADS_PER_STEP = 4000;
 /** Of payloads, searched in one step or checked for one page. One payload is always taken. */
 const MAX_BYTES = 2 * 1024 ** 2;
 /** Ids follow time only roughly: the nodes' clocks differ, and a transaction takes a while. */

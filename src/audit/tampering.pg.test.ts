@@ -151,7 +151,7 @@ describe.skipIf(!(await needPostgres("tampering")))("the trail", () => {
       expect(pages.map(({ searchedBackTo }) => searchedBackTo !== null)).toEqual(
         pages.map(({ next }) => next !== null),
       );
-      expect(pages.length).toBeGreaterThan(2);
+      expect(pages.length).toBeGreaterThan(filter.q ? 1 : 2);
     }
   });
 });

@@ -33,12 +33,15 @@ describe.skipIf(!rig)("the audit trail", () => {
     expect(new Set(await page.locator("tbody a").allTextContents())).toEqual(new Set(["needle"]));
     expect((await rig.api("GET /api/v1/audit/entries?q=needle", undefined, "viewer")).status).toBe(403);
 
-    const unfinished = { items: [], next: "5", searchedBackTo: "2026-03-01T09:00:00.000Z", removed: [] };
-    await page.route(/entries\?q=needle$/, (route) => route.fulfill({ json: unfinished }));
+    let cursor = 1000;
+    const unfinished = () => ({ items: [], next: `${cursor--}`, searchedBackTo: "2026-03-01T09:00:00Z", removed: [] });
+    await page.route(/entries\?q=needle/, (route) => route.fulfill({ json: unfinished() }));
     await page.getByLabel("Text in the payload").fill("needle");
     await page.keyboard.press("Enter");
-    await page.getByText("Searched back to").waitFor();
-    await page.getByRole("button", { name: "Search further back" }).click();
+    const further = page.getByRole("status").filter({ hasText: "Searched back to" }).getByRole("button");
+    await further.waitFor();
+    await page.unrouteAll();
+    await further.click();
     await page.getByText("The search is complete").waitFor();
   });
 

@@ -41,9 +41,12 @@ export function candidates(
 /** The text may be a value, whose quotes a payload escapes, or a piece of the JSON itself. */
 export async function idsHolding(sql: Sql, ids: number[], text: string): Promise<Set<number>> {
   const spellings = new Set([text, JSON.stringify(text).slice(1, -1)]);
+  // A pattern is slow, so it is tried only on payloads that hold the text's longest plain piece.
+  const [piece = ""] = (text.match(/[ !#-[\]-~]+/g) ?? []).sort((a, b) => b.length - a.length);
   const rows = await sql.query<{ id: number }>(
-    "SELECT id FROM audit_entries WHERE id = ANY ($1::bigint[]) AND payload ~* $2",
-    [ids, [...spellings].map(patternOf).join("|")],
+    `SELECT id FROM audit_entries WHERE id = ANY ($1::bigint[])
+       AND CASE WHEN strpos(lower(payload COLLATE "C"), $3) > 0 THEN payload ~* $2 END`,
+    [ids, [...spellings].map(patternOf).join("|"), piece.toLowerCase()],
   );
   return new Set(rows.map(({ id }) => id));
 }

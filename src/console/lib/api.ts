@@ -97,10 +97,10 @@ export interface Pages<Item, Extra = unknown> {
   more: (() => void) | undefined;
 }
 
-export function usePages<Item, Extra = unknown>(
-  url: string | null,
-  refreshInterval = LIST_REFRESH_MS,
-): Pages<Item, Extra> {
+/** For a list whose pages are costly: each is read when it is asked for, or when the list is opened again. */
+const READ_ONCE = { revalidateOnMount: true, revalidateFirstPage: false, revalidateOnFocus: false };
+
+export function usePages<Item, Extra = unknown>(url: string | null, { live = true } = {}): Pages<Item, Extra> {
   type Page = Extra & { items: Item[]; next: string | null };
   const { data, error, mutate, setSize } = useSWRInfinite<Page, ApiError>(
     (_, previous: Page | null) => {
@@ -108,7 +108,11 @@ export function usePages<Item, Extra = unknown>(
       return previous.next && `${url}${url.includes("?") ? "&" : "?"}cursor=${encodeURIComponent(previous.next)}`;
     },
     get<Page>,
-    { refreshInterval, revalidateAll: true, dedupingInterval: 0, ...KEEP_TRYING },
+    {
+      ...(live ? { refreshInterval: LIST_REFRESH_MS, revalidateAll: true } : READ_ONCE),
+      dedupingInterval: 0,
+      ...KEEP_TRYING,
+    },
   );
   // A global `mutate` does not reach paged lists.
   useEffect(() => {

@@ -1,5 +1,5 @@
 import { Download, ScrollText, ShieldCheck } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useEffect, useState } from "react";
 import type { AuditStatus, EntriesPage, EntryDetail, ListedEntry, VerifyReport } from "../../audit/schemas.js";
 import { apiUrl, download, send, useAction, useApi, useCan, usePages } from "../lib/api.js";
 import { count, sentence } from "../lib/format.js";
@@ -11,6 +11,10 @@ import { Card, Page, Table } from "../ui/page.js";
 import { Empty, Failure, Loaded, Notice } from "../ui/states.js";
 import { LongText, TextPane, When } from "../ui/values.js";
 import { AuditSearch, FILTERS } from "./audit-search.js";
+
+/** A search goes on by itself for this many requests, unless it has found enough. */
+const REQUESTS_PER_TURN = 20;
+const ENOUGH_ENTRIES = 50;
 
 function ExportDialog({ onClose }: { onClose(): void }): ReactNode {
   const today = new Date().toISOString().slice(0, 10);
@@ -144,8 +148,13 @@ export function AuditPage(): ReactNode {
   const { entry } = query;
   const filters = Object.fromEntries(FILTERS.map((name) => [name, query[name]]));
   const searching = Object.values(filters).some(Boolean);
-  // Reading payloads is work for the store, so such a search is not repeated by a timer.
-  const pages = usePages<ListedEntry, EntriesPage>(apiUrl("/audit/entries", filters), query.q ? 0 : undefined);
+  const scanning = Boolean(query.q ?? query.actor ?? query.from ?? query.to);
+  const pages = usePages<ListedEntry, EntriesPage>(apiUrl("/audit/entries", filters), { live: !scanning });
+  const goOn = scanning && pages.all.length % REQUESTS_PER_TURN !== 0 && (pages.data?.length ?? 0) < ENOUGH_ENTRIES;
+  const readOn = goOn && !pages.error ? pages.more : undefined;
+  const reached = pages.all.at(-1);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: once for each page that comes
+  useEffect(() => readOn?.(), [reached]);
   const removed = pages.all.flatMap((page) => page.removed);
   const showsFlaw = removed.length > 0 || pages.data?.some(({ flaw }) => flaw);
   const checkpoint = useApi<AuditStatus>(apiUrl("/audit/status"), 10_000).data?.checkpoint;
@@ -202,7 +211,7 @@ export function AuditPage(): ReactNode {
                   ))}
                 </Table>
               )}
-              {searching && <Reach page={pages.all.at(-1)} onMore={pages.more} />}
+              {searching && <Reach page={reached} onMore={readOn ? undefined : pages.more} />}
               {!searching && pages.more && (
                 <button type="button" className="more" onClick={pages.more}>
                   Show more
