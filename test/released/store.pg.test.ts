@@ -83,9 +83,14 @@ describe.each(cases)("the $store store of $name, with capture by $mode", ({ rele
       sendHeldSpans = await playDuringUpgrade();
       await site.start(TODAY);
       const problems = [];
-      for (const [path, reply] of Object.entries(old.replies))
-        problems.push(...lost(reply, await site.get(path), path));
+      const { "/run-filters": filters, ...replies } = old.replies;
+      for (const [path, reply] of Object.entries(replies)) problems.push(...lost(reply, await site.get(path), path));
       expect(problems).toEqual([]);
+
+      // The release also offered the canary's rules and tools as production's.
+      const findings = ids.flatMap((id) => replies[`/runs/${id}`].findings);
+      const named = (field) => filters[`${field}s`].filter((name) => findings.some((found) => found[field] === name));
+      expect(await site.get("/run-filters")).toEqual({ ...filters, rules: named("rule"), tools: named("tool") });
 
       expect(lost(parse(old.testCase), parse(await site.get("/runs/too-much-0/test-case")))).toEqual([]);
       // The writes made during the upgrade may already count as pending runs.
