@@ -8,13 +8,16 @@ import { perform, type Spans } from "../../dist/canary/replay/perform.js";
 import { openSuite, type Play, type Suite } from "../../dist/canary/replay/plan.js";
 import { Bench } from "../../dist/canary/replay/scratch.js";
 import { tablesOf } from "../../dist/canary/replay/tables.js";
+import { readColumnTypes } from "../../dist/capture/column-types.js";
 import { setUpSource } from "../../dist/capture/setup.js";
+import { judge } from "../../dist/engine/judge/judge.js";
 import type { RuleSet } from "../../dist/engine/rules/rule-set.js";
 import { readAllJsonLines } from "../../dist/lib/files.js";
+import type { ColumnTypes } from "../../dist/model/column-type.js";
 import type { LookupRequest } from "../../dist/model/evidence.js";
 import { type Domain, RecordedRun } from "../../dist/packs/format.js";
 import { taskOf } from "../../dist/packs/pack.js";
-import { judgeRecorded } from "../../dist/packs/recorded.js";
+import { recordedEvidence, recordedLookups } from "../../dist/packs/recorded.js";
 import { connectPostgres, type Db } from "../../dist/store/db.js";
 import { folderWith } from "../../test/support/cli.js";
 import { ROOT, SHARED } from "../../test/support/tools.js";
@@ -49,6 +52,19 @@ async function afterMs(ms: number): Promise<void> {
   while (Date.now() <= ms) await nextTurn();
 }
 
+/** The offline judge needs them too: in a text column, two spellings of one time are two values. */
+async function columnTypesIn(db: Db, schema: string): Promise<ColumnTypes> {
+  const tables = await db.query<{ oid: number; name: string }>(
+    "SELECT oid::int8, relname AS name FROM pg_class WHERE relnamespace = $1::regnamespace AND relkind = 'r'",
+    [schema],
+  );
+  const types = await readColumnTypes(
+    db,
+    tables.map(({ oid }) => oid),
+  );
+  return Object.fromEntries(tables.map(({ oid, name }) => [name, types.get(oid) ?? {}]));
+}
+
 async function openBusiness(
   db: Db,
   { pack, rules: all }: Suite,
@@ -56,17 +72,23 @@ async function openBusiness(
   recorded: RecordedRun[],
 ): Promise<Business & { schema: string }> {
   const rules = all?.get(name) as RuleSet;
-  const lookups: LookupRequest[] = [];
-  const plays = recorded.map((run): Play => {
-    const { verdict, evidence } = judgeRecorded(pack, run, rules);
-    lookups.push(...evidence.lookups);
-    return { run, task: taskOf(pack, run), label: run.id, offline: verdict };
-  });
   const changes = recorded.flatMap(({ calls }) => calls.flatMap((call) => call.changes));
   const domain = pack.domains.get(name) as Domain;
-  const tasks = [...new Set(plays.map(({ task }) => task))];
+  const tasks = [...new Set(recorded.map((run) => taskOf(pack, run)))];
   const bench = new Bench(db, domain, tablesOf(domain, tasks, changes));
   await bench.create();
+  const columns = await columnTypesIn(db, bench.schema);
+  const lookups: LookupRequest[] = [];
+  const plays = recorded.map((run): Play => {
+    const task = taskOf(pack, run);
+    const evidence = { ...recordedEvidence(run, name), columns };
+    const lookUp = recordedLookups(domain, task, evidence.changes);
+    const { verdict } = judge(evidence, rules, (request) => {
+      lookups.push(request);
+      return lookUp(request);
+    });
+    return { run, task, label: run.id, offline: verdict };
+  });
   let played = 0;
 
   async function commit(runs: number): Promise<Parcel[]> {
@@ -101,7 +123,7 @@ async function openBusiness(
 /** Each business has up to this many of its runs at hand. Tasks are shuffled, and the runs of one follow each other. */
 export async function startThinkingBox(runsOfEach: number): Promise<ThinkingBox> {
   const [server, suite] = await Promise.all([startServer("logical"), openSuite({ pack: PACK, rules: RULES })]);
-  const db = connectPostgres(server.url, 4, "SET synchronous_commit = off");
+  const db = connectPostgres(server.url, 4, "SET synchronous_commit = off; SET jit = off");
   later(() => db.close());
   const files = readdirSync(join(PACK, "runs")).map((file) => readAllJsonLines(join(PACK, "runs", file), RecordedRun));
   const recorded = (await Promise.all(files))
