@@ -122,9 +122,11 @@ describe.skipIf(!(await needPostgres("delivery")))("delivery", () => {
     await node.record(verdictOf(1));
     await expect.poll(() => slack.attempts.filter(({ path }) => path === "/proxied").length).toBeGreaterThan(1);
     expect(slack.attempts.filter(({ path }) => path !== "/proxied")).toHaveLength(2);
-    expect((await node.get("/api/v1/refused-alerts")).items).toMatchObject([
-      { receiver: "archived", error: "HTTP 410 channel_is_archived" },
-      { receiver: "removed", error: "HTTP 404 no_service" },
+    const failures = async () => (await node.get("/api/v1/receivers")).items.map(({ failure }) => failure);
+    await expect.poll(failures).toMatchObject([
+      { error: "HTTP 410 channel_is_archived", givenUp: true },
+      { error: "HTTP 404 no_service", givenUp: true },
+      { error: "HTTP 403 Forbidden", givenUp: false },
     ]);
   });
 

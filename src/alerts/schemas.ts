@@ -112,10 +112,6 @@ export const Delivery = z.object({
 });
 export type Delivery = z.infer<typeof Delivery>;
 
-/** A receiver whose latest message to end was given up on. */
-export const Refusal = z.object({ receiver: z.string(), at: Time, error: z.string().nullable() });
-export type Refusal = z.infer<typeof Refusal>;
-
 export const ReceiverHealth = z.object({
   name: z.string(),
   type: z.string(),

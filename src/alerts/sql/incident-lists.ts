@@ -2,7 +2,7 @@
 
 import { PRODUCTION } from "../../model/scope.js";
 import type { Sql } from "../../store/db.js";
-import type { Delivery, Incident, IncidentOutcome, IncidentRun, Refusal } from "../schemas.js";
+import type { Delivery, Incident, IncidentOutcome, IncidentRun } from "../schemas.js";
 import { UNDELIVERED } from "./failed-deliveries.js";
 import { INCIDENT_COLUMNS, isoTime } from "./incidents.js";
 
@@ -67,16 +67,5 @@ export function listDeliveries(sql: Sql, id: number, query: Page): Promise<(Deli
        ${isoTime("ended_at")} AS "endedAt", id::text AS cursor
      FROM deliveries WHERE incident_id = $1 AND ($2::bigint IS NULL OR id < $2) ORDER BY id DESC LIMIT $3`,
     [id, query.cursor ?? null, query.limit],
-  );
-}
-
-/** The receivers that were given up on in the last week, and have taken nothing since. */
-export function listRefusals(sql: Sql): Promise<Refusal[]> {
-  return sql.query(
-    `SELECT receiver, ${isoTime("ended_at")} AS at, last_error AS error FROM (
-       SELECT DISTINCT ON (receiver) receiver, ended_at, last_error FROM deliveries
-       WHERE state = 'failed' AND ended_at > now() - interval '7 days' ORDER BY receiver, ended_at DESC) AS latest
-     WHERE NOT EXISTS (
-       SELECT FROM deliveries WHERE receiver = latest.receiver AND ended_at > latest.ended_at AND state = 'delivered')`,
   );
 }

@@ -148,5 +148,3 @@ export function FormDialog({ title, submit, onSubmit, onClose, children }: FormD
     </Dialog>
   );
 }
-
-export { fieldsOf } from "./form.js";

@@ -1,5 +1,5 @@
 import { cloneElement, createContext, type ReactElement, type ReactNode, use, useId, useState } from "react";
-import { useAction } from "../lib/api.js";
+import { type ApiError, useAction } from "../lib/api.js";
 import { sentence } from "../lib/format.js";
 import { Failure } from "./states.js";
 
@@ -10,7 +10,7 @@ type Problems = Record<string, string>;
 const FormState = createContext<{ problems: Problems; error?: string; busy: boolean }>({ problems: {}, busy: false });
 
 /** The fields that were filled in. */
-export function fieldsOf(form: HTMLFormElement): Record<string, string> {
+function fieldsOf(form: HTMLFormElement): Record<string, string> {
   const fields = [...new FormData(form)].map(([name, value]) => [name, String(value).trim()]);
   return Object.fromEntries(fields.filter(([, value]) => value));
 }
@@ -50,7 +50,7 @@ export function Form({ className = "form", onSubmit, children }: FormProps): Rea
     try {
       await onSubmit(fieldsOf(form));
     } catch (refusal) {
-      const { fields = {} } = refusal as { fields?: Problems };
+      const { fields = {} } = refusal as Partial<ApiError>;
       if (show(fields).length > 0 || Object.keys(fields).length === 0) throw refusal;
     }
   }

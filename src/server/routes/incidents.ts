@@ -9,7 +9,6 @@ import {
   IncidentRun,
   IncidentView,
   ReceiverHealth,
-  Refusal,
 } from "../../alerts/schemas.js";
 import { healthOf, undeliveredOf } from "../../alerts/sql/failed-deliveries.js";
 import {
@@ -18,7 +17,6 @@ import {
   listIncidentRuns,
   listIncidents,
   listOutcomes,
-  listRefusals,
 } from "../../alerts/sql/incident-lists.js";
 import { examplesOf } from "../../alerts/sql/incident-runs.js";
 import { activeSilences } from "../../alerts/sql/silences.js";
@@ -57,14 +55,6 @@ export const incidentRoutes = ({ db, settings }: AlertsContext): Route[] => [
     role: "viewer",
     reply: z.object({ items: z.array(ReceiverHealth) }),
     handle: async () => ({ items: await healthOf(db, settings.receivers) }),
-  }),
-  route({
-    method: "get",
-    path: "/api/v1/refused-alerts",
-    summary: "The receivers that an alert was given up on in the last week, and that have taken none since",
-    role: "viewer",
-    reply: z.object({ items: z.array(Refusal) }),
-    handle: async () => ({ items: await listRefusals(db) }),
   }),
   route({
     method: "get",
