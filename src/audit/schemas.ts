@@ -11,6 +11,7 @@ export const AuditKind = z.enum([
   "silence",
   "rules",
   "check",
+  "case",
   "token",
   "expiry",
   "erasure",

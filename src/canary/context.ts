@@ -3,6 +3,7 @@ import type { AlertsContext } from "../alerts/context.js";
 import type { SourceSettings } from "../capture/settings.js";
 import type { Sources } from "../capture/sources.js";
 import type { KafkaSettings } from "../kafka/settings.js";
+import type { RunsContext } from "../runs/context.js";
 import type { Db } from "../store/db.js";
 import type { CanarySettings } from "./settings.js";
 
@@ -15,6 +16,8 @@ export interface CanaryContext {
   kafka?: KafkaSettings;
   sources: Pick<Sources, "attach" | "watchNewTables">;
   alerts: AlertsContext;
+  /** Cases are judged by production's rules. */
+  runs: RunsContext;
   /** Where the node listens. */
   url(): string;
   /** A token that this node alone knows, until it is revoked. */

@@ -158,6 +158,7 @@ async function startParts(settings: Settings, log: Logger, parts: Parts): Promis
     kafka: settings.kafka,
     sources,
     alerts,
+    runs,
     url: () => url,
     lendToken: (role) => lendToken(settings.auth, `canary-${role}`, role),
   };

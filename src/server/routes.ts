@@ -22,6 +22,7 @@ import { type Route, route } from "./route.js";
 import { approvalRoutes } from "./routes/approvals.js";
 import { auditRoutes } from "./routes/audit.js";
 import { canaryRoutes } from "./routes/canary.js";
+import { canaryCaseRoutes } from "./routes/canary-cases.js";
 import { catalogRoutes } from "./routes/catalog.js";
 import { checkRoutes } from "./routes/checks.js";
 import { firstRunRoutes } from "./routes/first-run.js";
@@ -97,6 +98,7 @@ export function listRoutes(parts: RouteParts): Route[] {
     ...silenceRoutes(parts.alerts, parts.rules, parts.onSilence),
     ...auditRoutes(db, parts.keys, parts.redact),
     ...canaryRoutes(db, parts.canary),
+    ...canaryCaseRoutes(parts.canary),
     ...sessionRoutes(parts.access),
     ...tokenRoutes(parts.access),
     route({

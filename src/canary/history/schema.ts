@@ -7,8 +7,8 @@ import { Json } from "../../lib/json.js";
 export const CanaryKind = z.enum(["replay", "live"]);
 export type CanaryKind = z.infer<typeof CanaryKind>;
 
-/** Where a red run went wrong. The first five belong to a replay. */
-export const Stage = z.enum(["setup", "intake", "capture", "runs", "judge", "system", "agent"]);
+/** Where a red run went wrong. The first six belong to a replay. */
+export const Stage = z.enum(["setup", "intake", "capture", "runs", "judge", "rules", "system", "agent"]);
 export type Stage = z.infer<typeof Stage>;
 
 const Tally = z.object({ total: z.number(), passed: z.number(), errors: z.number() });

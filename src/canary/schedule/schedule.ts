@@ -104,11 +104,16 @@ class Schedule {
 /** node-cron wakes a node on time. Polling finds what it never makes up, and runs whose node has died. */
 const POLL_MS = 30_000;
 
-export async function startCanary(context: CanaryContext): Promise<Part> {
-  const { settings: canary, sourceSettings: sources } = context;
+/** False where the canary has no schedule. */
+export function cronLineOf({ settings: canary, sourceSettings: sources, db }: CanaryContext): string | false {
   // A scratch database in one node's process is hidden from the others, and a Postgres store may have others.
-  const canReplay = context.db.embedded || sources.some((source) => source.canary);
-  const line = canary.schedule ?? (canReplay || canary.live || canary.pack ? NIGHTLY : false);
+  const canReplay = db.embedded || sources.some((source) => source.canary);
+  return canary.schedule ?? (canReplay || canary.live || canary.pack ? NIGHTLY : false);
+}
+
+export async function startCanary(context: CanaryContext): Promise<Part> {
+  const canary = context.settings;
+  const line = cronLineOf(context);
   if (line === false) return { stop: async () => {} };
 
   const kinds: CanaryKind[] = canary.live ? ["replay", "live"] : ["replay"];

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import type { CasesFlags } from "../canary/cases.js";
 import { repeated, withSettings } from "../flags.js";
 import { untilSignalled } from "../signals.js";
 
@@ -24,6 +25,33 @@ async function interruptibly(work: (signal: AbortSignal) => Promise<number>): Pr
   });
 }
 
+function addCasesCommand(canary: Command): void {
+  const cases = canary.command("cases").description("reviewed production runs that each night holds the rules to");
+  const work = (): Promise<typeof import("../canary/cases.js")> => import("../canary/cases.js");
+  const command = (name: string, description: string): Command =>
+    withSettings(cases.command(name))
+      .description(description)
+      .option(
+        "--url <url>",
+        "the monitor (default: the host and port of the settings); a token goes in WRITEWATCH_TOKEN",
+      );
+
+  command("add", "add a reviewed run to the nightly replay")
+    .argument("<run>", "the run's id")
+    .action(async (run: string, flags: CasesFlags) => (await work()).addCommand(run, flags));
+  command("list", "list the cases, with what their latest check found")
+    .addOption(format("json"))
+    .action(async (flags: CasesFlags) => (await work()).listCommand(flags));
+  command("check", "check the cases now, and exit with 1 if the rules disagree with a review")
+    .addOption(format("json"))
+    .action(async (flags: CasesFlags) => {
+      process.exitCode = await (await work()).checkCommand(flags);
+    });
+  command("remove", "take a case out of the nightly replay")
+    .argument("<case>", "its name, such as case-3, or its run's id")
+    .action(async (name: string, flags: CasesFlags) => (await work()).removeCommand(name, flags));
+}
+
 export function addCanaryCommand(program: Command): void {
   const canary = program.command("canary").description("test the monitor and the agent with a suite of tasks");
 
@@ -46,6 +74,8 @@ export function addCanaryCommand(program: Command): void {
     .action((flags) =>
       interruptibly(async (signal) => (await import("../canary/replay.js")).replayCommand(flags, signal)),
     );
+
+  addCasesCommand(canary);
 
   canary
     .command("record")

@@ -9,6 +9,7 @@ import { asOptions, Filter, Segments } from "../ui/controls.js";
 import { Card, Page } from "../ui/page.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { When } from "../ui/values.js";
+import { CanaryCaseList } from "./canary-case.js";
 import { TaskGrid } from "./canary-grid.js";
 import { CanaryStatus } from "./canary-status.js";
 
@@ -113,6 +114,7 @@ export function CanaryPage(): ReactNode {
           )
         }
       </Loaded>
+      {kind === "replay" && <CanaryCaseList />}
     </Page>
   );
 }
