@@ -11,6 +11,7 @@ import { escapePattern } from "../redaction/echoes.js";
 import { createRedactor, hashValue } from "../redaction/redact.js";
 import type { RedactSettings } from "../redaction/settings.js";
 import type { Sql } from "../store/db.js";
+import { casesHolding, casesOfRun } from "./sql/canary-cases.js";
 import {
   entriesHolding,
   type FoundEntry,
@@ -58,8 +59,8 @@ export async function search(sql: Sql, redact: RedactSettings, request: EraseReq
   const found = new Found();
   if (request.run !== undefined) {
     const run = await findRun(sql, request.run);
-    if (!run) throw new InputError(`there is no run ${JSON.stringify(request.run)}`);
-    found.runPks.add(run.pk);
+    for (const pk of [...(run ? [run.pk] : []), ...(await casesOfRun(sql, request.run))]) found.runPks.add(pk);
+    if (found.runPks.size === 0) throw new InputError(`there is no run ${JSON.stringify(request.run)}`);
   }
   if (request.row) {
     const table = request.row.table.replace(/^public\./, "");
@@ -74,6 +75,7 @@ async function searchValue(sql: Sql, found: Found, needle: Needle): Promise<void
   found.journal = await journalHolding(sql, needle);
   await found.addTraces(sql, await tracesHolding(sql, needle, MAX_MATCHES + 1));
   for (const pk of await runsNamedAfter(sql, needle, MAX_MATCHES + 1)) found.runPks.add(pk);
+  for (const pk of await casesHolding(sql, needle)) found.runPks.add(pk);
   for await (const entries of entriesHolding(sql, needle)) for (const entry of entries) found.addEntry(entry);
 }
 
@@ -102,6 +104,7 @@ async function searchRow(sql: Sql, found: Found, table: string, key: Row): Promi
     escapePattern(JSON.stringify(value).replace(/^"|"$/g, "")),
   ];
   found.journal = (await journalOfTable(sql, table, needle[1])).filter(({ body }) => isThatRow(JSON.parse(body).key));
+  for (const pk of await casesHolding(sql, needle, (held) => rowsOf(held, table).some(isThatRow))) found.runPks.add(pk);
   for await (const candidates of entriesHolding(sql, needle)) {
     const ids = candidates.map(({ id }) => id);
     for await (const entry of readEntries(sql, ids)) {

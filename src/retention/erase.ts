@@ -8,6 +8,7 @@ import type { RedactSettings } from "../redaction/settings.js";
 import type { Db, Sql } from "../store/db.js";
 import { type Found, search } from "./erase-search.js";
 import { eraseApprovals } from "./sql/approvals.js";
+import { eraseCases } from "./sql/canary-cases.js";
 import {
   emptyRuns,
   eraseJournal,
@@ -62,6 +63,7 @@ export async function erase(
 async function eraseCopies(tx: Sql, found: Found, pks: number[], traceIds: string[]): Promise<Record<string, number>> {
   await forgetRuns(tx, pks);
   await emptyRuns(tx, pks);
+  const canaryCases = await eraseCases(tx, [...found.runPks, ...pks]);
   const text = found.needle && (await eraseText(tx, found.needle));
   let learnedSets = 0;
   // The store of an earlier release has neither of these, and is erased from as it is.
@@ -71,5 +73,11 @@ async function eraseCopies(tx: Sql, found: Found, pks: number[], traceIds: strin
   }
   // Late in the transaction, since capture waits for the lock that this takes on its source.
   const journal = await eraseJournal(tx, found.journal, traceIds);
-  return { ...(await eraseTraces(tx, traceIds)), journal, ...text, ...(learnedSets > 0 && { learnedSets }) };
+  return {
+    ...(await eraseTraces(tx, traceIds)),
+    journal,
+    ...text,
+    ...(learnedSets > 0 && { learnedSets }),
+    ...(canaryCases > 0 && { canaryCases }),
+  };
 }
