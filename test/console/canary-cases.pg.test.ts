@@ -24,7 +24,7 @@ function useRules(text) {
   const { rules } = rig.canary.runs;
   const before = rules.current;
   rules.current = compileRules([{ path: "desk.yaml", text }]);
-  onTestFinished(() => void (rules.current = before));
+  onTestFinished(() => void Object.assign(rules, { current: before }));
 }
 
 const add = (run, as = "reviewer") => rig.api("POST /api/v1/canary/cases", { run }, as);

@@ -55,7 +55,7 @@ function CaseRow({ one, onRemove }: { one: CanaryCase; onRemove?: () => void }):
       <td className="task">
         {runKept ? <a href={runPath(runId)}>{runId}</a> : `${runId} (expired)`} <small>{agent}</small>
       </td>
-      <td className="nowrap">{decision && { confirmed: "Confirmed", false_alarm: "False alarm" }[decision]}</td>
+      <td className="nowrap">{decision && <ReviewBadge decision={decision} />}</td>
       <td className="prose">
         <Agreement of={one} /> {checkedAt && <When time={checkedAt} />}
         {problems.map((problem) => (
