@@ -1,9 +1,17 @@
 import { beforeEach, describe, expect, test } from "vitest";
 import { summaryOf } from "../../src/canary/history/schema.js";
+import { replayNight } from "../../src/canary/schedule/nightly-replay.js";
 import { finishCanaryRun } from "../../src/canary/schedule/sql.js";
+import { folderWith } from "../support/cli.js";
 import { consoleRig } from "../support/console.js";
+import { DESK_RULES, deskPack } from "../support/desk.js";
 
-const rig = await consoleRig("the console's canary pages");
+const rig = await consoleRig("the console's canary pages", {
+  schema: "SELECT",
+  files: {},
+  source: { canary: true },
+  canary: { schedule: false, pack: deskPack(1), rules: folderWith(DESK_RULES) },
+});
 const LAPTOP = { viewport: { width: 1280, height: 800 }, timezoneId: "UTC", locale: "en-US" };
 
 const result = (task, outcome = "pass", more = {}) => {
@@ -121,5 +129,24 @@ describe.skipIf(!rig)("the canary's history", () => {
     await page.goto(`${rig.url}/canary/${id}`);
     await page.getByText("2 of 3 passed").waitFor();
     await expect.poll(() => page.locator("tbody tr").allInnerTexts()).toEqual([expect.stringContaining("attempt 2")]);
+  });
+
+  test("a replayed run opens from the grid, and no way from it leads to production's pages", async () => {
+    const { scope, ...outcome } = await replayNight(rig.canary, new AbortController().signal);
+    const fault = outcome.results.find(({ label }) => label !== "reference");
+    await night(1, { scope, stage: "judge", results: [{ ...fault, outcome: "fail" }] }, "replay");
+    const page = await rig.open("/canary", LAPTOP);
+    await page.locator(".cell.bad").click();
+    const main = page.getByRole("main");
+    await main.getByText(scope).first().waitFor();
+    const { findings } = await rig.get(`/api/v1/runs/${encodeURIComponent(fault.runId)}?scope=${scope}`);
+    await main.getByRole("link", { name: findings[0].rule }).first().waitFor();
+    const paths = await main.locator("a[href^='/']").evaluateAll((all) => all.map((link) => link.getAttribute("href")));
+    const isApart = (path) => path.startsWith("/canary") || decodeURIComponent(path).includes(`scope=${scope}`);
+    expect(paths.filter((path) => !isApart(path))).toEqual([]);
+    await page.keyboard.press("Escape");
+    await page.waitForURL(({ pathname }) => !pathname.startsWith("/runs/"));
+    expect(isApart(page.url().slice(rig.url.length))).toBe(true);
+    expect(await rig.get("/api/v1/run-filters")).toMatchObject({ agents: [], rules: [] });
   });
 });

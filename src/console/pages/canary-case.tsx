@@ -5,7 +5,7 @@ import type { RunDetail } from "../../runs/replies.js";
 import { apiUrl, send, useAction, useApi, useCan } from "../lib/api.js";
 import { sentence } from "../lib/format.js";
 import { runPath } from "../lib/location.js";
-import { Badge } from "../ui/badges.js";
+import { Badge, ReviewBadge } from "../ui/badges.js";
 import { FormDialog } from "../ui/controls.js";
 import { Card, Table } from "../ui/page.js";
 import { Empty, Failure, Loaded, Notice } from "../ui/states.js";
@@ -55,7 +55,9 @@ function CaseRow({ one, onRemove }: { one: CanaryCase; onRemove?: () => void }):
       <td className="task">
         {runKept ? <a href={runPath(runId)}>{runId}</a> : `${runId} (expired)`} <small>{agent}</small>
       </td>
-      <td className="nowrap">{decision && <ReviewBadge decision={decision} />}</td>
+      <td className="nowrap">
+        <ReviewBadge decision={decision} />
+      </td>
       <td className="prose">
         <Agreement of={one} /> {checkedAt && <When time={checkedAt} />}
         {problems.map((problem) => (
