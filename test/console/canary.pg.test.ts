@@ -1,10 +1,14 @@
-import { beforeEach, describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { summaryOf } from "../../src/canary/history/schema.js";
+import { liveNight } from "../../src/canary/schedule/nightly-live.js";
 import { replayNight } from "../../src/canary/schedule/nightly-replay.js";
 import { finishCanaryRun } from "../../src/canary/schedule/sql.js";
+import { CanarySettings } from "../../src/canary/settings.js";
 import { folderWith } from "../support/cli.js";
 import { consoleRig } from "../support/console.js";
 import { DESK_RULES, deskPack } from "../support/desk.js";
+import { graded, openEnvServer, RESET, saying } from "../support/openenv.js";
+import { scriptedModels } from "../support/scripted-models.js";
 
 const rig = await consoleRig("the console's canary pages", {
   schema: "SELECT",
@@ -129,6 +133,28 @@ describe.skipIf(!rig)("the canary's history", () => {
     await page.goto(`${rig.url}/canary/${id}`);
     await page.getByText("2 of 3 passed").waitFor();
     await expect.poll(() => page.locator("tbody tr").allInnerTexts()).toEqual([expect.stringContaining("attempt 2")]);
+  });
+
+  test("a night through OpenEnv has a baseline of its own, and a fall makes its domain red", async () => {
+    const models = await scriptedModels(() => ({ say: "No." }));
+    onTestFinished(models.close);
+    const { url } = await openEnvServer([RESET, saying("No.", graded(0))]);
+    const live = { openenv: { url }, agent: { baseUrl: models.url, model: "agent" }, attempts: 6 };
+    const context = { ...rig.canary, settings: CanarySettings.parse({ pack: deskPack(1), live }) };
+    const play = async (day) => {
+      const id = await night(day);
+      const outcome = await liveNight(context, id, new AbortController().signal);
+      await finishCanaryRun(rig.db, { id, holder: "test" }, outcome);
+      return outcome;
+    };
+    await night(1, { results: Array(20).fill(result("t1", "pass", { domain: "desk" })) });
+    expect((await play(2)).message).toContain("no baseline yet");
+    await rig.db.query("UPDATE canary_runs SET suite = 'agent (OpenEnv)' WHERE summary NOT LIKE '%report%'");
+    expect(await play(3)).toMatchObject({ stage: "agent", summary: { redDomains: ["desk"] } });
+
+    const page = await rig.open("/canary", LAPTOP);
+    await page.getByRole("link", { name: "t1, Mar 3: 0 of 6 passed. The reward is 0. OpenEnv hides effects" }).click();
+    await page.getByText("Results of t1").waitFor();
   });
 
   test("a replayed run opens from the grid, and no way from it leads to production's pages", async () => {
