@@ -54,7 +54,7 @@ export async function withConnection<T>(
   const socket = new WebSocket(endpoint(url, "/ws").replace(/^http/, "ws"), { headers: headersOf(apiKey) });
   // One queue of all events, since a full server sends its refusal and hangs up before it is asked.
   const relay = new EventTarget();
-  for (const type of ["open", "message", "close"]) {
+  for (const type of ["open", "message", "error", "close"]) {
     socket.addEventListener(type, (detail) => relay.dispatchEvent(new CustomEvent("event", { detail })));
   }
   const events = on(relay, "event", { signal });

@@ -16,6 +16,7 @@ const KINDS: AuditKind[] = [
   "silence",
   "rules",
   "check",
+  "case",
   "token",
   "expiry",
   "erasure",
