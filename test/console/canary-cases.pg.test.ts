@@ -95,9 +95,9 @@ describe.skipIf(!rig)("canary cases", () => {
   test("a case follows its run's review", async () => {
     await reviewed("second-thoughts", "confirmed");
     await add("second-thoughts");
-    await decide("second-thoughts", "false_alarm");
+    const { reviewId } = (await decide("second-thoughts", "false_alarm")).body;
     expect(await outcomes()).toEqual(["disagrees"]);
-    await rig.db.query("UPDATE reviews SET withdrawn_by = 1 WHERE decision = 'false_alarm'");
+    await rig.api("POST /api/v1/reviews/withdrawals", { runs: [{ id: "second-thoughts", reviewId }] }, "reviewer");
     expect(await outcomes()).toEqual([null]);
   });
 

@@ -170,7 +170,7 @@ describe.skipIf(!rig)("the canary's history", () => {
     const paths = await main.locator("a[href^='/']").evaluateAll((all) => all.map((link) => link.getAttribute("href")));
     const isApart = (path) => path.startsWith("/canary") || decodeURIComponent(path).includes(`scope=${scope}`);
     expect(paths.filter((path) => !isApart(path))).toEqual([]);
-    await page.keyboard.press("Escape");
+    await page.keyboard.press("u");
     await page.waitForURL(({ pathname }) => !pathname.startsWith("/runs/"));
     expect(isApart(page.url().slice(rig.url.length))).toBe(true);
     expect(await rig.get("/api/v1/run-filters")).toMatchObject({ agents: [], rules: [] });
