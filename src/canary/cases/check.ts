@@ -15,7 +15,7 @@ import { listCases, readCase, storeCheck } from "./sql.js";
 const MAX_PROBLEMS = 10;
 
 export interface CaseCheck {
-  id: number;
+  name: string;
   outcome: NonNullable<CanaryCase["outcome"]>;
   /** It names rules and verdicts, and quotes no evidence. */
   summary: string;
@@ -62,7 +62,7 @@ export async function checkCase(runs: RunsContext, id: number): Promise<CaseChec
   const fuller = { ...judgement, evidence: { ...judgement.evidence, lookups, columns: evidence.columns } };
   const found = { outcome, problems: problems.slice(0, MAX_PROBLEMS) } as const;
   await storeCheck(runs.db, stored, found, answered.length > 0 ? fuller : undefined);
-  return { id, outcome, summary: summaryOf(demands, isFalseAlarm, verdict) };
+  return { name: stored.name, outcome, summary: summaryOf(demands, isFalseAlarm, verdict) };
 }
 
 function problemsOf(demands: Demands, evidence: Evidence, rules: RuleSet): string[] {

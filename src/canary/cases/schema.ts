@@ -4,6 +4,8 @@ import { Decision } from "../../runs/replies.js";
 
 export const CanaryCase = z.object({
   id: z.number(),
+  /** What a night calls it, as `case-3`. Nights are kept for ever, and a run's id may have to be erased. */
+  name: z.string(),
   runId: z.string(),
   /** False once the run has expired. */
   runKept: z.boolean(),
@@ -25,6 +27,3 @@ export const CanaryCases = z.object({
   scheduled: z.boolean(),
 });
 export type CanaryCases = z.infer<typeof CanaryCases>;
-
-/** What a night calls a case. Nights are kept for ever, and a run's id may have to be erased. */
-export const caseName = ({ id }: Pick<CanaryCase, "id">): string => `case-${id}`;

@@ -10,6 +10,8 @@ export interface LatestReview {
   decision: CanaryCase["decision"];
 }
 
+const NAME = "'case-' || id AS name";
+
 const LATEST_REVIEW = (runPk: string): string =>
   `SELECT run_pk AS "runPk", entry_id AS "entryId", revision, CASE WHEN withdrawn_by IS NULL THEN decision END AS decision
    FROM reviews WHERE run_pk = ${runPk} ORDER BY entry_id DESC LIMIT 1`;
@@ -31,7 +33,7 @@ type CaseRow = Omit<CanaryCase, "addedAt" | "checkedAt"> & { addedAt: Date; chec
 /** Oldest first. */
 export async function listCases(sql: Sql, filter: { runPk?: number; runId?: string } = {}): Promise<CanaryCase[]> {
   const rows = await sql.query<CaseRow>(
-    `SELECT id, run_id AS "runId", EXISTS (SELECT FROM runs WHERE pk = run_pk) AS "runKept", agent, decision,
+    `SELECT id, ${NAME}, run_id AS "runId", EXISTS (SELECT FROM runs WHERE pk = run_pk) AS "runKept", agent, decision,
             added_by AS "addedBy", added_at AS "addedAt", outcome, problems, checked_at AS "checkedAt"
      FROM canary_cases WHERE ($1::bigint IS NULL OR run_pk = $1) AND ($2::text IS NULL OR run_id = $2) ORDER BY id`,
     [filter.runPk ?? null, filter.runId ?? null],
@@ -73,6 +75,7 @@ export async function setReview(sql: Sql, review: LatestReview, judgement?: Judg
 
 export interface StoredCase {
   id: number;
+  name: string;
   reviewEntry: number;
   decision: CanaryCase["decision"];
   judgement: Judgement;
@@ -80,7 +83,7 @@ export interface StoredCase {
 
 export async function readCase(sql: Sql, id: number): Promise<StoredCase | undefined> {
   const [row] = await sql.query<Omit<StoredCase, "judgement"> & { judgement: string }>(
-    `SELECT id, review_entry AS "reviewEntry", decision, judgement FROM canary_cases WHERE id = $1`,
+    `SELECT id, ${NAME}, review_entry AS "reviewEntry", decision, judgement FROM canary_cases WHERE id = $1`,
     [id],
   );
   return row && { ...row, judgement: JSON.parse(row.judgement) };

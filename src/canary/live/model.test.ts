@@ -124,6 +124,11 @@ test("the Responses API stores nothing, gets its reasoning back, and leaves opti
   expect(second.input).toContainEqual(expect.objectContaining({ type: "reasoning", encrypted_content: "sealed" }));
 });
 
+test("an answer that stops in mid-sentence at its last token is cut off, whatever the Responses API says", async () => {
+  const { live } = await agentAt("openai-responses", (step) => (step.tool ? step : { say: "It is closed, and" }));
+  expect((await live({ maxOutputTokens: 100 })).attempts).toMatchObject([{ ending: "cut-off", calls: [{ ok: true }] }]);
+});
+
 describe("prompt caching", () => {
   test("Anthropic gets a breakpoint after the instructions and one at the end, unless that is turned off", async () => {
     const { live, asked } = await agentAt("anthropic");

@@ -64,11 +64,14 @@ export function openModel(role: Usage["role"], settings: ModelSettings): Model {
       maxRetries: RETRIES,
       abortSignal: signal,
     });
+    // llama.cpp's Responses API calls an answer complete when it has used its last token.
+    const ranOut = settings.provider === "openai-responses" && usage.outputTokens === (settings.maxOutputTokens ?? -1);
+    const breaksOff = toolCalls.length > 0 ? toolCalls.some(({ invalid }) => invalid) : !/[.!?>\]]\s*$/.test(text);
     const value: Answer = {
       text,
       messages: response.messages.filter((message) => message.role === "assistant"),
       calls: toolCalls.map((call) => ({ id: call.toolCallId, tool: call.toolName, args: call.input as Json })),
-      unfinished: UNFINISHED[finishReason],
+      unfinished: UNFINISHED[finishReason] ?? (ranOut && breaksOff ? "cut-off" : undefined),
     };
     const used = usageOf(role, settings.model, usage, text !== "" || toolCalls.length > 0);
     return { value, usage: [used], useless: usable?.(value) === false };

@@ -1,6 +1,5 @@
 import type { RunsContext } from "../../runs/context.js";
 import { type CaseCheck, checkCases } from "../cases/check.js";
-import { caseName } from "../cases/schema.js";
 import { type CanaryResult, summaryOf } from "../history/schema.js";
 import type { Conclusion } from "../replay/summary.js";
 import type { CanaryOutcome } from "./sql.js";
@@ -25,7 +24,7 @@ export async function withCases(
 function resultOf(check: CaseCheck): CanaryResult {
   const lacking = check.outcome === "unknown" ? " A rule needs rows that the case lacks." : "";
   return {
-    task: caseName(check),
+    task: check.name,
     domain: CASES,
     label: "reviewed run",
     outcome: CASE_OUTCOMES[check.outcome],
@@ -41,8 +40,10 @@ function conclude(replayed: Conclusion, checks: CaseCheck[]): Conclusion {
     checks.filter((check) => check.outcome === outcome),
   ) as [CaseCheck[], CaseCheck[], CaseCheck[]];
   const names = (some: CaseCheck[]): string =>
-    some.slice(0, MAX_NAMED).map(caseName).join(", ") +
-    (some.length > MAX_NAMED ? ` and ${some.length - MAX_NAMED} more` : "");
+    some
+      .slice(0, MAX_NAMED)
+      .map((one) => one.name)
+      .join(", ") + (some.length > MAX_NAMED ? ` and ${some.length - MAX_NAMED} more` : "");
   const lacking = unknown.length > 0 ? ` Not known, for want of rows: ${names(unknown)}.` : "";
   const counts = `The rules agree with ${agreeing.length} of ${checks.length} reviewed runs.${lacking}`;
   if (replayed.stage || disagreeing.length === 0) return { ...replayed, message: `${replayed.message} ${counts}` };

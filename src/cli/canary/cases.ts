@@ -1,5 +1,5 @@
 // The work of `writewatch canary cases`.
-import { type CanaryCase, type CanaryCases, caseName } from "../../canary/cases/schema.js";
+import type { CanaryCase, CanaryCases } from "../../canary/cases/schema.js";
 import { printable } from "../../engine/judge/wording.js";
 import { type ApiClient, apiClient } from "../../lib/api-client.js";
 import { InputError } from "../../lib/errors.js";
@@ -22,7 +22,7 @@ function linesOf(one: CanaryCase): string[] {
   const state = decision
     ? `${decision.replace("_", " ")}, ${outcome ? STATES[outcome] : "not checked yet"}`
     : "its review was taken back";
-  return [`${caseName(one)}: run ${runId} of ${agent}: ${state}`, ...problems.map((problem) => `  ${problem}`)];
+  return [`${one.name}: run ${runId} of ${agent}: ${state}`, ...problems.map((problem) => `  ${problem}`)];
 }
 
 function print({ items, scheduled }: CanaryCases, { format }: CasesFlags): void {
@@ -49,10 +49,11 @@ export async function checkCommand(flags: CasesFlags): Promise<number> {
 export async function removeCommand(name: string, flags: CasesFlags): Promise<void> {
   const api = monitor(flags);
   const { items } = await api.get<CanaryCases>(CASES);
-  const found = items.filter((one) => caseName(one) === name || one.runId === name);
+  const found = items.filter((one) => one.name === name || one.runId === name);
   const [one] = found;
   if (!one) throw new InputError(`there is no case ${JSON.stringify(name)}, and none of a run with that id`);
-  if (found.length > 1) throw new InputError(`${JSON.stringify(name)} fits ${found.map(caseName).join(" and ")}`);
+  if (found.length > 1)
+    throw new InputError(`${JSON.stringify(name)} fits ${found.map((one) => one.name).join(" and ")}`);
   await api.delete(`${CASES}/${one.id}`);
-  console.log(printable(`Removed ${caseName(one)}, of run ${one.runId}.`));
+  console.log(printable(`Removed ${one.name}, of run ${one.runId}.`));
 }

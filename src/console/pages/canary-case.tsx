@@ -1,6 +1,6 @@
 import { Bird } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { type CanaryCase, type CanaryCases, caseName } from "../../canary/cases/schema.js";
+import type { CanaryCase, CanaryCases } from "../../canary/cases/schema.js";
 import type { RunDetail } from "../../runs/replies.js";
 import { apiUrl, send, useAction, useApi, useCan } from "../lib/api.js";
 import { sentence } from "../lib/format.js";
@@ -51,7 +51,7 @@ function CaseRow({ one, onRemove }: { one: CanaryCase; onRemove?: () => void }):
   const { runId, runKept, agent, decision, problems, checkedAt } = one;
   return (
     <tr>
-      <td className="mono nowrap">{caseName(one)}</td>
+      <td className="mono nowrap">{one.name}</td>
       <td className="task">
         {runKept ? <a href={runPath(runId)}>{runId}</a> : `${runId} (expired)`} <small>{agent}</small>
       </td>
@@ -66,7 +66,7 @@ function CaseRow({ one, onRemove }: { one: CanaryCase; onRemove?: () => void }):
       </td>
       <td>
         {onRemove && (
-          <button type="button" aria-label={`Remove ${caseName(one)}`} onClick={onRemove}>
+          <button type="button" aria-label={`Remove ${one.name}`} onClick={onRemove}>
             Remove
           </button>
         )}
@@ -118,7 +118,7 @@ export function CanaryCaseList(): ReactNode {
       </Loaded>
       {removing && (
         <FormDialog
-          title={`Remove ${caseName(removing)}`}
+          title={`Remove ${removing.name}`}
           submit="Remove the case"
           onSubmit={() => send("DELETE", apiUrl(`${CASES}/${removing.id}`)).then(() => setRemoving(undefined))}
           onClose={() => setRemoving(undefined)}

@@ -5,6 +5,7 @@ import type { RunDetail } from "../../runs/replies.js";
 import { useCan } from "../lib/api.js";
 import { useKeys } from "../lib/keys.js";
 import { navigate } from "../lib/location.js";
+import { CanaryCaseButton } from "../pages/canary-case.js";
 import { useHold } from "../review/assignments.js";
 import { ReviewButtons } from "../review/buttons.js";
 import { TakeBackDialog } from "../review/dialogs.js";
@@ -73,6 +74,7 @@ export function Actions({ run, seen }: { run: RunDetail; seen: SeenRun }): React
           Take back
         </button>
       )}
+      <CanaryCaseButton run={run} />
       {takingBack && <TakeBackDialog scope={scope} runs={takingBack} onClose={() => setTakingBack(undefined)} />}
       <span className="cluster tight">
         <Move label="Back to the list" hotkey="u" icon={ArrowLeft} go={() => navigate(path)} />
