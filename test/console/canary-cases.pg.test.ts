@@ -12,7 +12,7 @@ import { LONG } from "../support/tools.js";
 
 const rig = await consoleRig("canary cases");
 
-const LAX = RULES.replace("expect: { status: args.status }", "expect: { status: after.status }");
+const LAX = RULES.replace("expect: { status: args.status }", `expect: { status: "'solved'" }`);
 const withLookup = (rules) => `${rules}
 policies:
   - for: tickets
