@@ -1,7 +1,7 @@
 // Holds the rules in force to the reviews of canary cases.
 import { runCase } from "../../authoring/cases.js";
 import { type Demands, demandsOfReview } from "../../authoring/saved-case.js";
-import { isDoubtOf } from "../../engine/judge/report.js";
+import { doubtsOf } from "../../engine/judge/report.js";
 import type { RuleSet } from "../../engine/rules/rule-set.js";
 import type { Evidence } from "../../model/evidence.js";
 import { PRODUCTION } from "../../model/scope.js";
@@ -69,9 +69,8 @@ function problemsOf(demands: Demands, evidence: Evidence, rules: RuleSet): strin
   return runCase({ ...demands, evidence, calls: [] }, { cases: [] }, rules);
 }
 
-function isInDoubt({ only }: Demands, { verdict, reasons, notes }: Verdict): boolean {
-  if (!only) return verdict === "inconclusive";
-  return only.some((rule) => [...reasons, ...notes].some((line) => isDoubtOf(rule, line)));
+function isInDoubt({ only }: Demands, verdict: Verdict): boolean {
+  return only ? doubtsOf(verdict, only).length > 0 : verdict.verdict === "inconclusive";
 }
 
 function summaryOf({ only }: Demands, isFalseAlarm: boolean, { verdict, findings }: Verdict): string {
