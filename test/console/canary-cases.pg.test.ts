@@ -61,7 +61,7 @@ describe.skipIf(!rig)("canary cases", () => {
     await page.getByRole("button", { name: "Remove the case" }).click();
     await page.getByText("No case yet").waitFor();
     const { items } = await rig.get("/api/v1/audit/entries?kind=case");
-    expect(items.map(({ actor }) => actor)).toEqual(["reviewer", "reviewer"]);
+    expect(items.map(({ actor }) => actor)).toEqual(["token:reviewer", "token:reviewer"]);
   });
 
   test("only a reviewer adds one, only of a reviewed run, and only once", async () => {
@@ -137,7 +137,7 @@ describe.skipIf(!rig)("canary cases", () => {
     useRules(LAX);
     const red = await night();
     expect(red).toMatchObject({ stage: "rules", summary: { domains: { production: { total: 3, passed: 0 } } } });
-    expect(red.message).toMatch(/review of case-\d+.* confirmed a failure of set_status.* Today's verdict is pass/);
+    expect(red.message).toMatch(/review of case-\d+.* confirmed a failure of contract.* Today's verdict is pass/);
     expect(JSON.stringify(red)).not.toMatch(/of-run|example\.com|150\d/);
 
     const requests = [
