@@ -79,7 +79,9 @@ describe.skipIf(!rig)("the canary's history", () => {
       ["Mar 2: red at setup, Nothing was scored", "mark bad"],
       ["Mar 3: running", "mark info"],
     ]);
-    expect(await page.locator(".empty").innerText()).toMatch(/Mar 2\s+Red: setup\s+Mar 3\s+Running/);
+    expect(await page.locator(".empty", { hasText: "No task of retail failed" }).innerText()).toMatch(
+      /Mar 2\s+Red: setup\s+Mar 3\s+Running/,
+    );
     for (const [path, text] of [
       ["", "No task failed"],
       [`/${failed}`, "No task was played"],
