@@ -10,6 +10,7 @@ import type { Evidence } from "../model/evidence.js";
 import { escapePattern } from "../redaction/echoes.js";
 import { createRedactor, hashValue } from "../redaction/redact.js";
 import type { RedactSettings } from "../redaction/settings.js";
+import { parsed } from "../runs/stored.js";
 import type { Sql } from "../store/db.js";
 import { casesHolding, casesOfRun } from "./sql/canary-cases.js";
 import {
@@ -109,9 +110,10 @@ async function searchRow(sql: Sql, found: Found, table: string, key: Row): Promi
     const ids = candidates.map(({ id }) => id);
     for await (const entry of readEntries(sql, ids)) {
       // An approval's payload has the changes of its dry run, as evidence has those of its run.
-      const payload = JSON.parse(entry.payload ?? "{}");
-      const evidence: Partial<Evidence> | undefined = entry.kind === "approval" ? payload : payload.evidence;
-      if (evidence && rowsOf(evidence, table).some(isThatRow)) found.addEntry(entry);
+      const payload = parsed<Partial<Evidence> & { evidence?: Evidence }>(entry.payload ?? "{}");
+      const evidence = entry.kind === "approval" ? payload : payload?.evidence;
+      // One that is no longer JSON still holds the table's name and the key.
+      if (payload === undefined || (evidence && rowsOf(evidence, table).some(isThatRow))) found.addEntry(entry);
     }
   }
 }

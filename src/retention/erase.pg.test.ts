@@ -93,6 +93,15 @@ describe.skipIf(!(await needPostgres("erasure")))("erasure", () => {
     expect(await verifyNode(node)).toMatchObject({ ok: true, erased: 2 });
   });
 
+  test("by row also takes a payload that names the row and is no longer JSON", async () => {
+    const { db, erase } = await twoCustomers();
+    const evidence = { lookups: [{ table: "customers", rows: [{ id: 7, email: ANN }] }] };
+    await appendAudit(db, [{ kind: "verify", scope: "production", actor: "x", payload: { evidence } }]);
+    await db.query("UPDATE audit_entries SET payload = payload || ']' WHERE kind = 'verify'");
+    await erase({ row: { table: "customers", key: { id: "7" } } });
+    expect(await tablesHolding(db, ANN)).toEqual([]);
+  });
+
   test.each([
     [{ value: ANN }, ["3"]],
     [{ row: { table: "customers", key: { id: "7" } } }, ["3"]],
