@@ -140,11 +140,23 @@ async function judgeAgain(path: string, report: ExportReport): Promise<void> {
       outcomeOf(written) ===
         outcomeOf({ ...stored, findings: stored.findings.filter((finding) => !isSuspicion(finding)) });
     const sameBreaks = canonicalJson(fresh.brokenRules) === canonicalJson(stored.brokenRules);
-    if (outcomeOf(fresh) === outcomeOf(stored)) report.reproduced++;
+    if (outcomeOf(asWordedThen(fresh, stored)) === outcomeOf(stored)) report.reproduced++;
     else if (fresh.judgeVersion !== stored.judgeVersion || !sameBreaks || sameButForSet) report.notReproduced++;
     else {
       const message = `entry ${line.id} says "${stored.verdict}", but its evidence gives "${fresh.verdict}" or other findings`;
       broken("verdict_differs", line.id, message);
     }
   }
+}
+
+/** The first judge did not say what a missing write was due. That addition is taken off, and nothing else. */
+function asWordedThen(fresh: Verdict, stored: Verdict): Verdict {
+  if (stored.judgeVersion !== "1") return fresh;
+  const findings = fresh.findings.map((finding, at) => {
+    const then = stored.findings[at];
+    if (then?.kind !== "missing_effect" || !finding.message.startsWith(then.message)) return finding;
+    if (!/^ (?:It|A row of .+?) should have /.test(finding.message.slice(then.message.length))) return finding;
+    return { ...finding, message: then.message, expected: then.expected === undefined ? undefined : finding.expected };
+  });
+  return { ...fresh, findings };
 }
