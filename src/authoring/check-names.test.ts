@@ -70,7 +70,7 @@ test("a database that does not answer holds up an edit only for a while", async 
     if (!reachable) throw new Error("ECONNREFUSED");
     return { tables: new Map([["tickets", { name: "tickets", root, selected: true }]]) };
   };
-  const database = { query: async () => [{ types: [], attributes: [] }] };
+  const database = { script: async () => {}, query: async () => [{ types: [], attributes: [] }] };
   const none = async () => new Map();
   live.checkAgainst({ databases: () => [{ catalog, database }], tools: none, tables: none });
 
