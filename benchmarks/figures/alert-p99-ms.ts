@@ -25,7 +25,7 @@ export const alertP99Ms: Figure = {
     later(receiver.stop);
     const receivers = [{ name: "benchmark", type: "webhook", url: receiver.url, perRun: true }];
     const rig = await Rig.start(startHelpDesk(), { settings: { alerts: { receivers } } });
-    const top = rateOf(await rig.drain(await rig.runsFor(BACKLOG_SECONDS * scale)));
+    const top = rateOf(await rig.drain(await rig.runsFor(BACKLOG_SECONDS, scale)));
 
     const rate = top / 2;
     const runs = scaled(rate * SECONDS, scale);

@@ -19,7 +19,7 @@ export const expiryVsIngest: Figure = {
   target: { atLeast: 10 },
   async measure(scale) {
     const rig = await Rig.start(startHelpDesk());
-    const runs = await rig.runsFor(TURN_SECONDS * scale);
+    const runs = await rig.runsFor(TURN_SECONDS, scale);
     const db = connectStore(rig.store.url);
     later(() => db.close());
 

@@ -13,7 +13,7 @@ export const judge1000xRows: Figure = {
     const rows = scaled(USUAL_ROWS, scale);
     const rigOf = (rows: number): Promise<Rig> => Rig.start(startHelpDesk({ rows, rules: "parcels.yaml" }));
     const [usual, large] = await Promise.all([rigOf(rows), rigOf(1000 * rows)]);
-    const [runs] = [await usual.runsFor(TURN_SECONDS * scale), await large.runsFor(TURN_SECONDS * scale)];
+    const [runs] = [await usual.runsFor(TURN_SECONDS, scale), await large.runsFor(TURN_SECONDS, scale)];
     const turn = (rig: Rig) => async (): Promise<number> => 1000 / rateOf(await rig.drain(runs));
     const indexed = await compare({
       unit: "ms a verdict",

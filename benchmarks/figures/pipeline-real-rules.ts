@@ -44,7 +44,7 @@ export const pipelineRealRules: Figure = {
       return overall(turns.slice(-businesses.length));
     }
 
-    const simpleRuns = await simple.runsFor(SIMPLE_SECONDS * scale);
+    const simpleRuns = await simple.runsFor(SIMPLE_SECONDS, scale);
     const runs = scaled(TURN_SECONDS * (await round(scaled(WARM_UP_RUNS, scale))), scale);
     const measured = await compare({
       unit: "runs/s",

@@ -16,7 +16,8 @@ export const pipelineVsStoreFloor: Figure = {
       Rig.start(startHelpDesk(), { settings: { checks: { enabled: false } } }),
     ]);
     const floor = await prepareFloor(rig.store.db, scaled(FLOOR_RUNS, scale));
-    const runs = await rig.runsFor(TURN_SECONDS * scale);
+    const runs = await rig.runsFor(TURN_SECONDS, scale);
+    await unchecked.runsFor(TURN_SECONDS, scale);
     const measured = await compare({
       unit: "runs/s",
       rounds: ROUNDS,

@@ -11,7 +11,7 @@ export const twoNodesVsOne: Figure = {
   target: { atLeast: 0.9 },
   async measure(scale) {
     const [single, pair] = await Promise.all([Rig.start(startHelpDesk()), Rig.start(startHelpDesk(), { nodes: 2 })]);
-    const runs = await single.runsFor(TURN_SECONDS * scale);
+    const runs = await single.runsFor(TURN_SECONDS, scale);
     const turn = (rig: Rig) => async (): Promise<number> => {
       const { cpuMs } = await rig.drain(runs);
       return (1000 * runs) / sum(Object.values(cpuMs));

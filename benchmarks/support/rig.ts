@@ -1,6 +1,8 @@
 // A whole installation: a watched server, the store's server, and nodes with the default settings.
+
 import { folderWith } from "../../test/support/cli.js";
 import { spell, sum } from "./estimate.js";
+import { scaled } from "./figure.js";
 import { type Node, startNode } from "./node.js";
 import { cpuMs } from "./processes.js";
 import { type Server, startServer } from "./server.js";
@@ -8,7 +10,9 @@ import { untilRead, withCaptureHeld } from "./slot.js";
 import { until } from "./time.js";
 
 const SENDERS = 4;
-const FIRST_RUNS = 200;
+/** Node compiles the pipeline during its first few thousand runs, at over twice the CPU a run. */
+const WARM_UP_RUNS = 2500;
+const SIZING_RUNS = 1000;
 
 /** Some runs, ready to send. */
 export interface Parcel {
@@ -85,11 +89,10 @@ export class Rig<Own extends Watched = Workload> {
     return this.judge(await withCaptureHeld(this.watched.server, () => this.watched.commit(runs)));
   }
 
-  /** Warms the nodes up, and gives the size of a backlog that takes them this long. So a slow machine takes no longer. */
-  async runsFor(this: Rig<Workload>, seconds: number): Promise<number> {
-    let runs = FIRST_RUNS;
-    for (const share of [0.5, 0.5]) runs = Math.ceil(share * seconds * rateOf(await this.drain(runs)));
-    return Math.ceil(seconds * rateOf(await this.drain(runs)));
+  /** Warms the nodes up, and gives the size of a backlog that takes them this long. */
+  async runsFor(this: Rig<Workload>, seconds: number, scale: number): Promise<number> {
+    await this.drain(scaled(WARM_UP_RUNS, scale));
+    return scaled(seconds * rateOf(await this.drain(scaled(SIZING_RUNS, scale))), scale);
   }
 
   /** Sends spans, from several senders at once and to all nodes in turn, and times them to the last verdict. */
