@@ -18,7 +18,7 @@ const LONG = process.env.WRITEWATCH_TEST_LONG
       "src/{capture/faults,store/tls}.pg.test.ts",
       "src/engine/judge/pairing.test.ts",
       "src/cli/canary/live.test.ts",
-      "test/faults/*.test.ts",
+      "test/{benchmarks/stop.pg,faults/*}.test.ts",
       "test/{gate/crowd,rules-stored}.pg.test.ts",
       "test/{answer-key,gate-rules,suggest}.test.ts",
     ];

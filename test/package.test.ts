@@ -66,7 +66,7 @@ test.skipIf(!repository || !lts)(
   INSTALL_MS,
 );
 
-test("every command has help that describes it and each of its options", async () => {
+test.runIf(LONG)("every command has help that describes it and each of its options", async () => {
   async function check(words) {
     const { status, stdout } = await writewatch([...words, "--help"]);
     expect([words, status]).toEqual([words, 0]);

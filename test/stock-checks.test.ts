@@ -6,7 +6,7 @@ import { isSuspicion } from "../src/model/suspect.js";
 import { RecordedRun } from "../src/packs/format.js";
 import { DEMO_PACK } from "../src/packs/pack.js";
 import { folderWith, writewatch } from "./support/cli.js";
-import { needShared } from "./support/tools.js";
+import { LONG, needShared } from "./support/tools.js";
 
 const bench = await needShared("stock checks on backend faults", "thinkingbox-bench");
 const conversations = await needShared("stock checks on conversations", "tau-airline");
@@ -67,7 +67,7 @@ describe("judge --stock", () => {
     180_000,
   );
 
-  test.skipIf(!conversations)(
+  test.skipIf(!conversations || !LONG)(
     "suspects a model's own mistakes on other tasks, in five folds",
     async () => {
       const runs = await read(conversations, "played");

@@ -221,18 +221,21 @@ describe.skipIf(!(await needPostgres("delivery")))("delivery", () => {
     ]);
   });
 
-  test("a receiver that is down for a minute loses no alert, and gets only the latest of the updates", async () => {
-    await expect.poll(() => outage.hook.accepted.length, { timeout: 110_000 }).toBe(6);
-    const told = outage.hook.accepted.map(({ type, data }) => `${type} ${data.incident.runCount}`);
-    expect(told.filter((line) => line.startsWith("incident"))).toEqual([
-      "incident.opened 1",
-      "incident.updated 3",
-      "incident.resolved 3",
-    ]);
-    expect(told.filter((line) => line.startsWith("run")).sort()).toEqual([
-      "run.failed 1",
-      "run.failed 2",
-      "run.failed 3",
-    ]);
-  });
+  test.runIf(LONG)(
+    "a receiver that is down for a minute loses no alert, and gets only the latest of the updates",
+    async () => {
+      await expect.poll(() => outage.hook.accepted.length, { timeout: 110_000 }).toBe(6);
+      const told = outage.hook.accepted.map(({ type, data }) => `${type} ${data.incident.runCount}`);
+      expect(told.filter((line) => line.startsWith("incident"))).toEqual([
+        "incident.opened 1",
+        "incident.updated 3",
+        "incident.resolved 3",
+      ]);
+      expect(told.filter((line) => line.startsWith("run")).sort()).toEqual([
+        "run.failed 1",
+        "run.failed 2",
+        "run.failed 3",
+      ]);
+    },
+  );
 });

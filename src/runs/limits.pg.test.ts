@@ -151,25 +151,28 @@ describe.skipIf(!(await needPostgres("load and limits")))("load and limits", () 
     }
   });
 
-  test("in 512 MB, a lookup of 300 rows with 1 MB in a column that the rule never reads is judged", async () => {
-    const url = await freshDatabase();
-    const database = connectPostgres(url);
-    await database.script(
-      `${SCHEMA}; UPDATE orders SET scan = repeat('x', 1 << 20), status = CASE id WHEN 7 THEN 'hold' ELSE status END WHERE batch = 0`,
-    );
-    const sources = [{ name: "main", url }];
-    await setUpSource(sources[0]);
-    const settings = { storeUrl: await freshDatabase(), sources, rules: folderWith({ "rules.yaml": RULES }) };
-    const node = { ...(await spawnNode(settings, ["--max-old-space-size=512"])), database };
-    onTestFinished(async () => {
-      await Promise.all([node.stop(), database.close()]);
-      await dropSlots(url);
-    });
-    await expect.poll(async () => (await node.get("/api/v1/sources")).items[0].lagMs).toBeDefined();
-    await Promise.all([refund(node, "wide", 500), refund(node, "next", 500, 300)]);
-    await runLike(node, "wide", { verdict: "fail", findings: [{ rule: "none-on-hold" }], reasons: [] });
-    await runLike(node, "next", { verdict: "pass" });
-  });
+  test.runIf(LONG)(
+    "in 512 MB, a lookup of 300 rows with 1 MB in a column that the rule never reads is judged",
+    async () => {
+      const url = await freshDatabase();
+      const database = connectPostgres(url);
+      await database.script(
+        `${SCHEMA}; UPDATE orders SET scan = repeat('x', 1 << 20), status = CASE id WHEN 7 THEN 'hold' ELSE status END WHERE batch = 0`,
+      );
+      const sources = [{ name: "main", url }];
+      await setUpSource(sources[0]);
+      const settings = { storeUrl: await freshDatabase(), sources, rules: folderWith({ "rules.yaml": RULES }) };
+      const node = { ...(await spawnNode(settings, ["--max-old-space-size=512"])), database };
+      onTestFinished(async () => {
+        await Promise.all([node.stop(), database.close()]);
+        await dropSlots(url);
+      });
+      await expect.poll(async () => (await node.get("/api/v1/sources")).items[0].lagMs).toBeDefined();
+      await Promise.all([refund(node, "wide", 500), refund(node, "next", 500, 300)]);
+      await runLike(node, "wide", { verdict: "fail", findings: [{ rule: "none-on-hold" }], reasons: [] });
+      await runLike(node, "next", { verdict: "pass" });
+    },
+  );
 
   test("an agent whose clock is 5 s behind gets no pass from a row as it was before", async () => {
     const node = await start();

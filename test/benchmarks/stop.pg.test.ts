@@ -4,7 +4,7 @@ import { chmodSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { folderWith } from "../support/cli.js";
 import { needPostgres } from "../support/postgres.js";
-import { LONG, ROOT } from "../support/tools.js";
+import { ROOT } from "../support/tools.js";
 
 /** The command line of each process that works in the folder, or was told of it. */
 function processesIn(folder) {
@@ -21,7 +21,7 @@ function processesIn(folder) {
 const canRun = process.platform === "linux" && (await needPostgres("stopping the benchmark"));
 
 describe.skipIf(!canRun)("the benchmark", () => {
-  const signals = LONG ? ["SIGKILL", "SIGINT", "SIGTERM", "SIGHUP"] : ["SIGKILL"];
+  const signals = ["SIGKILL", "SIGINT", "SIGTERM", "SIGHUP"];
 
   test.each(signals)("leaves no process and no file after %s, and spares a bystander", async (signal) => {
     const folder = folderWith();

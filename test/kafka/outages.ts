@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
 import { kafkaSpanExporter } from "../../src/kafka/span-exporter.js";
+import { LONG } from "../support/tools.js";
 import { exportTrace, hex, ownSettings, startPart, toolEvent } from "./support.js";
 
 export function outages(rig) {
@@ -35,7 +36,7 @@ export function outages(rig) {
     await expect.poll(() => open.size).toBe(0);
   });
 
-  test("is not ready while the broker is dead, and reads and publishes again once it is back", async () => {
+  test.runIf(LONG)("is not ready while the broker is dead, and reads and publishes again once it is back", async () => {
     const settings = ownSettings(rig.broker.brokers, "otlp_proto", { verdictsTopic: hex(4) });
     const exportCall = (tool) => exportTrace(kafkaSpanExporter({ ...settings, topic: settings.group }), [tool]);
     const part = await startPart(settings);
