@@ -8,7 +8,7 @@ import type { Scope } from "../model/scope.js";
 import type { TracePart } from "../model/span.js";
 import type { RunSize } from "./sql/sizes.js";
 
-const MAX_BYTES = 24 * 1024 * 1024;
+const MAX_BYTES = 4 * 1024 * 1024;
 /** By then another node has judged the run, or it waits for something. */
 const KEEP_MS = 10_000;
 
