@@ -7,9 +7,11 @@ import { createDelivery } from "./delivery.js";
 import { type McpOptions, type McpServerLike, watchMcp } from "./mcp.js";
 import type { WritewatchOptions } from "./options.js";
 import { requirePeer } from "./peers.js";
+import { type KnexLike, markKnex, markSequelize, type SequelizeLike } from "./pg/library-pools.js";
 import { guardedMarkerStatement } from "./pg/marker.js";
 import { markPg, type PgLike } from "./pg/pool.js";
 import { markPrisma, type PrismaLike } from "./pg/prisma.js";
+import type { Database } from "./pg/routing.js";
 import { markPostgres, type PostgresLike } from "./postgres-js/sql.js";
 import { joiningProcessor, sendingProcessor } from "./processors.js";
 import { type Run, type RunOptions, type Runtime, watchRun } from "./run.js";
@@ -35,6 +37,10 @@ export interface Writewatch {
   ): (...params: Params) => Watched<Result>;
   /** Makes a `pg` Pool or Client mark the writes of tool calls, and returns it. */
   pg<Target extends PgLike>(target: Target): Target;
+  /** The same for a Knex instance on `pg`. */
+  knex<Instance extends KnexLike>(instance: Instance): Instance;
+  /** The same for a Sequelize instance on `pg`. */
+  sequelize<Instance extends SequelizeLike>(instance: Instance): Instance;
   /** Gives a postgres.js `sql` that marks the writes of tool calls. The one that it is given stays as it was. */
   postgres<Sql extends PostgresLike>(sql: Sql): Sql;
   /** Inside a gated tool: runs `hook` once the call has committed, and never otherwise. Elsewhere it runs at once. */
@@ -92,19 +98,21 @@ export function createWritewatch(options: WritewatchOptions = {}): Writewatch {
     explainErrors: options.explainErrors ?? false,
   };
   if (options.startOpenTelemetry) startOpenTelemetry(agent, spanProcessor);
+  function marked<Target>(target: Target, database: Database): Target {
+    runtime.database ??= database;
+    runtime.marksWrites = true;
+    return target;
+  }
   return {
     run: (runOptions, body) => watchRun(runtime, runOptions, body),
     tool: (name, body, toolOptions = {}) => watchTool(runtime, name, body, toolOptions),
-    pg(target) {
-      const database = markPg(target);
-      runtime.database ??= database;
-      runtime.marksWrites = true;
-      return target;
-    },
+    pg: (target) => marked(target, markPg(target)),
+    knex: (instance) => marked(instance, markKnex(instance)),
+    sequelize: (instance) => marked(instance, markSequelize(instance)),
     postgres(sql) {
-      const marked = markPostgres(sql) as typeof sql;
+      const wrapped = markPostgres(sql) as typeof sql;
       runtime.marksWrites = true;
-      return marked;
+      return wrapped;
     },
     async afterCommit(hook) {
       const hooks = ambient.getStore()?.gate?.afterCommit;

@@ -178,7 +178,7 @@ describe.skipIf(!load)("twenty right runs at once pass, and a wrong write is tie
   beforeAll(async () => {
     shop.url = await freshDatabase();
     await sqlOnce(shop.url, TABLE);
-    const source = { name: "shop", url: shop.url };
+    const source = { name: "shop", url: shop.url, gate: true };
     await setUpSource(source);
     const rules = folderWith({ "tools.yaml": RULES, "jobs.yaml": blockOf("A job queue", "yaml").replace("30s", "3s") });
     shop.node = await startNode({ sources: [source], rules });
@@ -230,6 +230,64 @@ describe.skipIf(!load)("twenty right runs at once pass, and a wrong write is tie
     const again = async () => ways[0]({ order_id: `${name} 0`, amount: 0 });
     const messageOf = ({ name, message, code }) => ({ name, message, code });
     expect(await scope.watch.tool("again", again)().catch(messageOf)).toEqual(await again().catch(messageOf));
+  });
+
+  const BUILT_ON_PG = Object.keys(RECIPES).filter((name) => !name.startsWith("postgres.js"));
+
+  test.each(BUILT_ON_PG)("%s under the gate commits only what is right and approved", async (name) => {
+    const scope = newScope();
+    const { ways, end } = await RECIPES[name](scope);
+    onTestFinished(end);
+    const outcomes = { right: "committed", planted: "WriteBlocked", approved: "committed", declined: "WriteDeclined" };
+    const cases = ways.flatMap((write, way) =>
+      Object.keys(outcomes).map((kind) => ({ write, kind, order_id: `gated ${name} ${way} ${kind}` })),
+    );
+    const play = ({ write, kind, order_id }) => {
+      const approve = kind === "approved" || kind === "declined" ? () => kind === "approved" : undefined;
+      async function body(row) {
+        const { id } = await write(kind === "planted" ? { ...row, amount: 700 } : row);
+        // One more checkout, while other calls wait for the pool. Its error spoils nothing.
+        await expect(ways[0](row)).rejects.toThrow();
+        return { id };
+      }
+      const refund = scope.watch.tool("refund", body, { gate: true, approve });
+      return scope.watch.run({ id: order_id }, () =>
+        refund({ order_id, amount: 7 }).then(
+          () => "committed",
+          (error) => (error.findings?.length === 0 ? error.message : error.name),
+        ),
+      );
+    };
+
+    expect(await Promise.all(cases.map(play))).toEqual(cases.map(({ kind }) => outcomes[kind]));
+    const stored = await sqlOnce(shop.url, "SELECT order_id FROM refunds WHERE order_id ^@ $1", [`gated ${name} `]);
+    const due = cases.filter(({ kind }) => outcomes[kind] === "committed").map(({ order_id }) => order_id);
+    expect(stored.map(({ order_id }) => order_id).sort()).toEqual(due.sort());
+    for (const id of due) await runLike(shop.node, id, { verdict: "pass", findings: [] });
+  });
+
+  test.each(BUILT_ON_PG)("%s goes on after gated calls have lost all its connections", async (name) => {
+    const scope = newScope();
+    const { ways, end } = await RECIPES[name](scope);
+    onTestFinished(end);
+    const cut = "SELECT pg_terminate_backend(pid, 9000) FROM pg_locks WHERE relation = 'refunds'::regclass AND granted";
+    async function body(row) {
+      const { id } = await ways[0](row);
+      if (row.amount > 0)
+        await sqlOnce(shop.url, `${cut} AND pid IN (SELECT pid FROM pg_stat_activity WHERE state ^@ 'idle in')`);
+      return { id };
+    }
+    const refund = scope.watch.tool("refund", body, { gate: true });
+    for (const amount of [3, 2, 1]) await expect(refund({ order_id: `cut ${name}`, amount })).rejects.toThrow();
+    await refund({ order_id: `cut ${name}`, amount: 0 });
+    const stored = await sqlOnce(shop.url, "SELECT amount FROM refunds WHERE order_id = $1", [`cut ${name}`]);
+    expect(stored).toEqual([{ amount: 0 }]);
+  });
+
+  test("a wrapper refuses what is not its library", () => {
+    const { watch } = newScope();
+    expect(() => watch.knex(load("knex")({ client: "pg" }))).toThrow("an instance of Knex that uses the driver pg");
+    expect(() => watch.sequelize({})).toThrow("an instance of Sequelize that uses the driver pg");
   });
 
   test("pg-boss, whose worker writes after the call has answered", async () => {

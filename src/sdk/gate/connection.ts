@@ -86,6 +86,6 @@ export class GatedConnection {
   giveBack(): void {
     this.restore();
     this.endTurn();
-    if (!this.database.client) this.client.release?.(this.lost);
+    this.database.release?.(this.client, this.lost);
   }
 }

@@ -74,7 +74,7 @@ export class Gate {
       ? "It was made inside another gated call."
       : this.runtime.database
         ? await this.monitor.rules(agent, timeoutMs)
-        : "No pool or client is wrapped with watch.pg().";
+        : "No pool or client is wrapped with watch.pg(), watch.knex() or watch.sequelize().";
     const mayAsk =
       Boolean(approve) || (gate !== "shadow" && typeof rules !== "string" && asksOf(rules.set, agent, tool));
     const lenient = !mayAsk && (gate === "shadow" || gated.failOpen === true);

@@ -23,7 +23,7 @@ interface Pool extends Connectable {
 
 const wrapped = new WeakMap<object, Database>();
 
-function wrapClient(client: Client): void {
+export function wrapClient(client: Client): void {
   markClient(client);
   routeClient(client as unknown as Connection);
 }
@@ -49,8 +49,8 @@ export function markPg(target: PgLike): Database {
   // A checkout that had to wait is called back by whoever released a client. `pool.query` is built on this too.
   const connectable = target as Connectable;
   const connect = connectable.connect.bind(target);
-  const database = isPool
-    ? { connect: () => connect() as Promise<Connection> }
+  const database: Database = isPool
+    ? { connect: () => connect() as Promise<Connection>, release: (client, lost) => client.release?.(lost) }
     : databaseOf(target as unknown as Connection);
   wrapped.set(target, database);
   connectable.connect = (callback) => {

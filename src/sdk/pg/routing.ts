@@ -31,6 +31,8 @@ export interface Database {
   /** A client that the application holds. With none, it is a pool. */
   client?: Connection;
   connect(): Promise<Connection>;
+  /** Gives a client back to the pool. `lost` is what broke it. */
+  release?(client: Connection, lost: unknown): void;
 }
 
 /** A gated call's transaction, as a pool or a client sees it. */
@@ -54,6 +56,7 @@ interface ClientState {
 const states = new WeakMap<object, ClientState>();
 
 const stateOf = (client: Connection): ClientState => states.get(client) as ClientState;
+export const isRouted = (client: Connection): boolean => states.has(client);
 export const databaseOf = (client: Connection): Database => stateOf(client).database;
 export const isInTransaction = (client: Connection): boolean => stateOf(client).inTransaction;
 
@@ -62,7 +65,7 @@ export function isSubmittable(config: Request["config"]): config is Submittable 
 }
 
 export function routeClient(client: Connection): void {
-  if (states.has(client)) return;
+  if (isRouted(client)) return;
   const query = client.query.bind(client);
   const state: ClientState = { query, database: { client, connect: async () => client }, inTransaction: false };
   states.set(client, state);
