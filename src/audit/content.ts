@@ -20,6 +20,8 @@ export async function checkContent(sql: Sql, entry: EntryWithRun, state: Payload
   checkRunId(id, run.id, statedRunId(kind, stated) ?? (await runIdInVerdict(sql, run.entryId)));
   if (run.entryId === id) checkVerdict(id, run, stated);
   if (kind === "review" && stated?.decision) checkReview(entry, stated);
+  if (kind === "review" && stated?.withdraws && stated.withdraws !== entry.review?.entryId)
+    broken("run_altered", id, `run ${JSON.stringify(run.id)} does not show the withdrawal of its entry ${id}`);
 }
 
 /** For an entry that does not name its run itself, such as an export. */
@@ -40,7 +42,7 @@ function checkVerdict(id: number, run: NonNullable<EntryWithRun["run"]>, stated:
 }
 
 function checkReview({ id, run, review }: EntryWithRun, { decision, revision }: Stated): void {
-  if (review?.decision === decision && review?.revision === revision) return;
+  if (review?.entryId === id && review.decision === decision && review.revision === revision) return;
   const message = `run ${JSON.stringify(run?.id)} does not show the review of its entry ${id}: "${decision}", of revision ${revision}`;
   broken("run_altered", id, message);
 }
@@ -49,6 +51,7 @@ const FAULTS = {
   verdict: "does not show its latest verdict entry",
   revisions: "has had more verdicts than it has entries for",
   review: "shows a review that no entry records",
+  withdrawal: "and its entries differ on which review was taken back",
 };
 
 /** What a run's row has, and no entry says. Without `pk` it checks every run. */

@@ -56,6 +56,8 @@ export interface Stated extends Partial<Judgement> {
   runId?: string;
   run?: string;
   decision?: string;
+  /** The entry of the review that it takes back. */
+  withdraws?: number;
 }
 
 export function statedRunId(kind: string, stated: Stated | null): string | undefined {

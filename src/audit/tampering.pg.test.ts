@@ -16,6 +16,7 @@ const TABLES = ["audit_entries", "audit_batches", "audit_unsealed", "runs", "rev
 describe.skipIf(!(await needPostgres("tampering")))("the trail", () => {
   let node: Awaited<ReturnType<typeof startNode>>;
   const ids = {};
+  let withdrawal: number;
   const seal = () => sealAll(node.db, requireKey(node.settings));
   const download = async (query) => (await fetch(`${node.url}/api/v1/audit/export?${query}`)).text();
   const check = async (query) => verifyExport(fileOf(await download(query)), trustedKeys(node.settings));
@@ -25,6 +26,12 @@ describe.skipIf(!(await needPostgres("tampering")))("the trail", () => {
     await Promise.all(["one", "two"].map((id) => wrongTierRun(node, { id, email: `Zoë "${id}" 50%` })));
     await seal();
     await postJson(node, "/api/v1/runs/one/reviews", { decision: "confirmed" });
+    for (const decision of ["false_alarm", "confirmed"]) {
+      await postJson(node, "/api/v1/runs/two/reviews", { decision });
+      const [{ id: reviewId }] = (await node.get("/api/v1/audit/entries?run=two")).items;
+      await postJson(node, "/api/v1/reviews/withdrawals", { runs: [{ id: "two", reviewId }] });
+    }
+    withdrawal = (await node.get("/api/v1/audit/entries?run=two")).items[0].id;
     await seal();
     await download("run=one");
     for (const { kind, id } of (await node.get("/api/v1/audit/entries?run=one")).items.reverse()) ids[kind] = id;
@@ -66,6 +73,21 @@ describe.skipIf(!(await needPostgres("tampering")))("the trail", () => {
     expect(report).toMatchObject({ ok: false, flaw: report.flawsInStore[0] });
     expect(report.flawsInStore).toContainEqual({ ...listed.flaw, entry: id });
     expect(report.reproduced).toBeGreaterThan(0);
+  });
+
+  test.each([
+    "withdrawn_by = NULL WHERE withdrawn_by = $withdrawal",
+    "withdrawn_by = $withdrawal WHERE decision = 'false_alarm'",
+    "withdrawn_by = $withdrawal WHERE withdrawn_by IS NULL",
+  ])("rejects a review after: SET %s", async (change) => {
+    expect((await verifyNode(node)).flaw).toBeNull();
+    const [{ id }] = await node.db.query(
+      `UPDATE reviews SET ${change.replace("$withdrawal", withdrawal)} RETURNING (SELECT id FROM runs WHERE pk = run_pk)`,
+    );
+    expect((await verifyNode(node)).flaw.kind).toBe("run_altered");
+    expect((await node.get(`/api/v1/runs/${id}/flaws`)).items).toContainEqual(
+      expect.objectContaining({ kind: "run_altered" }),
+    );
   });
 
   test("marks an entry of a renamed run that does not name the run itself", async () => {
@@ -122,8 +144,8 @@ describe.skipIf(!(await needPostgres("tampering")))("the trail", () => {
     expect(await found({ q: 'ZOË "ONE" 50%' })).toContain(ids.verdict);
     expect(await found({ q: '"one" 50%', run: "two" })).toEqual([]);
     expect(await found({ q: "5_%.*(" })).toEqual([]);
-    expect(await found({ q: '"decision":"confirmed"' })).toEqual([ids.review]);
-    expect(await found({ actor: "LOC" })).toEqual([ids.export, ids.review]);
+    expect(await found({ q: '"decision":"confirmed"', run: "one" })).toEqual([ids.review]);
+    expect(await found({ actor: "LOC", run: "one" })).toEqual([ids.export, ids.review]);
     const { at } = await node.get(`/api/v1/audit/entries/${ids.review}`);
     expect(await found({ from: at, to: at, kind: "review" })).toEqual([ids.review]);
     expect(await found({ to: "2020-01-01" })).toEqual([]);

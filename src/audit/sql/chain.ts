@@ -115,8 +115,8 @@ export async function idOfLeaf(sql: Sql, leaf: Buffer): Promise<number | undefin
 export interface EntryWithRun extends Entry {
   /** The row of its run, read in the same instant. */
   run: { id: string; scope: string; verdict: string; silent: boolean; revision: number; entryId: number | null } | null;
-  /** Of a review, its row in `reviews`. */
-  review: { decision: string; revision: number } | null;
+  /** Of a review, its row in `reviews`. Of a withdrawal, the row that it took back. */
+  review: { entryId: number; decision: string; revision: number } | null;
 }
 
 /** Those of the entries that exist, in id order. However large the payloads, few are in memory at once. */
@@ -135,8 +135,8 @@ export async function* readEntries(sql: Sql, ids: number[]): AsyncGenerator<Entr
       `SELECT ${HEAD}, salt, payload, removed_by AS "removedBy",
          (SELECT json_build_object('id', id, 'scope', scope, 'verdict', verdict, 'silent', silent, 'revision', revision,
             'entryId', entry_id) FROM runs WHERE pk = e.run_pk) AS run,
-         CASE kind WHEN 'review' THEN (SELECT json_build_object('decision', decision, 'revision', revision)
-           FROM reviews WHERE run_pk = e.run_pk AND entry_id = e.id) END AS review
+         CASE kind WHEN 'review' THEN (SELECT json_build_object('entryId', entry_id, 'decision', decision, 'revision', revision)
+           FROM reviews WHERE run_pk = e.run_pk AND e.id IN (entry_id, withdrawn_by) ORDER BY entry_id DESC LIMIT 1) END AS review
        FROM audit_entries e WHERE id = ANY ($1::bigint[]) ORDER BY id`,
       [page.ids],
     );
@@ -164,8 +164,15 @@ export interface MisledRun {
   id: string;
   latest: number | null;
   /** What its row has, and its entries do not. */
-  fault: "verdict" | "revisions" | "review";
+  fault: "verdict" | "revisions" | "review" | "withdrawal";
 }
+
+/** SQL for the entry that took review `v` back. Only the latest can be, so that is the next one, if it decides nothing. */
+const WITHDRAWAL = `(
+  SELECT id FROM (
+    SELECT min(id) AS id FROM (SELECT id, kind FROM audit_entries WHERE run_pk = v.run_pk OFFSET 0) AS own
+    WHERE kind = 'review' AND id > v.entry_id) AS next
+  WHERE NOT EXISTS (SELECT FROM reviews WHERE (run_pk, entry_id) = (v.run_pk, next.id)))`;
 
 /** The first run, or this one, whose row does not follow from the entries that are filed under it. */
 export async function firstMisledRun(sql: Sql, pk?: number): Promise<MisledRun | undefined> {
@@ -176,9 +183,12 @@ export async function firstMisledRun(sql: Sql, pk?: number): Promise<MisledRun |
          WHEN r.entry_id IS DISTINCT FROM e.latest OR (e.latest IS NULL AND r.verdict <> 'pending') THEN 'verdict'
          WHEN e.revisions < r.revision THEN 'revisions'
          WHEN r.review IS NOT NULL AND r.review IS DISTINCT FROM (
-           SELECT decision FROM reviews WHERE run_pk = r.pk ORDER BY entry_id DESC LIMIT 1) THEN 'review'
+           SELECT CASE WHEN withdrawn_by IS NULL THEN decision END FROM reviews WHERE run_pk = r.pk
+           ORDER BY entry_id DESC LIMIT 1) THEN 'review'
          WHEN EXISTS (SELECT FROM reviews v WHERE v.run_pk = r.pk AND NOT EXISTS (
            SELECT FROM audit_entries WHERE id = v.entry_id AND run_pk = v.run_pk AND kind = 'review' OFFSET 0)) THEN 'review'
+         WHEN EXISTS (SELECT FROM reviews v WHERE v.run_pk = r.pk AND withdrawn_by IS DISTINCT FROM ${WITHDRAWAL} OFFSET 0)
+           THEN 'withdrawal'
          END AS fault
        FROM runs r, LATERAL (SELECT max(id) AS latest, count(*) AS revisions FROM (
          SELECT id FROM audit_entries WHERE run_pk = r.pk AND kind = 'verdict' OFFSET 0) AS own) e
