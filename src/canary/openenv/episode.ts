@@ -6,7 +6,7 @@ import { describeIssue } from "../../lib/yaml.js";
 import type { RecordedCall } from "../../packs/format.js";
 import { isPolicySearch } from "../benchmark.js";
 import { NOT_AN_OBJECT, type Tool, toolOutcome } from "../sandbox/session.js";
-import { SystemError } from "../system-error.js";
+import { type ErrorSource, SystemError } from "../system-error.js";
 import type { Ask } from "./connection.js";
 
 const Step = z.object({
@@ -33,6 +33,12 @@ export interface Grade {
   reward: number;
   /** Why the episode ended, in the environment's words. */
   reason: string;
+}
+
+/** The environment names the stage that failed. It asks the judge's model in the stage `evaluator`. */
+function sourceOf(error: string): ErrorSource {
+  if (error.includes("during user_simulator")) return "user";
+  return error.includes("during evaluator") ? "judge" : "sandbox";
 }
 
 export class Episode {
@@ -102,7 +108,7 @@ export class Episode {
     // Its own failures come with a reward of 0, which says nothing about the agent.
     if (observation.system_error || observation.kind === "error") {
       const said = observation.error?.slice(0, 500) ?? "it gave no reason";
-      throw new SystemError(said.includes("user_simulator") ? "user" : "sandbox", `the environment failed: ${said}`);
+      throw new SystemError(sourceOf(said), `the environment failed: ${said}`);
     }
     if (!done) return observation;
     if (typeof reward !== "number" || observation.test_summary?.graded === false) {

@@ -68,7 +68,9 @@ test("a run that the spending limit stopped goes on, and pays for no reply twice
 });
 
 test("the user's own agent works through the environment, and may end the conversation itself", async () => {
-  const { attempt } = await playing([[RESET, CALL, saying("Bye.", userSays("Wait!")), finishing(graded(1))]]);
+  const { attempt } = await playing([
+    [RESET, CALL, saying("Bye.", userSays("Wait!")), finishing(graded(1, "harness"))],
+  ]);
   const agent = await jsonServer(async ({ body: { mcpUrl } }) => {
     const client = new Client({ name: "test", version: "1" });
     await client.connect(new StreamableHTTPClientTransport(new URL(mcpUrl)));
@@ -94,7 +96,7 @@ describe("an episode is graded when", () => {
   test("a limit of ours is reached, here by calls whose arguments are no JSON", async () => {
     const parse_error = "The arguments must be a JSON object";
     const broken = calling({ name: "set_status", parse_error }, toolSays(parse_error, "invalid_args"));
-    const { attempt } = await playing([[RESET, broken, finishing(graded(0))]], () => ({
+    const { attempt } = await playing([[RESET, broken, finishing(graded(0, "harness"))]], () => ({
       tool: "set_status",
       raw: "{",
     }));
@@ -108,6 +110,8 @@ describe("an episode is graded when", () => {
 
 test.each([
   ["user", "during user_simulator", brokenAt("user_simulator")],
+  ["judge", "during evaluator", brokenAt("evaluator")],
+  ["sandbox", "during effects_or_evaluator", brokenAt("effects_or_evaluator")],
   ["sandbox", "closed the connection", "hang up"],
   ["sandbox", "no OpenEnv message", { hello: 1 }],
   ["sandbox", "did not grade it", { type: "observation", data: { observation: { kind: "terminal" }, done: true } }],
