@@ -186,7 +186,7 @@ function newest({ own, findings }: Conditions, size: string): string {
   if (findings.length === 0) return `${runs} ${NEWEST_FIRST} LIMIT ${size}`;
   const probes = findings.map((query) => `EXISTS (${query} AND run_pk = pk OFFSET 0)`);
   return `
-    WITH recent AS (${runs} ${NEWEST_FIRST} LIMIT ${RECENT_RUNS}),
+    WITH recent AS NOT MATERIALIZED (${runs} ${NEWEST_FIRST} LIMIT ${RECENT_RUNS}),
       hits AS (SELECT * FROM recent WHERE ${probes.join(" AND ")} ${NEWEST_FIRST} LIMIT ${size})
     SELECT * FROM hits UNION (
       ${runs} AND (SELECT count(*) < ${size} FROM hits) AND (SELECT count(*) = ${RECENT_RUNS} FROM recent)
