@@ -1,4 +1,6 @@
-import { describe, expect, test } from "vitest";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Agent, getGlobalDispatcher, setGlobalDispatcher } from "undici";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { deskScript } from "../../../test/support/desk.js";
 import { PRICES, rig } from "../../../test/support/live-rig.js";
 import { reasonOf } from "../report/failures.js";
@@ -29,6 +31,16 @@ describe.each(["openai", "openai-responses", "anthropic"])("by way of %s", (prov
     expect(attempt).toMatchObject({ outcome: "fail", ending: "refused", official: { pass: true } });
     expect(reasonOf(attempt)).toContain("refused to answer");
     expect(models.requests).toHaveLength(2);
+  });
+
+  test("an answer that takes longer than `fetch` would wait is waited for, and asked for once", async () => {
+    const usual = getGlobalDispatcher();
+    // In place of its five minutes. Its timers tick twice a second.
+    setGlobalDispatcher(new Agent({ headersTimeout: 1 }));
+    onTestFinished(() => setGlobalDispatcher(usual));
+    const { live, asked } = await agentAt(provider, (step) => (step.tool ? sleep(2000, step) : step));
+    expect((await live({}, { attemptTimeout: "10s" })).attempts).toMatchObject([{ outcome: "pass" }]);
+    expect(asked()).toHaveLength(2);
   });
 
   test("a reply with no usage stops a run that has a spending limit", async () => {
@@ -122,6 +134,23 @@ test("the Responses API stores nothing, gets its reasoning back, and leaves opti
   });
   expect(second.tools.map(({ strict }) => strict)).toEqual([false, false, false]);
   expect(second.input).toContainEqual(expect.objectContaining({ type: "reasoning", encrypted_content: "sealed" }));
+});
+
+test("a call with no `id` of its own, as llama.cpp's Responses API gives it, is made and answered", async () => {
+  const bare = ({ tool, args }) => ({
+    id: "resp_1",
+    model: "agent",
+    created_at: 0,
+    output: [
+      { type: "function_call", status: "completed", call_id: "fc_1", name: tool, arguments: JSON.stringify(args) },
+    ],
+    usage: { input_tokens: 9, output_tokens: 9 },
+  });
+  const { live, asked } = await agentAt("openai-responses", (step) =>
+    step.tool ? { status: 200, body: bare(step) } : step,
+  );
+  expect((await live()).attempts).toMatchObject([{ outcome: "pass", calls: [{ ok: true }] }]);
+  expect(asked()[1].input.at(-1)).toMatchObject({ type: "function_call_output", call_id: "fc_1" });
 });
 
 test("an answer that stops in mid-sentence at its last token is cut off, whatever the Responses API says", async () => {

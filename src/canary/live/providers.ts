@@ -4,6 +4,7 @@ import { createAnthropic } from "@ai-sdk/anthropic";
 import { createOpenAI } from "@ai-sdk/openai";
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { APICallError, type LanguageModelMiddleware, wrapLanguageModel } from "ai";
+import { fetchUntimed } from "../http.js";
 import type { ModelSettings } from "../settings.js";
 
 type Client = ReturnType<typeof wrapLanguageModel>;
@@ -41,6 +42,7 @@ function chatClient({ baseUrl, apiKey, model, reasoningEffort, promptCache }: Mo
     name: "openai",
     baseURL: baseUrl,
     apiKey,
+    fetch: fetchUntimed,
     transformRequestBody: ({ max_tokens, ...body }) => ({ ...body, [limit]: max_tokens }),
   })(model);
   const wrapGenerate: LanguageModelMiddleware["wrapGenerate"] = async ({ doGenerate }) => {
@@ -61,8 +63,23 @@ function chatClient({ baseUrl, apiKey, model, reasoningEffort, promptCache }: Mo
   );
 }
 
+/** llama.cpp gives a tool call a `call_id` and no `id`, and the client cannot read a reply without both. */
+const fetchWithItemIds: typeof fetch = async (input, init) => {
+  const response = await fetchUntimed(input, init);
+  if (!response.ok) return response;
+  const body = (await response
+    .clone()
+    .json()
+    .catch(() => undefined)) as { output?: unknown } | null | undefined;
+  const output = Array.isArray(body?.output) ? body.output : [];
+  const bare = output.filter((item) => item?.type === "function_call" && item.id === undefined);
+  if (bare.length === 0) return response;
+  for (const item of bare) item.id = item.call_id;
+  return Response.json(body);
+};
+
 function responsesClient({ baseUrl, apiKey, model, reasoningEffort, promptCache = true }: ModelSettings): Client {
-  return adapted(createOpenAI({ baseURL: baseUrl, apiKey }).responses(model), (request) => ({
+  return adapted(createOpenAI({ baseURL: baseUrl, apiKey, fetch: fetchWithItemIds }).responses(model), (request) => ({
     // Strict tools, which are this API's default, would make the model fill in every optional argument.
     tools: request.tools?.map((tool) => ({ ...tool, strict: false })),
     providerOptions: {
@@ -79,7 +96,7 @@ function responsesClient({ baseUrl, apiKey, model, reasoningEffort, promptCache 
 
 function anthropicClient({ baseUrl, apiKey, model, reasoningEffort, promptCache = true }: ModelSettings): Client {
   const breakpoint = { anthropic: { cacheControl: { type: "ephemeral" } } };
-  return adapted(createAnthropic({ baseURL: baseUrl, apiKey })(model), ({ prompt, tools }) => ({
+  return adapted(createAnthropic({ baseURL: baseUrl, apiKey, fetch: fetchUntimed })(model), ({ prompt, tools }) => ({
     // A domain's attempts share the tools and the instructions, and an attempt's requests share all before them.
     // The user and the judge, who have no tools, never send the same start twice.
     prompt: prompt.map((message, at) =>
