@@ -151,6 +151,12 @@ test("a call with no `id` of its own, as llama.cpp's Responses API gives it, is 
   );
   expect((await live()).attempts).toMatchObject([{ outcome: "pass", calls: [{ ok: true }] }]);
   expect(asked()[1].input.at(-1)).toMatchObject({ type: "function_call_output", call_id: "fc_1" });
+  expect(asked()[1].input.map(({ type }) => type)).toEqual([
+    "message",
+    "message",
+    "function_call",
+    "function_call_output",
+  ]);
 });
 
 test("an answer that stops in mid-sentence at its last token is cut off, whatever the Responses API says", async () => {

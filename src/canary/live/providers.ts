@@ -63,9 +63,14 @@ function chatClient({ baseUrl, apiKey, model, reasoningEffort, promptCache }: Mo
   );
 }
 
-/** llama.cpp gives a tool call a `call_id` and no `id`, and the client cannot read a reply without both. */
-const fetchWithItemIds: typeof fetch = async (input, init) => {
-  const response = await fetchUntimed(input, init);
+/**
+ * llama.cpp refuses an earlier answer that has no `type`, which the client leaves out. And it gives a tool call a
+ * `call_id` and no `id`, while the client cannot read a reply without both.
+ */
+const fetchWithWholeItems: typeof fetch = async (url, init) => {
+  const request = JSON.parse(init?.body as string) as { input: object[] };
+  const input = request.input.map((item) => ({ type: "message", ...item }));
+  const response = await fetchUntimed(url, { ...init, body: JSON.stringify({ ...request, input }) });
   if (!response.ok) return response;
   const body = (await response
     .clone()
@@ -79,19 +84,22 @@ const fetchWithItemIds: typeof fetch = async (input, init) => {
 };
 
 function responsesClient({ baseUrl, apiKey, model, reasoningEffort, promptCache = true }: ModelSettings): Client {
-  return adapted(createOpenAI({ baseURL: baseUrl, apiKey, fetch: fetchWithItemIds }).responses(model), (request) => ({
-    // Strict tools, which are this API's default, would make the model fill in every optional argument.
-    tools: request.tools?.map((tool) => ({ ...tool, strict: false })),
-    providerOptions: {
-      openai: {
-        // The reasoning then comes back encrypted, so the journal has all that a later request needs.
-        store: false,
-        reasoningEffort,
-        forceReasoning: reasoningEffort ? true : undefined,
-        promptCacheKey: promptCache ? cacheKey(request) : undefined,
+  return adapted(
+    createOpenAI({ baseURL: baseUrl, apiKey, fetch: fetchWithWholeItems }).responses(model),
+    (request) => ({
+      // Strict tools, which are this API's default, would make the model fill in every optional argument.
+      tools: request.tools?.map((tool) => ({ ...tool, strict: false })),
+      providerOptions: {
+        openai: {
+          // The reasoning then comes back encrypted, so the journal has all that a later request needs.
+          store: false,
+          reasoningEffort,
+          forceReasoning: reasoningEffort ? true : undefined,
+          promptCacheKey: promptCache ? cacheKey(request) : undefined,
+        },
       },
-    },
-  }));
+    }),
+  );
 }
 
 function anthropicClient({ baseUrl, apiKey, model, reasoningEffort, promptCache = true }: ModelSettings): Client {
