@@ -8,7 +8,7 @@ import { startHelpDesk } from "../support/help-desk.js";
 import { Rig, rateOf } from "../support/rig.js";
 import { secondsOf } from "../support/time.js";
 
-const TURN_SECONDS = 3;
+const TURN_SECONDS = 2;
 const ROUNDS = 3;
 const { retention } = AuditSettings.parse({ retention: { runs: "30d" } });
 /** Late enough for the whole of today to be due. */

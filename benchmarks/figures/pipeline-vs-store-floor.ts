@@ -11,22 +11,15 @@ export const pipelineVsStoreFloor: Figure = {
   name: "pipeline-vs-store-floor",
   target: { atLeast: 0.25 },
   async measure(scale) {
-    const [rig, unchecked] = await Promise.all([
-      Rig.start(startHelpDesk()),
-      Rig.start(startHelpDesk(), { settings: { checks: { enabled: false } } }),
-    ]);
+    const rig = await Rig.start(startHelpDesk());
     const floor = await prepareFloor(rig.store.db, scaled(FLOOR_RUNS, scale));
     const runs = await rig.runsFor(TURN_SECONDS, scale);
-    await unchecked.runsFor(TURN_SECONDS, scale);
     const measured = await compare({
       unit: "runs/s",
       rounds: ROUNDS,
       subject: ["pipeline", () => rig.drain(runs).then(rateOf)],
       baseline: ["bare inserts, two writers", () => floor(2)],
-      others: [
-        ["bare inserts, one writer", () => floor(1)],
-        ["pipeline, with stock and learned checks off", () => unchecked.drain(runs).then(rateOf)],
-      ],
+      others: [["bare inserts, one writer", () => floor(1)]],
     });
     return withNotes(measured, `backlogs of ${runs} runs`, cpuLineOf(rig.drained.slice(-ROUNDS)));
   },

@@ -3,7 +3,7 @@ import { compare, type Figure } from "../support/figure.js";
 import { startHelpDesk } from "../support/help-desk.js";
 import { Rig } from "../support/rig.js";
 
-const TURN_SECONDS = 2;
+const TURN_SECONDS = 1.5;
 const ROUNDS = 6;
 
 export const twoNodesVsOne: Figure = {
