@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 
 import psycopg
 import pytest
@@ -114,7 +115,8 @@ def outcome(step, connection):
             while not result or cursor.nextset():
                 result.append((cursor.statusmessage, cursor.rowcount, cursor.description and cursor.fetchall()))
     except Exception as error:
-        result = (type(error), str(error))
+        # Each connection has a temporary schema of its own.
+        result = (type(error), re.sub(r"pg_temp_\d+", "pg_temp", str(error)))
     return result, connection.info.transaction_status
 
 
