@@ -112,6 +112,9 @@ export async function idOfLeaf(sql: Sql, leaf: Buffer): Promise<number | undefin
   return row?.id;
 }
 
+/** SQL for a column of review `v`. A store of format 1 lacks it, and is verified without being migrated. */
+const WITHDRAWN_BY = "(to_json(v) ->> 'withdrawn_by')::bigint";
+
 export interface EntryWithRun extends Entry {
   /** The row of its run, read in the same instant. */
   run: { id: string; scope: string; verdict: string; silent: boolean; revision: number; entryId: number | null } | null;
@@ -136,7 +139,7 @@ export async function* readEntries(sql: Sql, ids: number[]): AsyncGenerator<Entr
          (SELECT json_build_object('id', id, 'scope', scope, 'verdict', verdict, 'silent', silent, 'revision', revision,
             'entryId', entry_id) FROM runs WHERE pk = e.run_pk) AS run,
          CASE kind WHEN 'review' THEN (SELECT json_build_object('entryId', entry_id, 'decision', decision, 'revision', revision)
-           FROM reviews WHERE run_pk = e.run_pk AND e.id IN (entry_id, withdrawn_by) ORDER BY entry_id DESC LIMIT 1) END AS review
+           FROM reviews v WHERE run_pk = e.run_pk AND e.id IN (entry_id, ${WITHDRAWN_BY}) ORDER BY entry_id DESC LIMIT 1) END AS review
        FROM audit_entries e WHERE id = ANY ($1::bigint[]) ORDER BY id`,
       [page.ids],
     );
@@ -183,11 +186,11 @@ export async function firstMisledRun(sql: Sql, pk?: number): Promise<MisledRun |
          WHEN r.entry_id IS DISTINCT FROM e.latest OR (e.latest IS NULL AND r.verdict <> 'pending') THEN 'verdict'
          WHEN e.revisions < r.revision THEN 'revisions'
          WHEN r.review IS NOT NULL AND r.review IS DISTINCT FROM (
-           SELECT CASE WHEN withdrawn_by IS NULL THEN decision END FROM reviews WHERE run_pk = r.pk
+           SELECT CASE WHEN ${WITHDRAWN_BY} IS NULL THEN decision END FROM reviews v WHERE run_pk = r.pk
            ORDER BY entry_id DESC LIMIT 1) THEN 'review'
          WHEN EXISTS (SELECT FROM reviews v WHERE v.run_pk = r.pk AND NOT EXISTS (
            SELECT FROM audit_entries WHERE id = v.entry_id AND run_pk = v.run_pk AND kind = 'review' OFFSET 0)) THEN 'review'
-         WHEN EXISTS (SELECT FROM reviews v WHERE v.run_pk = r.pk AND withdrawn_by IS DISTINCT FROM ${WITHDRAWAL} OFFSET 0)
+         WHEN EXISTS (SELECT FROM reviews v WHERE v.run_pk = r.pk AND ${WITHDRAWN_BY} IS DISTINCT FROM ${WITHDRAWAL} OFFSET 0)
            THEN 'withdrawal'
          END AS fault
        FROM runs r, LATERAL (SELECT max(id) AS latest, count(*) AS revisions FROM (
