@@ -1,5 +1,6 @@
 // `npm run bench`. docs/performance.md gives each figure's method.
 import { availableParallelism, cpus } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { alertP99Ms } from "./figures/alert-p99-ms.js";
 import { applicationSpeed } from "./figures/application-speed.js";
@@ -37,6 +38,8 @@ const USUAL = [
 const ALL = [...USUAL, millionRuns];
 
 const MAX_BUSY_CORES = 0.25;
+/** Until then, the process that sweeps up would be taken for other work. */
+const WATCHDOG_START_MS = 2000;
 
 function parseScale(text: string): number {
   if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
@@ -63,6 +66,7 @@ function report({ name, target }: Figure, measured: Measured, seconds: number): 
 }
 
 sweepAtExit();
+await sleep(WATCHDOG_START_MS);
 say(`${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${process.version}. Intervals are in brackets.`);
 for (const figure of only ? ALL.filter(({ name }) => only.includes(name)) : USUAL) {
   const busy = await busyCores();

@@ -4,7 +4,7 @@ import { startHelpDesk } from "../support/help-desk.js";
 import { peakMemoryMb } from "../support/processes.js";
 import { Rig } from "../support/rig.js";
 
-const RUNS = 1200;
+const RUNS = 1500;
 const ROUNDS = 3;
 
 export const memory10xLoad: Figure = {

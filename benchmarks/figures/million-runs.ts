@@ -11,14 +11,18 @@ import { secondsOf } from "../support/time.js";
 
 const RUNS = 1_000_000;
 const ROUNDS = 5;
-const WRONG_TICKET = 20;
 
 /** By page, the requests that it makes. Where one names a run, a row or a time, each round names another. */
 async function requestsOf({ rig, copies }: LargeStore): Promise<Record<string, (round: number) => string[]>> {
   const firstOf = async (path: string): Promise<string> =>
     (await rig.node.get<{ items: { id: string }[] }>(path)).items[0]?.id as string;
-  const run = (round: number): string => `${1 + Math.floor((round * (copies - 1)) / ROUNDS)}-ticket-${WRONG_TICKET}`;
-  const row = (round: number): string => encodeURIComponent(`{"id":${WRONG_TICKET + round}}`);
+  // Tickets are numbered on from those of any figure that was measured before.
+  const [wrong] = await rig.store.db.query<{ ticket: number }>(
+    "SELECT min(split_part(id, '-', 2)::int) AS ticket FROM real.runs WHERE verdict = 'fail'",
+  );
+  const ticket = wrong?.ticket as number;
+  const run = (round: number): string => `${1 + Math.floor((round * (copies - 1)) / ROUNDS)}-ticket-${ticket}`;
+  const row = (round: number): string => encodeURIComponent(`{"id":${ticket + round}}`);
   const before = (round: number): string => new Date(Date.now() - (round * DAYS * 86_400_000) / ROUNDS).toISOString();
   const [incident, entry] = [await firstOf("incidents"), await firstOf("audit/entries?kind=verdict")];
   const { version } = await rig.node.get<{ version: string }>("rules?days=1");
