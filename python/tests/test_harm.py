@@ -107,6 +107,11 @@ MAYBE_UNMARKED = {
 }
 
 
+def failure(error):
+    """An error as any connection would give it: each has a temporary schema of its own."""
+    return type(error), re.sub(r"pg_temp_\d+", "pg_temp", str(error))
+
+
 def outcome(step, connection):
     try:
         result = step(connection)
@@ -115,8 +120,7 @@ def outcome(step, connection):
             while not result or cursor.nextset():
                 result.append((cursor.statusmessage, cursor.rowcount, cursor.description and cursor.fetchall()))
     except Exception as error:
-        # Each connection has a temporary schema of its own.
-        result = (type(error), re.sub(r"pg_temp_\d+", "pg_temp", str(error)))
+        result = failure(error)
     return result, connection.info.transaction_status
 
 

@@ -9,7 +9,7 @@ import pytest
 from psycopg2 import extras, sql
 from sqlalchemy import create_engine, text
 from sqlalchemy.ext.asyncio import create_async_engine
-from test_harm import INSERT, MAYBE_UNMARKED, SCHEMA
+from test_harm import INSERT, MAYBE_UNMARKED, SCHEMA, failure
 
 import writewatch.asyncpg
 import writewatch.psycopg2
@@ -92,7 +92,7 @@ def test_psycopg2(watch, database_url, name, autocommit):
             try:
                 outcomes.append(step(c))
             except Exception as error:
-                outcomes.append((type(error), str(error)))
+                outcomes.append(failure(error))
             outcomes.append(c.get_transaction_status())
         rows = on_cursor("execute", ROWS)(c)[-1]
         c.close()
@@ -153,7 +153,7 @@ def test_asyncpg(watch, database_url, name):
             try:
                 outcomes.append(await step(c))
             except Exception as error:
-                outcomes.append((type(error), str(error)))
+                outcomes.append(failure(error))
             outcomes.append(c.is_in_transaction())
         rows = [tuple(row) for row in await c.fetch(ROWS)]
         await c.close()
