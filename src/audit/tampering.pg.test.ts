@@ -16,7 +16,8 @@ const TABLES = ["audit_entries", "audit_batches", "audit_unsealed", "runs", "rev
 describe.skipIf(!(await needPostgres("tampering")))("the trail", () => {
   let node: Awaited<ReturnType<typeof startNode>>;
   const ids = {};
-  let withdrawal: number;
+  /** The review entries of run two, newest first: a withdrawal, its decision, and two more of those. */
+  let ofTwo: number[];
   const seal = () => sealAll(node.db, requireKey(node.settings));
   const download = async (query) => (await fetch(`${node.url}/api/v1/audit/export?${query}`)).text();
   const check = async (query) => verifyExport(fileOf(await download(query)), trustedKeys(node.settings));
@@ -31,7 +32,7 @@ describe.skipIf(!(await needPostgres("tampering")))("the trail", () => {
       const [{ id: reviewId }] = (await node.get("/api/v1/audit/entries?run=two")).items;
       await postJson(node, "/api/v1/reviews/withdrawals", { runs: [{ id: "two", reviewId }] });
     }
-    withdrawal = (await node.get("/api/v1/audit/entries?run=two")).items[0].id;
+    ofTwo = (await node.get("/api/v1/audit/entries?run=two&kind=review")).items.map(({ id }) => id);
     await seal();
     await download("run=one");
     for (const { kind, id } of (await node.get("/api/v1/audit/entries?run=one")).items.reverse()) ids[kind] = id;
@@ -82,7 +83,7 @@ describe.skipIf(!(await needPostgres("tampering")))("the trail", () => {
   ])("rejects a review after: SET %s", async (change) => {
     expect((await verifyNode(node)).flaw).toBeNull();
     const [{ id }] = await node.db.query(
-      `UPDATE reviews SET ${change.replace("$withdrawal", withdrawal)} RETURNING (SELECT id FROM runs WHERE pk = run_pk)`,
+      `UPDATE reviews SET ${change.replace("$withdrawal", ofTwo[0])} RETURNING (SELECT id FROM runs WHERE pk = run_pk)`,
     );
     expect((await verifyNode(node)).flaw.kind).toBe("run_altered");
     expect((await node.get(`/api/v1/runs/${id}/flaws`)).items).toContainEqual(
@@ -144,8 +145,8 @@ describe.skipIf(!(await needPostgres("tampering")))("the trail", () => {
     expect(await found({ q: 'ZOË "ONE" 50%' })).toContain(ids.verdict);
     expect(await found({ q: '"one" 50%', run: "two" })).toEqual([]);
     expect(await found({ q: "5_%.*(" })).toEqual([]);
-    expect(await found({ q: '"decision":"confirmed"', run: "one" })).toEqual([ids.review]);
-    expect(await found({ actor: "LOC", run: "one" })).toEqual([ids.export, ids.review]);
+    expect(await found({ q: '"decision":"confirmed"' })).toEqual([ofTwo[1], ids.review]);
+    expect(await found({ actor: "LOC" })).toEqual([ids.export, ...ofTwo, ids.review]);
     const { at } = await node.get(`/api/v1/audit/entries/${ids.review}`);
     expect(await found({ from: at, to: at, kind: "review" })).toEqual([ids.review]);
     expect(await found({ to: "2020-01-01" })).toEqual([]);
